@@ -1,0 +1,52 @@
+// Package suggest words the error for a name that is not known.
+package suggest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	maxListed     = 20
+	maxNameLength = 80
+)
+
+// Unknown says that name is not a known noun, and offers the nearest known
+// name or else lists them.
+func Unknown(noun, name string, known []string) string {
+	if len(name) > maxNameLength {
+		name = strings.ToValidUTF8(name[:maxNameLength], "") + "…"
+	}
+	message := fmt.Sprintf("unknown %s %q", noun, name)
+	switch near := Nearest(name, known); {
+	case near != "":
+		return fmt.Sprintf("%s; did you mean %q?", message, near)
+	case len(known) > maxListed:
+		return fmt.Sprintf("%s; use one of %s and %d more", message, strings.Join(known[:maxListed], ", "), len(known)-maxListed)
+	case len(known) > 0:
+		return message + "; use one of " + strings.Join(known, ", ")
+	}
+	return message
+}
+
+// Nearest returns the known name that name is most likely a slip for, or "".
+func Nearest(name string, known []string) string {
+	name = strings.ToLower(name)
+	best, bestDistance := "", min(len(name)/3, 2)+1
+	for _, candidate := range known {
+		if distance := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); distance < bestDistance {
+			best, bestDistance = candidate, distance
+		}
+	}
+	if best != "" || len(name) < 3 {
+		return best
+	}
+	for _, candidate := range known {
+		if strings.HasPrefix(strings.ToLower(candidate), name) {
+			return candidate
+		}
+	}
+	return ""
+}

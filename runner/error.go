@@ -1,0 +1,77 @@
+package runner
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"deputy/runner/proc"
+)
+
+// Class says why a runtime failed, and so what may help.
+type Class string
+
+// The classes of failure.
+const (
+	// NotInstalled: the program is missing or too old.
+	NotInstalled Class = "not_installed"
+	// Auth: signed out, or the key was refused.
+	Auth Class = "auth"
+	// RateLimit: too many requests, or a subscription's window is used up. It passes with time.
+	RateLimit Class = "rate_limit"
+	// Quota: the account has no credit left. It does not pass with time.
+	Quota Class = "quota"
+	// Outage: the model's service is failing or overloaded.
+	Outage Class = "outage"
+	// Connection: the model's service could not be reached.
+	Connection Class = "connection"
+	// Crashed: the process ended before its turn did.
+	Crashed Class = "crashed"
+	// NoConversation: the conversation to resume was not found.
+	NoConversation Class = "no_conversation"
+	// OverBudget: the budget is used up.
+	OverBudget Class = "budget_exceeded"
+	// Failed: the runtime reported any other failure.
+	Failed Class = "agent_failed"
+)
+
+// Error is a runtime's failure. Message names the cause and, where there is one, the fix.
+type Error struct {
+	Class   Class
+	Message string
+	// RetryAt is when a rate limit resets, if the runtime said.
+	RetryAt time.Time
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// ClassOfStatus classes the HTTP status with which a model's service refused a call.
+func ClassOfStatus(status int) Class {
+	switch {
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return Auth
+	case status == http.StatusPaymentRequired:
+		return Quota
+	case status == http.StatusTooManyRequests:
+		return RateLimit
+	case status == http.StatusRequestTimeout, status >= http.StatusInternalServerError:
+		return Outage
+	}
+	return Failed
+}
+
+// Exited describes a program that ended when it should not have, with the end
+// of its stderr. One that a signal ended has [Crashed]; one that chose to exit
+// has [Failed], since it would do so again. Exited ends the process if it still runs.
+func Exited(program string, p *proc.Process) *Error {
+	p.End()
+	exit := p.Exit()
+	failure := &Error{Class: Failed, Message: fmt.Sprintf("%s ended with %s", program, exit)}
+	if exit.Signalled() {
+		failure.Class = Crashed
+	}
+	if tail := p.Stderr(); tail != "" {
+		failure.Message += ": " + tail
+	}
+	return failure
+}

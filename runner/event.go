@@ -1,0 +1,66 @@
+package runner
+
+// EventKind classes an [Event].
+type EventKind string
+
+// The kinds of event that adapters emit.
+const (
+	// EventConversation gives, in Text, the id by which the conversation can
+	// be resumed, and in Model the model in use where the runtime tells it.
+	EventConversation EventKind = "conversation"
+	// EventText is something that the agent said.
+	EventText EventKind = "text"
+	// EventToolCall has the tool's input in Text: the command, the path, or else its JSON.
+	EventToolCall EventKind = "tool_call"
+	// EventToolResult has the output of the call with the same CallID in Text.
+	EventToolResult EventKind = "tool_result"
+	// EventUsage has what was used since the last usage event, as soon as it is known.
+	EventUsage EventKind = "usage"
+	// EventNotice is a remark about the runtime, such as a retry or a line that could not be read.
+	EventNotice EventKind = "notice"
+)
+
+// Event is one step of an agent's work, the same for every runtime.
+type Event struct {
+	Kind   EventKind `json:"kind"`
+	Text   string    `json:"text,omitempty"`
+	Model  string    `json:"model,omitempty"`
+	Tool   string    `json:"tool,omitempty"`
+	CallID string    `json:"call_id,omitempty"`
+	Failed bool      `json:"failed,omitempty"`
+	Usage  *Usage    `json:"usage,omitempty"`
+}
+
+// Usage is what model calls used.
+type Usage struct {
+	// InputTokens counts all input; CachedTokens is the part of it that was read from a cache.
+	InputTokens  int64 `json:"input_tokens"`
+	CachedTokens int64 `json:"cached_tokens,omitempty"`
+	OutputTokens int64 `json:"output_tokens"`
+	// CostUSD is nil when the cost is not known.
+	CostUSD *float64 `json:"cost_usd,omitempty"`
+}
+
+// Tokens is input and output together.
+func (u Usage) Tokens() int64 { return u.InputTokens + u.OutputTokens }
+
+// Cost is the known cost, or 0.
+func (u Usage) Cost() float64 {
+	if u.CostUSD == nil {
+		return 0
+	}
+	return *u.CostUSD
+}
+
+// Plus returns the sum. Its cost is unknown only if both are.
+func (u Usage) Plus(more Usage) Usage {
+	sum := Usage{
+		InputTokens:  u.InputTokens + more.InputTokens,
+		CachedTokens: u.CachedTokens + more.CachedTokens,
+		OutputTokens: u.OutputTokens + more.OutputTokens,
+	}
+	if u.CostUSD != nil || more.CostUSD != nil {
+		sum.CostUSD = new(u.Cost() + more.Cost())
+	}
+	return sum
+}

@@ -1,0 +1,130 @@
+package scripted
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+)
+
+// The usage of a reply that states none.
+const (
+	DefaultInputTokens  = 1000
+	DefaultOutputTokens = 50
+)
+
+// Usage counts tokens. CachedTokens is the part of InputTokens read from cache.
+type Usage struct {
+	InputTokens, CachedTokens, OutputTokens int
+}
+
+// Reply is a script's answer. Without Calls it ends the turn.
+type Reply struct {
+	Text  string
+	Calls []Call
+	Usage Usage
+	// Headers go with any reply, such as Retry-After with a 429.
+	Headers map[string]string
+	// Status, if set, makes the reply an HTTP error. Its type and message
+	// default to the usual ones for that status.
+	Status       int
+	ErrorType    string
+	ErrorMessage string
+	// Cut drops the connection after Text and Calls, before the answer's end.
+	Cut bool
+}
+
+// Say returns a reply that ends the turn with text.
+func Say(text string) Reply { return Reply{Text: text} }
+
+// Do returns a reply that calls tools.
+func Do(calls ...Call) Reply { return Reply{Calls: calls} }
+
+func (r Reply) errorMessage() string { return cmp.Or(r.ErrorMessage, http.StatusText(r.Status)) }
+
+// Call is a tool call. Written out in full it is sent as it stands; Shell,
+// WriteFile and MCP make calls that suit whichever client is asking.
+type Call struct {
+	// ID is chosen by the server when empty.
+	ID   string
+	Name string
+	// Args is the arguments as JSON text, or a Freeform tool's input.
+	Args string
+	// Namespace and Freeform exist only in the Responses protocol.
+	Namespace string
+	Freeform  bool
+
+	render func(Request) Call
+}
+
+// Function calls the named tool with args, which is marshalled to JSON.
+func Function(name string, args any) Call {
+	if args == nil {
+		args = object{}
+	}
+	return Call{Name: name, Args: encode(args)}
+}
+
+// Shell runs a command: by Bash in Claude Code, by exec_command in Codex, and
+// by a function shell(command) in chat completions.
+func Shell(command string) Call {
+	return Call{render: func(r Request) Call {
+		switch r.Protocol {
+		case Anthropic:
+			return Function("Bash", object{"command": command})
+		case Responses:
+			// Codex otherwise hands back after ten seconds with the command still running.
+			return codexTool(r, Function("exec_command", object{"cmd": command, "yield_time_ms": 30000}))
+		default:
+			return Function("shell", object{"command": command})
+		}
+	}}
+}
+
+// WriteFile creates a file: by Write in Claude Code, by apply_patch in Codex,
+// which always ends it with a newline, and by a function write_file(path,
+// content) in chat completions.
+func WriteFile(path, content string) Call {
+	return Call{render: func(r Request) Call {
+		switch r.Protocol {
+		case Anthropic:
+			return Function("Write", object{"file_path": path, "content": content})
+		case Responses:
+			added := strings.ReplaceAll(strings.TrimSuffix(content, "\n"), "\n", "\n+")
+			patch := "*** Begin Patch\n*** Add File: " + path + "\n+" + added + "\n*** End Patch\n"
+			return codexTool(r, Call{Name: "apply_patch", Args: patch, Freeform: true})
+		default:
+			return Function("write_file", object{"path": path, "content": content})
+		}
+	}}
+}
+
+// MCP calls a tool of an MCP server with args, which is marshalled to JSON.
+func MCP(server, tool string, args any) Call {
+	return Call{render: func(r Request) Call {
+		if r.Protocol != Responses {
+			return Function("mcp__"+server+"__"+tool, args)
+		}
+		call := Function(tool, args)
+		call.Namespace = "mcp__" + server
+		return codexTool(r, call)
+	}}
+}
+
+// codexTool wraps a call in JavaScript when a code-mode model can reach the tool only so.
+func codexTool(r Request, call Call) Call {
+	name := qualified(call.Namespace, call.Name)
+	if r.Offers(name) || !r.Offers("exec") {
+		return call
+	}
+	if call.Freeform {
+		call.Args = encode(call.Args)
+	}
+	return Call{Name: "exec", Args: "text(await tools." + name + "(" + call.Args + "));", Freeform: true}
+}
+
+func qualified(namespace, name string) string {
+	if namespace == "" || namespace == "functions" {
+		return name
+	}
+	return namespace + "__" + name
+}

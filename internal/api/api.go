@@ -1,0 +1,113 @@
+// Package api is the daemon's typed operations and their client: versioned
+// HTTP and JSON on a Unix socket. Request and reply types are also the tools'
+// arguments and results, so every front shows the same fields.
+package api
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Op is an operation from In to Out. Every one is safe to repeat with the same [Caller.Nonce].
+type Op[In, Out any] struct{ name string }
+
+// The operations.
+var (
+	Submit      = Op[Task, Submitted]{"submit"}
+	SubmitBatch = Op[Batch, BatchSubmitted]{"submit_batch"}
+	Wait        = Op[WaitRequest, Waited]{"wait"}
+	GetStatus   = Op[StatusRequest, View]{"status"}
+	GetResult   = Op[ResultRequest, ResultPage]{"result"}
+	List        = Op[ListRequest, Listing]{"list"}
+	Follow      = Op[FollowRequest, Followed]{"follow"}
+	Steer       = Op[SteerRequest, Steered]{"steer"}
+	Cancel      = Op[CancelRequest, Cancelled]{"cancel"}
+	Apply       = Op[ApplyRequest, Applied]{"apply"}
+	Cleanup     = Op[CleanupRequest, Cleaned]{"cleanup"}
+	Trust       = Op[TrustRequest, struct{}]{"trust"}
+	// Attach lends the caller's environment and returns when the daemon exits in good order.
+	Attach       = Op[struct{}, struct{}]{"attach"}
+	DaemonStatus = Op[struct{}, Daemon]{"daemon_status"}
+	// DaemonStop returns once the daemon has begun to exit.
+	DaemonStop = Op[struct{}, Daemon]{"daemon_stop"}
+)
+
+// The limits on one request and one reply.
+const (
+	MaxPromptBytes  = 4 << 20
+	MaxMessageBytes = 16 << 20
+	MaxBatch        = 500
+	MaxQueued       = 10_000
+	// MaxReply is how many bytes of text one reply holds before it is paged.
+	MaxReply = 24_000
+)
+
+// Caller says who makes a call. Its authority is not among what it may claim:
+// the daemon takes that from the connection.
+type Caller struct {
+	// Owner tells one conversation or terminal from another; a wait without ids returns its tasks.
+	Owner string `json:"owner"`
+	// Kind is the calling host's agent kind and Conversation its own id for the conversation, if known.
+	Kind         string `json:"kind,omitempty"`
+	Conversation string `json:"conversation,omitempty"`
+	// Dir is the absolute working directory.
+	Dir string `json:"dir"`
+	// Env is what children get. It is held in memory only.
+	Env []string `json:"env,omitempty"`
+	// AtTerminal is true when a person typed the command.
+	AtTerminal bool `json:"at_terminal,omitempty"`
+
+	// Nonce and Began are set by [Op.Call], and stay the same when it repeats a call.
+	Nonce string    `json:"nonce"`
+	Began time.Time `json:"began"`
+
+	// TaskID is set by the daemon when the caller is a task's child process.
+	TaskID string `json:"-"`
+}
+
+// Code classes an [Error]. A task's error may also have a runner.Class as its code.
+type Code string
+
+// The codes of failed calls.
+const (
+	InvalidInput     Code = "invalid_input"
+	InvalidConfig    Code = "invalid_project_config"
+	InvalidState     Code = "invalid_state"
+	TaskNotFound     Code = "task_not_found"
+	TeamNotFound     Code = "team_not_found"
+	AdapterNotFound  Code = "adapter_not_found"
+	PermissionDenied Code = "permission_denied"
+	LimitExceeded    Code = "limit_exceeded"
+	StorageFailed    Code = "storage_failed"
+	Unavailable      Code = "daemon_unavailable"
+	Internal         Code = "internal"
+	// Restarting asks the client to repeat the call on the next daemon.
+	Restarting Code = "restarting"
+)
+
+// Error is a failure whose message names the cause and the next step.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an [*Error].
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// AsError returns the [*Error] in err, or else wraps err as [Internal].
+func AsError(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
+	return &Error{Code: Internal, Message: err.Error()}
+}
+
+// Failure is the body of a failed call.
+type Failure struct {
+	Error *Error `json:"error"`
+}

@@ -1,6 +1,10 @@
 package profiles
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+)
 
 // Access is what a child and its processes may write.
 type Access string
@@ -11,6 +15,21 @@ const (
 	Workspace Access = "workspace"
 	Full      Access = "full"
 )
+
+// Exceeds reports whether a lets a child write more than other does. An unset
+// access counts as [Workspace], the default.
+func (a Access) Exceeds(other Access) bool { return a.rank() > other.rank() }
+
+func (a Access) rank() int {
+	switch a {
+	case ReadOnly:
+		return 0
+	case Workspace, "":
+		return 1
+	default:
+		return 2
+	}
+}
 
 // Isolation is where a child works.
 type Isolation string
@@ -33,8 +52,8 @@ const (
 
 // Budget caps a task together with all its descendants. Zero means no cap.
 type Budget struct {
-	MaxCostUSD float64 `json:"max_cost_usd,omitempty" yaml:"max_cost_usd"`
-	MaxTokens  int64   `json:"max_tokens,omitempty" yaml:"max_tokens"`
+	MaxCostUSD float64 `json:"max_cost_usd,omitempty"`
+	MaxTokens  int64   `json:"max_tokens,omitempty"`
 }
 
 // Settings are the submit fields for which a role or the config can give a
@@ -53,4 +72,54 @@ type Settings struct {
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 	Budget       *Budget         `json:"budget,omitempty"`
 	Fallback     []string        `json:"fallback,omitzero"`
+}
+
+// Or returns s with each unset field taken from fallback; each of a budget's
+// caps counts as a field. The result shares no memory with either.
+func (s Settings) Or(fallback Settings) Settings {
+	return Settings{
+		Priority:     cmp.Or(s.Priority, fallback.Priority),
+		TimeoutMS:    pointerOr(s.TimeoutMS, fallback.TimeoutMS),
+		Access:       cmp.Or(s.Access, fallback.Access),
+		WritePaths:   listOr(s.WritePaths, fallback.WritePaths),
+		Allow:        listOr(s.Allow, fallback.Allow),
+		Isolation:    cmp.Or(s.Isolation, fallback.Isolation),
+		Apply:        pointerOr(s.Apply, fallback.Apply),
+		Checks:       listOr(s.Checks, fallback.Checks),
+		OutputSchema: listOr(s.schema(), fallback.schema()),
+		Budget:       budgetOr(s.Budget, fallback.Budget),
+		Fallback:     listOr(s.Fallback, fallback.Fallback),
+	}
+}
+
+// schema is nil for a JSON null, which unsets every other field too.
+func (s Settings) schema() json.RawMessage {
+	if len(s.OutputSchema) == 0 || string(s.OutputSchema) == "null" {
+		return nil
+	}
+	return s.OutputSchema
+}
+
+func listOr[T any](list, fallback []T) []T {
+	if list == nil {
+		list = fallback
+	}
+	return slices.Clone(list)
+}
+
+func pointerOr[T any](value, fallback *T) *T {
+	if value = cmp.Or(value, fallback); value == nil {
+		return nil
+	}
+	return new(*value)
+}
+
+func budgetOr(budget, fallback *Budget) *Budget {
+	if budget == nil || fallback == nil {
+		return pointerOr(budget, fallback)
+	}
+	return &Budget{
+		MaxCostUSD: cmp.Or(budget.MaxCostUSD, fallback.MaxCostUSD),
+		MaxTokens:  cmp.Or(budget.MaxTokens, fallback.MaxTokens),
+	}
 }

@@ -1,0 +1,138 @@
+package project
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"deputy/internal/config"
+	"deputy/internal/config/yamldoc"
+	"deputy/profiles"
+)
+
+// withoutTrust returns the sources less every line that needs trust, and those
+// lines. Each is judged against the builtin and user scopes alone, so no line of
+// a project can vouch for another.
+func (s sources) withoutTrust() (sources, []Line) {
+	firstOwn := slices.IndexFunc(s.definitions, func(d profiles.Definition) bool { return d.Scope == profiles.Project })
+	if firstOwn < 0 {
+		firstOwn = len(s.definitions)
+	}
+	lower := s.definitions[:firstOwn]
+
+	var held []Line
+	safe := s
+	safe.entries = nil
+	for _, entry := range s.entries {
+		if s.entryIsSafe(entry, lower) {
+			safe.entries = append(safe.entries, entry)
+		} else {
+			held = append(held, Line{s.file.Path, entry.Line, entry.Key(), entry.Value})
+		}
+	}
+	byID := indexByID(lower)
+	safe.definitions = slices.Clone(s.definitions)
+	for i := firstOwn; i < len(safe.definitions); i++ {
+		role := &safe.definitions[i]
+		held = append(held, s.holdRole(role, s.rightsOf(byID[role.ID]))...)
+	}
+	return safe, held
+}
+
+// holdRole unsets the lines of a role that need trust, and returns them.
+func (s sources) holdRole(role *profiles.Definition, lower rights) []Line {
+	var held []Line
+	hold := func(key string, field reflect.Value) {
+		held = append(held, Line{role.File, role.Lines[key], "roles." + role.ID + "." + key, yamldoc.Show(field.Interface())})
+		field.SetZero()
+	}
+	for _, key := range s.widened(role.Settings, lower.Settings) {
+		hold(key, yamldoc.Field(reflect.ValueOf(&role.Settings).Elem(), key))
+	}
+	if role.Delegates != nil && *role.Delegates && !lower.delegates {
+		hold("delegates", reflect.ValueOf(&role.Delegates).Elem())
+	}
+	slices.SortStableFunc(held, func(a, b Line) int { return cmp.Compare(a.Line, b.Line) })
+	return held
+}
+
+// entryIsSafe names what works at once, so that a key added to the schema waits until it is named here.
+func (s sources) entryIsSafe(entry config.Entry, lower []profiles.Definition) bool {
+	own, user := &s.file.Values, &s.user
+	switch entry.Section {
+	case "project", "tui", "multiplexer", "multiplexer_strict", "teams", "strategies":
+		return true
+	case "submit":
+		if entry.Name == "role" {
+			return s.defaultRoleIsSafe(indexByID(lower))
+		}
+		return !slices.Contains(s.widened(own.Submit.Settings, user.Submit.Settings), entry.Name)
+	case "limits":
+		return limitIsSafe(entry.Name, own.Limits, user.Limits)
+	case "prices":
+		price := own.Prices[entry.Name]
+		floor, known := user.Prices[entry.Name]
+		return known && price.Input >= floor.Input && price.CachedInput >= floor.CachedInput && price.Output >= floor.Output
+	case "checks":
+		return entry.Name == "exclusive" && (own.Checks.Exclusive || !user.Checks.Exclusive)
+	}
+	return entry.Value == "[]" && entry.Section != "hooks"
+}
+
+// defaultRoleIsSafe keeps a project from handing every task the rights of a role such as pr-finisher.
+func (s sources) defaultRoleIsSafe(lower map[string][]*profiles.Definition) bool {
+	own, user := s.rightsOf(lower[s.file.Values.Submit.Role]), s.rightsOf(lower[s.user.Submit.Role])
+	// Full access always counts as wider, but here it may be the user's own default.
+	if !own.Access.Exceeds(user.Access) {
+		own.Access = profiles.ReadOnly
+	}
+	dropsLimit := own.WritePaths == nil && user.WritePaths != nil || own.Budget == nil && user.Budget != nil ||
+		own.Checks == nil && len(user.Checks) > 0 || own.Isolation == "" && user.Isolation == profiles.Worktree
+	return !dropsLimit && (!own.delegates || user.delegates) && len(s.widened(own.Settings, user.Settings)) == 0
+}
+
+func limitIsSafe(name string, own, user config.Limits) bool {
+	switch name {
+	case "depth":
+		return own.Depth <= user.Depth
+	case "tasks_per_tree":
+		return own.TasksPerTree <= user.TasksPerTree
+	case "idle_timeout_ms":
+		return own.IdleTimeoutMS <= user.IdleTimeoutMS
+	case "request_timeout_ms":
+		return own.RequestTimeoutMS <= user.RequestTimeoutMS
+	case "repairs":
+		return own.Repairs <= user.Repairs
+	case "retries":
+		return own.Retries <= user.Retries
+	case "retry_delay_ms":
+		return own.RetryDelayMS >= user.RetryDelayMS
+	}
+	return false
+}
+
+// rights is what the builtin and user scopes and the user's config give a role.
+type rights struct {
+	profiles.Settings
+	delegates bool
+}
+
+// rightsOf does not use a catalog, which has no answer for a role that only the project completes.
+func (s sources) rightsOf(layers []*profiles.Definition) rights {
+	given := rights{Settings: s.user.Submit.Settings}
+	for _, layer := range layers {
+		given.Settings = layer.Or(given.Settings)
+		if layer.Delegates != nil {
+			given.delegates = *layer.Delegates
+		}
+	}
+	return given
+}
+
+func indexByID(definitions []profiles.Definition) map[string][]*profiles.Definition {
+	byID := make(map[string][]*profiles.Definition, len(definitions))
+	for i := range definitions {
+		byID[definitions[i].ID] = append(byID[definitions[i].ID], &definitions[i])
+	}
+	return byID
+}

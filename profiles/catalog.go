@@ -1,0 +1,105 @@
+package profiles
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"deputy/internal/suggest"
+)
+
+// Catalog is the roles that a set of definitions merge to. It never changes, so
+// it is safe for concurrent use, and what it returns is the caller's own.
+type Catalog struct {
+	layers map[string][]*Definition
+}
+
+// NewCatalog merges definitions by id, later over earlier. They must not be changed afterwards.
+func NewCatalog(definitions []Definition) *Catalog {
+	layers := make(map[string][]*Definition, len(definitions))
+	for i := range definitions {
+		id := definitions[i].ID
+		layers[id] = append(layers[id], &definitions[i])
+	}
+	return &Catalog{layers}
+}
+
+// Get returns a role. For one with a broken definition in any scope, the error is a [Problem].
+func (c *Catalog) Get(id string) (Profile, error) {
+	layers, known := c.layers[id]
+	if !known {
+		return Profile{}, errors.New(suggest.Unknown("role", id, c.ids()))
+	}
+	if problems := problemsOf(layers); len(problems) > 0 {
+		return Profile{}, problems[0]
+	}
+	return merge(layers), nil
+}
+
+// All returns the usable roles, sorted by id.
+func (c *Catalog) All() []Profile {
+	all := make([]Profile, 0, len(c.layers))
+	for _, id := range c.ids() {
+		if layers := c.layers[id]; len(problemsOf(layers)) == 0 {
+			all = append(all, merge(layers))
+		}
+	}
+	return all
+}
+
+// Problems returns what is wrong with the other roles, sorted by id.
+func (c *Catalog) Problems() []Problem {
+	problems := []Problem{}
+	for _, id := range c.ids() {
+		problems = append(problems, problemsOf(c.layers[id])...)
+	}
+	return problems
+}
+
+func (c *Catalog) ids() []string { return slices.Sorted(maps.Keys(c.layers)) }
+
+func problemsOf(layers []*Definition) []Problem {
+	var problems []Problem
+	described, instructed := false, false
+	for _, layer := range layers {
+		if layer.Problem != nil {
+			problems = append(problems, *layer.Problem)
+		}
+		described = described || layer.Description != ""
+		instructed = instructed || layer.Instructions != ""
+	}
+	if problems != nil || described && instructed {
+		return problems
+	}
+	message := "no scope gives this role a description; add a description: line"
+	if described {
+		message = "no scope gives this role instructions; write them below the closing --- line"
+	}
+	top := layers[len(layers)-1]
+	return []Problem{{ID: top.ID, File: top.File, Line: max(top.Lines["id"], 1), Message: message}}
+}
+
+func merge(layers []*Definition) Profile {
+	role := Profile{ID: layers[0].ID, Tags: []string{}}
+	for _, layer := range layers {
+		role.Description = cmp.Or(layer.Description, role.Description)
+		role.AgentKind = cmp.Or(layer.AgentKind, role.AgentKind)
+		role.Model = cmp.Or(layer.Model, role.Model)
+		role.Tags = listOr(layer.Tags, role.Tags)
+		role.Settings = layer.Or(role.Settings)
+		if layer.Delegates != nil {
+			role.Delegates = *layer.Delegates
+		}
+		if layer.Append && layer.Instructions != "" && role.Instructions != "" {
+			role.Instructions += "\n\n---\n\n" + layer.Instructions
+		} else {
+			role.Instructions = cmp.Or(layer.Instructions, role.Instructions)
+		}
+		if layer.Scope != role.Source {
+			role.Source, role.Sources = layer.Scope, append(role.Sources, layer.Scope)
+		}
+		role.FilePaths = append(role.FilePaths, layer.File)
+	}
+	return role
+}

@@ -1,0 +1,67 @@
+package profiles
+
+import (
+	"strings"
+
+	"github.com/adrg/frontmatter"
+
+	"deputy/internal/config/yamldoc"
+)
+
+const (
+	fence = "---"
+	// mask hides an indented --- from the frontmatter library, which would take
+	// it for the closing fence. No text that yamldoc.Text accepts holds it.
+	mask = "\x00"
+)
+
+func isFence(line string) bool {
+	return strings.HasPrefix(line, fence) && strings.TrimSpace(line) == fence
+}
+
+// splitFrontmatter returns the parsed frontmatter of a Markdown text, and its body.
+func splitFrontmatter(text string) (yamldoc.Node, string, *yamldoc.Error) {
+	trimmed := strings.TrimLeft(text, " \t\n")
+	fenceLine := 1 + strings.Count(text[:len(text)-len(trimmed)], "\n")
+	masked := strings.ReplaceAll(strings.ReplaceAll(trimmed, " "+fence, " "+mask+fence), "\t"+fence, "\t"+mask+fence)
+
+	var block string
+	body, err := frontmatter.MustParse(strings.NewReader(masked), nil, frontmatter.NewFormat(fence, fence, func(data []byte, _ any) error {
+		block = strings.ReplaceAll(string(data), mask, "")
+		return nil
+	}))
+	if err != nil {
+		message := "the file does not start with frontmatter; begin it with a --- line, id: NAME and another --- line"
+		if first, _, _ := strings.Cut(trimmed, "\n"); isFence(first) {
+			message = "the frontmatter that starts here is never closed; end it with a line of only ---"
+		}
+		return yamldoc.Node{}, "", &yamldoc.Error{Line: fenceLine, Message: message}
+	}
+	root, fault := yamldoc.Parse(block, fenceLine+1)
+	if fault != nil {
+		if repaired := quoteLooseValues(block); repaired != block {
+			root, fault = yamldoc.Parse(repaired, fenceLine+1)
+		}
+	}
+	return root, strings.ReplaceAll(string(body), mask, ""), fault
+}
+
+// quoteLooseValues rewrites the top-level one-line values that are not YAML but
+// can mean only one thing, such as "description: Use when: tests fail".
+func quoteLooseValues(block string) string {
+	lines := strings.Split(block, "\n")
+	for i, line := range lines {
+		key, value, _ := strings.Cut(line, ": ")
+		value, _, _ = strings.Cut(" "+value, " #")
+		value = strings.TrimSpace(value)
+		switch {
+		case key == "" || value == "" || key[0] == '-' || strings.ContainsAny(key, " \t#"):
+		case key == "tags" && strings.ContainsAny(value[:1], `"'`) && strings.Count(value, value[:1]) > 2:
+			lines[i] = key + ": [" + value + "]"
+		case strings.ContainsAny(value[:1], `"'[{|>&*!`):
+		case strings.Contains(value+" ", ": ") || strings.ContainsAny(value[:1], "`@%"):
+			lines[i] = key + ": '" + strings.ReplaceAll(value, "'", "''") + "'"
+		}
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,141 @@
+package profiles
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"deputy/internal/config/yamldoc"
+	"deputy/internal/suggest"
+)
+
+const maxIDLength = 128
+
+// header is the frontmatter of a Markdown role.
+type header struct {
+	ID               string  `json:"id"`
+	Description      string  `json:"description"`
+	AgentKind        string  `json:"agent_kind"`
+	Model            string  `json:"model"`
+	Tags             tagList `json:"tags"`
+	InstructionsMode string  `json:"instructions_mode" oneof:"replace append"`
+	Delegates        *bool   `json:"delegates"`
+	Settings
+}
+
+// tagList can be written with commas alone.
+type tagList []string
+
+func (tagList) Longhand(scalar yamldoc.Node) yamldoc.Node {
+	list := yamldoc.Node{Kind: yamldoc.List, Line: scalar.Line}
+	for tag := range strings.FieldsFuncSeq(scalar.Text, func(r rune) bool { return r == ',' || r == '\n' }) {
+		list.Children = append(list.Children, yamldoc.Node{Kind: yamldoc.Scalar, Line: scalar.Line, Text: tag})
+	}
+	return list
+}
+
+func readMarkdown(path string, data []byte) Definition {
+	var definition Definition
+	text, err := yamldoc.Text(data)
+	if err == nil {
+		definition, err = parseMarkdown(text)
+	}
+	if err != nil {
+		if !usableID(definition.ID) {
+			definition.ID = brokenID(path, text)
+		}
+		return broken(definition.ID, path, err.Line, err.Message)
+	}
+	definition.File = path
+	return definition
+}
+
+// parseMarkdown returns the id, if it got that far, along with an error.
+func parseMarkdown(text string) (Definition, *yamldoc.Error) {
+	root, body, err := splitFrontmatter(text)
+	if err != nil {
+		return Definition{}, err
+	}
+	id := root.Member("id")
+	definition := Definition{ID: strings.TrimSpace(id.Text), Lines: map[string]int{}}
+	var h header
+	if root, err = knownKeys(root); err != nil {
+		return definition, err
+	}
+	if err := root.Decode(&h); err != nil {
+		return definition, err
+	}
+	switch {
+	case definition.ID == "":
+		return definition, &yamldoc.Error{Line: max(id.Line, 1), Message: "the role has no id; add a line such as id: my-role"}
+	case definition.ID == Auto:
+		return definition, id.Errorf("the id %q is reserved for picking a role from the objective; use another", Auto)
+	case !usableID(definition.ID):
+		return definition, id.Errorf("an id is one line of at most %d visible characters", maxIDLength)
+	}
+	for _, member := range root.Children {
+		definition.Lines[member.Key] = member.Line
+	}
+	if definition.Lines["tags"] != 0 {
+		definition.Tags = cleanTags(h.Tags)
+	}
+	definition.Description = strings.TrimSpace(h.Description)
+	definition.AgentKind = strings.TrimSpace(h.AgentKind)
+	definition.Model = strings.TrimSpace(h.Model)
+	definition.Instructions = strings.TrimSpace(body)
+	definition.Append = h.InstructionsMode == "append"
+	definition.Delegates = h.Delegates
+	definition.Settings = h.Settings
+	return definition, nil
+}
+
+// knownKeys drops other programs' keys, but refuses what looks like a slip for
+// one of ours: ignoring "acess: read-only" would let the role write.
+func knownKeys(root yamldoc.Node) (yamldoc.Node, *yamldoc.Error) {
+	if root.Kind != yamldoc.Map {
+		return root, nil
+	}
+	keys := yamldoc.Keys[header]()
+	known := make([]yamldoc.Node, 0, len(keys))
+	for _, member := range root.Children {
+		if slices.Contains(keys, member.Key) {
+			known = append(known, member)
+		} else if len(member.Key) < maxIDLength && suggest.Nearest(member.Key, keys) != "" {
+			return root, member.Errorf("%s", suggest.Unknown("key", member.Key, keys))
+		}
+	}
+	root.Children = known
+	return root, nil
+}
+
+func cleanTags(written []string) []string {
+	tags := []string{}
+	for _, tag := range written {
+		if tag = strings.TrimSpace(tag); tag != "" {
+			tags = append(tags, tag)
+		}
+	}
+	return tags
+}
+
+func usableID(id string) bool {
+	return id != "" && len([]rune(id)) <= maxIDLength && yamldoc.Printable(id)
+}
+
+// brokenID names the role that a file which does not parse was meant for: the
+// id line in its first block, or else its name.
+func brokenID(path, text string) string {
+	text, opened := strings.CutPrefix(strings.TrimSpace(text), fence)
+	for line := range strings.Lines(text) {
+		if isFence(line) || !opened && strings.TrimSpace(line) == "" {
+			break
+		}
+		if key, value, _ := strings.Cut(line, ":"); strings.EqualFold(strings.Trim(key, `"' `), "id") && key[0] != ' ' {
+			if node, err := yamldoc.Parse(value, 1); err == nil && usableID(node.Text) {
+				return node.Text
+			}
+			break
+		}
+	}
+	return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+}

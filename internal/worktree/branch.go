@@ -1,0 +1,97 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+// ErrBranchName is wrapped by the error for a branch name that is invalid or taken.
+var ErrBranchName = errors.New("choose another branch name")
+
+// Branch makes a new branch of HEAD plus one commit for each step that merges
+// and changes something, and none when no step merges. The user's uncommitted
+// work stays out: a step that cannot be separated from it is a conflict.
+func (r *Repo) Branch(ctx context.Context, name string, steps []Step, dryRun bool) ([]Outcome, error) {
+	s, err := r.openSteps(ctx, steps)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	if err := r.checkNewBranch(ctx, name); err != nil {
+		return nil, err
+	}
+	tip, err := r.Head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := s.treeOf(ctx, tip)
+	if err := errors.Join(err, s.forbidUnionMerges()); err != nil {
+		return nil, err
+	}
+	author := s.withConfig("user.name="+cmp.Or(s.settings["user.name"], ownName), "user.email="+cmp.Or(s.settings["user.email"], ownEmail))
+	_, outcomes, err := s.mergeSteps(ctx, tree, steps, nil, func(step Step, before, after string) ([]string, error) {
+		paths, err := s.differing(ctx, before, after)
+		if err != nil {
+			return nil, err
+		}
+		// Committing these unfiltered could publish what the filter encrypts or strips.
+		if filtered, err := s.filtered(ctx, s.git, paths); err != nil || len(filtered) > 0 {
+			return slices.Sorted(maps.Keys(filtered)), err
+		}
+		tip, err = commitTree(ctx, author, after, tip, cmp.Or(step.Message, "Apply delegated changes"))
+		return nil, err
+	})
+	if err != nil || dryRun || tip == "" || !slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Applied }) {
+		return outcomes, err
+	}
+	if err := r.updateRefs(ctx, fmt.Sprintf("create refs/heads/%s %s\n", name, tip)); err != nil {
+		return nil, err
+	}
+	return outcomes, nil
+}
+
+func (r *Repo) checkNewBranch(ctx context.Context, name string) error {
+	invalid := fmt.Errorf("git does not allow a branch called %q: %w", name, ErrBranchName)
+	if strings.HasPrefix(name, "-") || name == "HEAD" || name == "@" || strings.Contains(name, "\x00") {
+		return invalid
+	}
+	g := r.at(r.settingsDir())
+	if err := g.run(ctx, "check-ref-format", "refs/heads/"+name); saidNo(err) {
+		return invalid
+	} else if err != nil {
+		return err
+	}
+	branches, err := g.line(ctx, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/")
+	if err != nil {
+		return err
+	}
+	current, _ := g.line(ctx, "symbolic-ref", "--quiet", "HEAD") // it may have no commit yet
+	for other := range strings.SplitSeq(branches+"\n"+strings.TrimPrefix(current, "refs/heads/"), "\n") {
+		if strings.HasPrefix(other+"/", name+"/") || strings.HasPrefix(name, other+"/") {
+			return fmt.Errorf("branch %q already exists: %w", other, ErrBranchName)
+		}
+	}
+	return nil
+}
+
+// forbidUnionMerges overrides merge=union, which keeps both sides of a conflict
+// and so would carry uncommitted lines along.
+func (s *session) forbidUnionMerges() error {
+	own, err := os.ReadFile(s.path("info/attributes"))
+	if err != nil && !isMissing(err) {
+		return err
+	}
+	if err := os.Remove(s.path("info")); err != nil {
+		return err
+	}
+	if err := os.Mkdir(s.path("info"), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(s.path("info/attributes"), append(own, "\n* !merge\n"...), 0o600)
+}

@@ -1,0 +1,174 @@
+package worktree
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Capture durably keeps the folder's files as a Change, whatever the child did
+// to HEAD, and keeps the commits that it made there too. unread describes any
+// files that could not be read and so are missing from the Change.
+func (w *Worktree) Capture(ctx context.Context) (c Change, unread []string, err error) {
+	s, err := w.openFor(ctx, w.slot.Change)
+	if err != nil {
+		return Change{}, nil, err
+	}
+	defer s.close()
+	if !w.mayHoldWork() {
+		return w.slot.Change, nil, nil
+	}
+	v, err := w.capture(ctx, s)
+	if err != nil {
+		return Change{}, nil, err
+	}
+	return w.slot.Change, v.problems, nil
+}
+
+// A KeptError says why Release left a worktree with its holder.
+type KeptError struct {
+	Dir     string
+	Reasons []string
+}
+
+func (e *KeptError) Error() string {
+	return fmt.Sprintf("kept %s, which has content that git cannot save (%s); take what you need, then delete the folder",
+		e.Dir, strings.Join(e.Reasons[:min(5, len(e.Reasons))], "; "))
+}
+
+// Release captures once more and gives the folder back. Every process in it
+// must have ended. After any error, such as a [*KeptError], nothing is removed
+// that was not saved, and the holder may release again.
+func (w *Worktree) Release(ctx context.Context) error {
+	s, err := w.openFor(ctx, w.slot.Change)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	if w.mayHoldWork() {
+		v, err := w.capture(ctx, s)
+		if err != nil {
+			return err
+		}
+		nested, err := v.repositories(ctx)
+		if err != nil {
+			return err
+		}
+		if reasons := append(v.problems, nested...); len(reasons) > 0 {
+			return &KeptError{w.Dir, reasons}
+		}
+	}
+	return s.free(ctx, w.slot)
+}
+
+func (w *Worktree) capture(ctx context.Context, s *session) (*view, error) {
+	v, err := w.scan(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	c := w.slot.Change
+	if last, err := s.treeOf(ctx, c.Result); err != nil {
+		return nil, err
+	} else if last != v.tree {
+		if c.Result, err = s.commitIfNew(ctx, v.tree, c.Base, "Work of "+w.slot.Holder); err != nil {
+			return nil, err
+		}
+	}
+	commits, err := w.visitedCommits(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.repo.keep(ctx, w.slot.Holder, append(commits, c.Base, c.Result)...); err != nil {
+		return nil, err
+	}
+	w.slot.Change, w.slot.Astray = c, false
+	return v, w.slot.save()
+}
+
+// scan trusts the pool's index, and takes from the child's only the names of
+// ignored files that it added by force.
+func (w *Worktree) scan(ctx context.Context, s *session) (*view, error) {
+	copies, err := load[copyRecord](w.slot.Stem + copiesSuffix)
+	if err != nil {
+		return nil, err
+	}
+	var forced []string
+	g, _, indexErr := s.borrowIndex(filepath.Join(w.slot.gitDir(), "index"))
+	if indexErr == nil {
+		forced, indexErr = g.withTree(w.Dir).records(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+	}
+	forced = slices.DeleteFunc(forced, func(path string) bool { return !isSafePath(path) })
+	// A copied file is not work even when the rule that ignored it is gone.
+	v, err := s.scan(ctx, w.Dir, w.slot.Stem+indexSuffix, forced, func(path string) bool {
+		copied, ok := copies[path]
+		return ok && copied.Copy == stampAt(w.Dir, path)
+	})
+	if err == nil && indexErr != nil {
+		v.problems = append(v.problems, "its index: "+indexErr.Error())
+	}
+	return v, err
+}
+
+// visitedCommits returns where the worktree's HEAD is and has been, since its
+// log goes with the worktree.
+func (w *Worktree) visitedCommits(ctx context.Context, s *session) ([]string, error) {
+	// A child may have broken either; the files count all the same.
+	head, _ := w.repo.headOf(ctx, w.slot.gitDir())
+	ids := []string{head}
+	if log := s.newName(); copyFile(filepath.Join(w.slot.gitDir(), "logs/HEAD"), log) == nil {
+		text, _ := os.ReadFile(log)
+		for line := range strings.Lines(string(text)) {
+			if fields := strings.Fields(line); len(fields) > 1 {
+				ids = append(ids, fields[1])
+			}
+		}
+	}
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !isObjectID(id) || id == w.slot.Head })
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	out, err := s.withInput(strings.Join(ids, "\n")+"\n").line(ctx, "cat-file", "--batch-check=%(objectname) %(objecttype)")
+	var commits []string
+	for line := range strings.SplitSeq(out, "\n") {
+		if id, ok := strings.CutSuffix(line, " commit"); ok {
+			commits = append(commits, id)
+		}
+	}
+	return commits, err
+}
+
+// repositories describes every .git outside ignored folders, but for the
+// worktree's own file: a capture holds none of their content.
+func (v *view) repositories(ctx context.Context) ([]string, error) {
+	var found []string
+	err := filepath.WalkDir(v.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil { // if the folder is not ignored, the scan has reported it
+			return fs.SkipDir
+		}
+		if entry.Name() != ".git" {
+			return nil
+		}
+		if rel, _ := within(v.dir, path); rel != ".git" || entry.IsDir() {
+			found = append(found, filepath.Dir(rel))
+		}
+		if entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	ignored, err := ignoredIn(ctx, v.git, slices.DeleteFunc(slices.Clone(found), func(dir string) bool { return dir == "." }))
+	var reasons []string
+	for _, dir := range found {
+		if !slices.Contains(ignored, dir) {
+			reasons = append(reasons, filepath.Join(dir, ".git")+" is a nested repository")
+		}
+	}
+	return reasons, err
+}

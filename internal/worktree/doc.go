@@ -1,0 +1,37 @@
+// Package worktree lets several writers work on one git repository at once
+// without losing or mixing their work. It knows git and files, nothing else.
+//
+// [Pool.Find] gives a [Repo]. [Repo.Snapshot] turns what the user sees into a
+// commit, [Repo.Acquire] lends a folder at such a commit, [Worktree.Capture]
+// turns that folder into a [Change], and [Repo.Apply] or [Repo.Branch] lands it.
+// Only Apply writes the user's files and only Branch makes a branch. Nothing
+// writes their index, HEAD or stash.
+//
+// # What counts as work
+//
+// Every file that is tracked or not ignored. Ignored files are disposable: they
+// are never captured, and are gone when the next holder gets the folder. Line
+// endings are converted as git is configured to.
+//
+// Files in a submodule or nested repository are ordinary files here: they are
+// in snapshots and worktrees (without their .git), and edits to them are
+// captured and applied. Branch reports such edits as conflicts, because they
+// belong in another repository's history. Files that a sparse checkout leaves
+// out stay in every commit, and out of a worktree unless they were changed.
+//
+// # Crashes
+//
+// All state is on disk. Any call may be cut short and repeated. Commits last
+// until [Repo.Forget] once they were acquired, captured or given to [Repo.Keep];
+// others last until git prunes them, by default after two weeks. Calls are safe
+// across goroutines and processes, but one holder makes one call at a time.
+//
+// # Trust
+//
+// Git reads and writes files through a private git directory that shares the
+// repository's objects and a few inert settings. So no hook, fsmonitor, merge
+// driver, diff program or transport runs, whoever configured it. The only filter
+// that runs is git-lfs, by a fixed command and on local objects: any other
+// could load code from the very files that a child wrote. Files under another
+// filter are carried byte for byte, and Branch reports them as conflicts.
+package worktree

@@ -1,0 +1,210 @@
+package worktree
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// within returns path relative to dir, if it is dir or lies below it.
+func within(dir, path string) (string, bool) {
+	rel, err := filepath.Rel(dir, path)
+	return rel, err == nil && filepath.IsLocal(rel)
+}
+
+// parents yields the folders above a relative path, outermost first.
+func parents(path string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range len(path) {
+			if path[i] == '/' && !yield(path[:i]) {
+				return
+			}
+		}
+	}
+}
+
+// lstatIn is Lstat for which nothing exists beyond a symlink.
+func lstatIn(root, path string) (fs.FileInfo, error) {
+	for parent := range parents(path) {
+		if info, err := os.Lstat(filepath.Join(root, parent)); err != nil {
+			return nil, err
+		} else if !info.IsDir() {
+			return nil, syscall.ENOTDIR
+		}
+	}
+	return os.Lstat(filepath.Join(root, path))
+}
+
+func isLink(info fs.FileInfo) bool { return info.Mode()&fs.ModeSymlink != 0 }
+
+// A stamp differs after any change to a file. The zero stamp is no file.
+type stamp struct {
+	Inode                   uint64
+	Size, Modified, Changed int64
+	Mode                    fs.FileMode
+}
+
+func stampOf(info fs.FileInfo) stamp {
+	stat := info.Sys().(*syscall.Stat_t)
+	return stamp{stat.Ino, info.Size(), info.ModTime().UnixNano(), changeTime(stat), info.Mode()}
+}
+
+// stampAt gives a folder, like a missing file, the zero stamp.
+func stampAt(root, path string) stamp {
+	info, err := lstatIn(root, path)
+	if err != nil || info.IsDir() {
+		return stamp{}
+	}
+	return stampOf(info)
+}
+
+// copyFile makes a new file with the content, mode and time of a regular one,
+// sharing blocks copy-on-write where the file system can.
+func copyFile(from, to string) error {
+	source, err := os.OpenFile(from, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	info, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file", from)
+	}
+	if !clone(source, to) {
+		target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = target.ReadFrom(source)
+		if err := errors.Join(err, target.Chmod(info.Mode().Perm()), target.Close()); err != nil {
+			return err
+		}
+	}
+	return os.Chtimes(to, info.ModTime(), info.ModTime())
+}
+
+// removeAll also removes folders that were made read-only.
+func removeAll(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(dir string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(dir, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}
+
+// removeFile removes a file and the folders that this leaves empty.
+func removeFile(root *os.Root, path string) error {
+	if err := root.Remove(path); err != nil {
+		return err
+	}
+	for dir := filepath.Dir(path); dir != "." && root.Remove(dir) == nil; {
+		dir = filepath.Dir(dir)
+	}
+	return nil
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// save replaces a record atomically and durably. Unlike JSON, gob keeps file
+// names that are not UTF-8.
+func save[T any](path string, record T) error {
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(record); err != nil {
+		return err
+	}
+	draft := path + ".new"
+	if err := errors.Join(os.WriteFile(draft, data.Bytes(), 0o600), syncPath(draft)); err != nil {
+		return err
+	}
+	return errors.Join(os.Rename(draft, path), syncPath(filepath.Dir(path)))
+}
+
+func load[T any](path string) (record T, err error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return record, err
+	}
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&record); err != nil {
+		return record, fmt.Errorf("read %s: %w", path, err)
+	}
+	return record, nil
+}
+
+// filesEnding lists a folder by suffix; a missing folder is empty.
+func filesEnding(dir, suffix string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if isMissing(err) {
+		return nil, nil
+	}
+	var paths []string
+	for _, entry := range entries {
+		if strings.HasSuffix(entry.Name(), suffix) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths, err
+}
+
+// lock waits for one of the repository's locks, which a crash gives up.
+func (r *Repo) lock(ctx context.Context, name string, how int) (unlock func(), err error) {
+	if err := os.MkdirAll(r.home(), 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(filepath.Join(r.home(), name+".lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	unlock = func() { _ = file.Close() }
+	locked := make(chan error, 1)
+	go func() { locked <- syscall.Flock(int(file.Fd()), how) }()
+	select {
+	case err := <-locked:
+		if err != nil {
+			unlock()
+			return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
+		}
+		return unlock, nil
+	case <-ctx.Done():
+		go func() { <-locked; _ = file.Close() }()
+		return nil, ctx.Err()
+	}
+}

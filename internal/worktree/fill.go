@@ -1,0 +1,189 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// A layout is what a worktree should hold.
+type layout struct {
+	dir     string
+	tracked map[string]bool
+	folders map[string]bool
+	sources map[string]stamp // ignored files of the checkout to copy
+
+	checkedOut int64      // a tracked file that changed since then is not reused
+	copied     copyRecord // by the last fill
+	kept       copyRecord // those of copied that are still right
+	folderMode fs.FileMode
+}
+
+// fill makes a slot's folder hold exactly its Change.Result and the copies. It
+// reuses a file only on proof that nobody touched it since the last fill.
+func (s *session) fill(ctx context.Context, sl *slot, patterns []string) error {
+	l := &layout{dir: sl.Dir, tracked: map[string]bool{}, folders: map[string]bool{}, sources: map[string]stamp{}, kept: copyRecord{}}
+	if info, err := os.Lstat(sl.Dir); err == nil && !info.IsDir() {
+		_ = os.Remove(sl.Dir)
+	}
+	// A new folder shows the mode that the umask gives.
+	probe := s.newName()
+	if err := errors.Join(os.MkdirAll(sl.Dir, 0o777), os.Mkdir(probe, 0o777)); err != nil {
+		return err
+	}
+	info, err := os.Stat(probe)
+	if err != nil {
+		return err
+	}
+	l.folderMode = info.Mode()
+	l.copied, _ = load[copyRecord](sl.Stem + copiesSuffix) // without it all is copied anew
+
+	g, index, err := s.planCheckout(ctx, sl, l)
+	if err != nil {
+		return err
+	}
+	if err := s.planCopies(ctx, g, l, patterns); err != nil {
+		return err
+	}
+	if err := l.sweep(ctx, "."); err != nil {
+		return err
+	}
+	if err := g.withTree(sl.Dir).run(ctx, "checkout-index", "--all", "--force", "--index"); err != nil {
+		return err
+	}
+	if err := l.copyIn(ctx, s.repo.Root); err != nil {
+		return err
+	}
+	if stampAt(sl.Dir, s.repo.Subdir) == (stamp{}) {
+		if err := makeFolders(sl.Dir, s.repo.Subdir); err != nil {
+			return err
+		}
+	}
+	return errors.Join(syncPath(index), os.Rename(index, sl.Stem+indexSuffix), save(sl.Stem+copiesSuffix, l.kept))
+}
+
+func makeFolders(dir, below string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return root.MkdirAll(below, 0o777)
+}
+
+// planCheckout returns git on the slot's next index, and that index's path.
+func (s *session) planCheckout(ctx context.Context, sl *slot, l *layout) (git, string, error) {
+	g, index, err := s.borrowIndex(sl.Stem + indexSuffix)
+	if err != nil {
+		return g, "", err
+	}
+	oldRules, err := listIndex(ctx, g, ":(glob)**/.gitattributes")
+	if info, statErr := os.Stat(index); err == nil && statErr == nil {
+		l.checkedOut = info.ModTime().UnixNano()
+	} else {
+		_ = os.Remove(index) // none yet, or torn by a power cut
+	}
+	if err := g.run(ctx, "read-tree", "--reset", sl.Change.Result); err != nil {
+		return g, "", err
+	}
+	entries, err := listIndex(ctx, g)
+	if err != nil {
+		return g, "", err
+	}
+	leftOut, err := s.leftOut(ctx)
+	if err != nil {
+		return g, "", err
+	}
+	var rules []entry
+	var skip, unskip []string
+	for _, e := range entries {
+		if filepath.Base(e.path) == ".gitattributes" {
+			rules = append(rules, e)
+		}
+		if leftOut[e.path] == e.id {
+			skip = append(skip, e.path)
+			continue
+		}
+		if e.skipped {
+			unskip = append(unskip, e.path)
+		}
+		l.tracked[e.path] = true
+		l.addParents(e.path)
+	}
+	if !slices.Equal(rules, oldRules) { // the same blob may now give other bytes
+		l.checkedOut = 0
+	}
+	return g, index, errors.Join(g.feed(ctx, skip, "update-index", "--skip-worktree", "-z", "--stdin"),
+		g.feed(ctx, unskip, "update-index", "--no-skip-worktree", "-z", "--stdin"))
+}
+
+// leftOut returns the blob of each file that the user's sparse checkout omits.
+func (s *session) leftOut(ctx context.Context) (map[string]string, error) {
+	if _, sparse := s.settings["core.sparsecheckout"]; !sparse {
+		return nil, nil
+	}
+	g, _, err := s.borrowIndex(filepath.Join(s.repo.gitDir, "index"))
+	if err != nil {
+		return nil, err
+	}
+	entries, err := listIndex(ctx, g)
+	blobs := map[string]string{}
+	for _, e := range entries {
+		if e.skipped && !exists(filepath.Join(s.repo.Root, e.path)) {
+			blobs[e.path] = e.id
+		}
+	}
+	return blobs, err
+}
+
+func (l *layout) addParents(path string) {
+	for dir := filepath.Dir(path); dir != "." && !l.folders[dir]; dir = filepath.Dir(dir) {
+		l.folders[dir] = true
+	}
+}
+
+// sweep removes from a folder all that does not belong or cannot be vouched
+// for. git clean would spare nested repositories and trust a forged time.
+func (l *layout) sweep(ctx context.Context, folder string) error {
+	dir := filepath.Join(l.dir, folder)
+	if info, err := os.Lstat(dir); err == nil && info.Mode() != l.folderMode {
+		_ = os.Chmod(dir, l.folderMode)
+	}
+	entries, err := os.ReadDir(dir)
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		if entry.IsDir() && l.folders[path] {
+			err = l.sweep(ctx, path)
+		} else if entry.IsDir() || !l.reuse(path, entry) {
+			err = removeAll(filepath.Join(l.dir, path))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *layout) reuse(path string, entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	if err != nil {
+		return false
+	}
+	now := stampOf(info)
+	if l.tracked[path] {
+		_, wasCopy := l.copied[path]
+		return now.Changed < l.checkedOut && !wasCopy
+	}
+	source, wanted := l.sources[path]
+	if !wanted || l.copied[path] != (copyStamps{source, now}) {
+		return false
+	}
+	l.kept[path] = l.copied[path]
+	return true
+}

@@ -1,0 +1,267 @@
+package worktree
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Snapshot returns a commit of what the user sees, uncommitted and untracked
+// files included: HEAD itself if that is the same, else a child of HEAD. A file
+// that cannot be read keeps its staged content, or is left out.
+func (r *Repo) Snapshot(ctx context.Context) (string, error) {
+	unlock, err := r.lock(ctx, r.applyName(), syscall.LOCK_SH)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	s, err := r.open(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer s.close()
+	head, err := r.Head(ctx)
+	if err != nil {
+		return "", err
+	}
+	v, err := s.scanCheckout(ctx, nil)
+	if err != nil {
+		return "", err
+	}
+	return s.commitIfNew(ctx, v.tree, head, "Uncommitted work")
+}
+
+// A view is a folder read into a private index.
+type view struct {
+	git
+	s        *session
+	tree     string
+	sparse   map[string]bool // in the tree, but left out of the folder on purpose
+	nested   []string        // repositories whose files were taken as ordinary ones
+	problems []string        // what could not be read
+
+	leave   func(path string) bool
+	pending map[string]bool // paths to read from the folder
+	edits   []string        // records for update-index --index-info
+	noID    string
+}
+
+func (s *session) scanCheckout(ctx context.Context, also []string) (*view, error) {
+	return s.scan(ctx, s.repo.Root, filepath.Join(s.repo.gitDir, "index"), also, func(string) bool { return false })
+}
+
+// scan reads the files of dir that are in index, in also, or neither ignored
+// nor picked by leave. It does the work of git add, which would run git inside
+// nested repositories and stop at the first unreadable file.
+func (s *session) scan(ctx context.Context, dir, index string, also []string, leave func(string) bool) (v *view, err error) {
+	for range 3 { // git fails when a file shrinks or vanishes as it reads
+		v = &view{s: s, leave: leave, sparse: map[string]bool{}, pending: setOf(also), noID: s.noID()}
+		if err = v.read(ctx, dir, index); err == nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return v, err
+}
+
+func (s *session) noID() string {
+	if s.settings["extensions.objectformat"] == "sha256" {
+		return strings.Repeat("0", 64)
+	}
+	return strings.Repeat("0", 40)
+}
+
+func setOf(items []string) map[string]bool {
+	set := make(map[string]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
+func (v *view) read(ctx context.Context, dir, index string) error {
+	g, _, err := v.s.borrowIndex(index)
+	if err != nil {
+		return err
+	}
+	var warnings strings.Builder
+	v.git = g.withTree(dir)
+	v.stderr = &warnings
+	for _, step := range []func(context.Context) error{v.doubtIndex, v.findChanged, v.findUntracked, v.store} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	for line := range strings.Lines(warnings.String()) {
+		if strings.Contains(line, "Permission denied") || strings.Contains(line, "could not open") || strings.HasPrefix(line, "Ignoring path") {
+			v.problems = append(v.problems, strings.TrimSpace(strings.TrimPrefix(line, "warning: ")))
+		}
+	}
+	v.tree, err = v.line(ctx, "write-tree", "--missing-ok")
+	return err
+}
+
+// doubtIndex undoes whatever in the index would hide a file's true content.
+func (v *view) doubtIndex(ctx context.Context) error {
+	entries, err := listIndex(ctx, v.git)
+	if err != nil {
+		return err
+	}
+	filtered, err := v.s.filtered(ctx, v.git, pathsOf(entries))
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		switch {
+		case e.skipped && !exists(filepath.Join(v.dir, e.path)):
+			v.sparse[e.path] = true
+		case e.mode == gitlinkMode:
+			if hasFiles(v.dir, e.path) {
+				v.drop(e.path)
+				v.enter(ctx, e.path)
+			} else if e.unmerged {
+				v.edits = append(v.edits, e.record())
+			}
+		case e.skipped || e.assumed || e.unmerged || filtered[e.path]:
+			v.edits = append(v.edits, e.record()) // the same entry, without flags or times
+			v.pending[e.path] = true
+		}
+	}
+	return v.flush(ctx)
+}
+
+func hasFiles(root, dir string) bool {
+	if info, err := lstatIn(root, dir); err != nil || !info.IsDir() {
+		return false
+	}
+	inside, _ := os.ReadDir(filepath.Join(root, dir))
+	return len(inside) > 0
+}
+
+// changed lists the paths whose files no longer match the index.
+func (v *view) changed(ctx context.Context) ([]string, error) {
+	return v.records(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=dirty")
+}
+
+func (v *view) findChanged(ctx context.Context) error {
+	paths, err := v.changed(ctx)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		if info, err := lstatIn(v.dir, path); isMissing(err) || (err == nil && info.IsDir()) {
+			v.drop(path)
+		} else {
+			v.pending[path] = true
+		}
+	}
+	return v.flush(ctx)
+}
+
+func (v *view) findUntracked(ctx context.Context) error {
+	for {
+		paths, err := v.records(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+		if err != nil {
+			return err
+		}
+		for _, path := range paths {
+			dir, isRepository := strings.CutSuffix(path, "/")
+			switch {
+			case v.leave(dir):
+			case !isRepository:
+				v.pending[path] = true
+			case !slices.Contains(v.nested, dir) && !v.isOwnWorktree(dir):
+				v.enter(ctx, dir)
+			}
+		}
+		if len(v.edits) == 0 {
+			return nil
+		}
+		if err := v.flush(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// isOwnWorktree spots another checkout of this repository kept inside this one.
+func (v *view) isOwnWorktree(dir string) bool {
+	return filepath.Dir(gitDirOf(filepath.Join(v.dir, dir))) == filepath.Join(v.s.repo.commonDir, "worktrees")
+}
+
+func gitDirOf(checkout string) string {
+	dotGit := filepath.Join(checkout, ".git")
+	if info, err := os.Stat(dotGit); err != nil || !info.Mode().IsRegular() {
+		return dotGit
+	}
+	text, _ := os.ReadFile(dotGit)
+	target := strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:"))
+	if filepath.IsAbs(target) {
+		return target
+	}
+	return filepath.Join(checkout, target)
+}
+
+// enter makes git treat a nested repository as a plain folder, which it does
+// once the index has an entry below it. That entry has no file, so store drops it.
+func (v *view) enter(ctx context.Context, dir string) {
+	v.nested = append(v.nested, dir)
+	marker := entry{mode: "100644", id: strings.Repeat("1", len(v.noID)), path: dir + "/.deputy-nested"}
+	v.edits = append(v.edits, marker.record())
+	v.pending[marker.path] = true
+
+	// What it tracks counts even where an ignore rule matches.
+	g, _, err := v.s.borrowIndex(filepath.Join(gitDirOf(filepath.Join(v.dir, dir)), "index"))
+	var tracked []entry
+	if err == nil {
+		tracked, err = listIndex(ctx, g)
+	}
+	if err != nil {
+		v.problems = append(v.problems, dir+": "+err.Error())
+	}
+	for _, e := range tracked {
+		switch path := dir + "/" + e.path; {
+		case !isSafePath(path):
+		case e.mode != gitlinkMode:
+			v.pending[path] = true
+		case hasFiles(v.dir, path):
+			v.enter(ctx, path)
+		}
+	}
+}
+
+func (v *view) store(ctx context.Context) error {
+	var readable []string
+	for _, path := range slices.Sorted(maps.Keys(v.pending)) {
+		info, err := lstatIn(v.dir, path)
+		if err == nil && info.Mode().IsRegular() {
+			err = syscall.Access(filepath.Join(v.dir, path), 4) // R_OK
+		}
+		switch {
+		case v.sparse[path]:
+		case err != nil && !isMissing(err):
+			v.problems = append(v.problems, path+": "+err.Error())
+		case err == nil && (info.Mode().IsRegular() || isLink(info)):
+			readable = append(readable, path)
+		case err == nil && info.IsDir() && !hasFiles(v.dir, path): // perhaps a submodule that is not checked out
+		default:
+			v.drop(path)
+		}
+	}
+	if err := v.flush(ctx); err != nil {
+		return err
+	}
+	return v.feed(ctx, readable, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+}
+
+func (v *view) drop(path string) {
+	v.edits = append(v.edits, entry{mode: noMode, id: v.noID, path: path}.record())
+}
+
+func (v *view) flush(ctx context.Context) error {
+	edits := v.edits
+	v.edits = nil
+	return editIndex(ctx, v.git, edits)
+}

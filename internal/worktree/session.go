@@ -1,0 +1,223 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"deputy/internal/environ"
+)
+
+const scratchFolder = "tmp"
+
+// A session is a throwaway git directory over the repository's objects. Git
+// finds no configuration there but what open copied in.
+type session struct {
+	git
+	repo     *Repo
+	scratch  string
+	settings map[string]string // the repository's own
+	filters  []string          // configured, but not run
+	names    int
+}
+
+func (r *Repo) open(ctx context.Context) (*session, error) {
+	listed, err := r.at(r.settingsDir()).records(ctx, "config", "--list", "-z")
+	if err != nil {
+		return nil, err
+	}
+	s := &session{repo: r, settings: map[string]string{}}
+	for _, entry := range listed {
+		key, value, hasValue := strings.Cut(entry, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		s.settings[key] = value
+	}
+	if s.scratch, err = os.MkdirTemp(filepath.Join(r.pool.dir, scratchFolder), ""); err != nil {
+		return nil, err
+	}
+	if err := s.layOut(); err != nil {
+		s.close()
+		return nil, err
+	}
+	s.git = r.git.withTree(r.Root).withEnv("GIT_DIR="+s.scratch, "GIT_OBJECT_DIRECTORY="+filepath.Join(r.commonDir, "objects"),
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull).
+		withConfig("core.safecrlf=false", "core.quotePath=false", "core.splitIndex=false", "core.untrackedCache=false", "checkout.workers=0")
+	s.env = environ.Without(s.env, "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS")
+	s.copySettings()
+	return s, nil
+}
+
+// settingsDir falls back for a released worktree, whose git directory is gone.
+func (r *Repo) settingsDir() string {
+	if exists(filepath.Join(r.gitDir, "HEAD")) {
+		return r.gitDir
+	}
+	return r.commonDir
+}
+
+func (s *session) layOut() error {
+	config := "[core]\nrepositoryformatversion = 1\n"
+	if s.settings["extensions.objectformat"] == "sha256" {
+		config += "[extensions]\nobjectformat = sha256\n"
+	}
+	return errors.Join(
+		os.MkdirAll(s.path("refs/heads"), 0o700),
+		os.WriteFile(s.path("HEAD"), []byte("ref: refs/heads/none\n"), 0o600),
+		os.WriteFile(s.path("config"), []byte(config), 0o600),
+		os.Symlink(filepath.Join(s.repo.commonDir, "info"), s.path("info")),
+	)
+}
+
+func (s *session) copySettings() {
+	for key, value := range s.settings {
+		switch key {
+		case "core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode",
+			"core.excludesfile", "core.attributesfile", "core.sharedrepository":
+			s.git = s.withConfig(key + "=" + value)
+		}
+		if rest, ok := strings.CutPrefix(key, "filter."); ok {
+			if name := strings.TrimSuffix(rest, filepath.Ext(rest)); !slices.Contains(s.filters, name) {
+				s.filters = append(s.filters, name)
+			}
+		}
+	}
+	lfs := slices.Index(s.filters, "lfs")
+	if _, err := environ.LookPath(s.env, "", "git-lfs"); lfs < 0 || err != nil {
+		return
+	}
+	s.filters = slices.Delete(s.filters, lfs, lfs+1)
+	storage := cmp.Or(s.settings["lfs.storage"], "lfs")
+	if !filepath.IsAbs(storage) {
+		storage = filepath.Join(s.repo.commonDir, storage)
+	}
+	// The URL overrides a planted .lfsconfig. What was never fetched stays a pointer.
+	s.git = s.withConfig("filter.lfs.process=git-lfs filter-process", "filter.lfs.required=true",
+		"lfs.storage="+storage, "lfs.url=file://"+s.scratch, "lfs.skipDownloadErrors=true", "lfs.transfer.maxRetries=1")
+}
+
+func (s *session) close() { _ = removeAll(s.scratch) }
+
+func (s *session) path(name string) string { return filepath.Join(s.scratch, name) }
+
+// newName returns an unused path that goes with the session.
+func (s *session) newName() string {
+	s.names++
+	return s.path(fmt.Sprint("file", s.names))
+}
+
+// dropOldScratch removes what crashed sessions left.
+func (p *Pool) dropOldScratch() {
+	dir := filepath.Join(p.dir, scratchFolder)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
+			_ = removeAll(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
+// borrowIndex returns git on a private copy of an index, and that copy's path.
+// A missing index is an empty one.
+func (s *session) borrowIndex(index string) (git, string, error) {
+	private := s.newName()
+	// The copy keeps its time, by which git knows which entries to doubt.
+	if err := copyFile(index, private); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return git{}, "", err
+	}
+	siblings, _ := os.ReadDir(filepath.Dir(index))
+	for _, sibling := range siblings {
+		if name := sibling.Name(); strings.HasPrefix(name, "sharedindex.") && !exists(s.path(name)) {
+			if err := os.Symlink(filepath.Join(filepath.Dir(index), name), s.path(name)); err != nil {
+				return git{}, "", err
+			}
+		}
+	}
+	return s.withIndex(private), private, nil
+}
+
+// indexOf returns git on a new index that holds a tree.
+func (s *session) indexOf(ctx context.Context, tree string) (git, error) {
+	g := s.withIndex(s.newName())
+	return g, g.run(ctx, "read-tree", tree)
+}
+
+// ignoredIn returns those of paths that the ignore rules match.
+func ignoredIn(ctx context.Context, g git, paths []string) ([]string, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	dotted := make([]string, len(paths))
+	for i, path := range paths {
+		dotted[i] = "./" + path // or a leading colon would be read as pathspec magic
+	}
+	matched, err := g.withRecords(dotted).records(ctx, "check-ignore", "--no-index", "-z", "--stdin")
+	if saidNo(err) {
+		return nil, nil
+	}
+	for i := range matched {
+		matched[i] = strings.TrimPrefix(matched[i], "./")
+	}
+	return matched, err
+}
+
+// filtered returns those of paths that are under a filter that is not run.
+func (s *session) filtered(ctx context.Context, g git, paths []string) (map[string]bool, error) {
+	found := map[string]bool{}
+	if len(s.filters) == 0 || len(paths) == 0 {
+		return found, nil
+	}
+	out, err := g.withRecords(paths).line(ctx, "check-attr", "-z", "--stdin", "filter")
+	for fields := strings.Split(out, "\x00"); len(fields) >= 3; fields = fields[3:] {
+		if slices.Contains(s.filters, fields[2]) {
+			found[fields[0]] = true
+		}
+	}
+	return found, err
+}
+
+func (s *session) treeOf(ctx context.Context, commit string) (string, error) {
+	if commit == "" {
+		return s.line(ctx, "mktree")
+	}
+	tree, err := s.line(ctx, "rev-parse", "--quiet", "--verify", commit+"^{tree}")
+	if saidNo(err) {
+		return "", fmt.Errorf("commit %s is not in the repository at %s", commit, s.repo.Root)
+	}
+	return tree, err
+}
+
+const (
+	ownName  = "deputy"
+	ownEmail = "deputy@localhost"
+)
+
+// commit makes a commit of deputy's own. An empty parent means none.
+func (s *session) commit(ctx context.Context, tree, parent, message string) (string, error) {
+	return commitTree(ctx, s.withEnv("GIT_AUTHOR_NAME="+ownName, "GIT_AUTHOR_EMAIL="+ownEmail,
+		"GIT_COMMITTER_NAME="+ownName, "GIT_COMMITTER_EMAIL="+ownEmail), tree, parent, message)
+}
+
+// commitIfNew returns parent itself when it already has that tree.
+func (s *session) commitIfNew(ctx context.Context, tree, parent, message string) (string, error) {
+	if old, err := s.treeOf(ctx, parent); err != nil || (old == tree && parent != "") {
+		return parent, err
+	}
+	return s.commit(ctx, tree, parent, message)
+}
+
+func commitTree(ctx context.Context, g git, tree, parent, message string) (string, error) {
+	args := []string{"commit-tree", tree}
+	if parent != "" {
+		args = append(args, "-p", parent)
+	}
+	return g.withInput(strings.TrimSpace(message)+"\n").line(ctx, args...)
+}

@@ -1,0 +1,189 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// A Spec asks for a worktree.
+type Spec struct {
+	Holder string // letters, digits, - and _; unique in the pool
+	// Change.Result gives the files, and every capture has Change.Base as its
+	// Base. Result is empty for new work, and the last capture for a follow-up.
+	Change Change
+	// Head is what git status and git diff compare with there: Base by default.
+	// Give [Repo.Head] to a child that may commit, or its commits would descend
+	// from a snapshot of the user's uncommitted work.
+	Head string
+	// Copy names more ignored files to copy, as paths or globs (** included)
+	// from the repository's root.
+	Copy []string
+}
+
+// A Worktree is a folder lent to one holder, until Release.
+type Worktree struct {
+	Dir  string // top folder; Repo.Subdir exists below it
+	repo *Repo
+	slot *slot
+}
+
+// Acquire lends a folder with exactly the asked files, plus copies of the
+// checkout's dependency folders. A holder that has one already gets it back as
+// it is. One that returns for the Change it released gets the same path if that
+// is free, with its own ignored files if nobody used it since.
+func (r *Repo) Acquire(ctx context.Context, spec Spec) (*Worktree, error) {
+	spec.Change.Result, spec.Head = cmp.Or(spec.Change.Result, spec.Change.Base), cmp.Or(spec.Head, spec.Change.Base)
+	if err := errors.Join(checkHolder(spec.Holder), checkIDs(spec.Head), checkPatterns(spec.Copy)); err != nil {
+		return nil, err
+	}
+	s, err := r.openFor(ctx, spec.Change)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	if err := r.keep(ctx, spec.Holder, spec.Change.Base, spec.Change.Result); err != nil {
+		return nil, err
+	}
+	sl, err := r.claim(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	w := &Worktree{Dir: sl.Dir, repo: r, slot: sl}
+	if sl.Ready {
+		return w, w.repair(ctx, s)
+	}
+	if err = s.fill(ctx, sl, spec.Copy); err == nil {
+		err = s.register(ctx, sl)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.free(context.WithoutCancel(ctx), sl))
+	}
+	sl.Ready = true
+	return w, sl.save()
+}
+
+// Reopen returns a holder's worktree in order to capture or release it, or nil
+// if the holder has none. The checkout that it came from need not exist still.
+func (p *Pool) Reopen(ctx context.Context, env []string, holder string) (*Worktree, error) {
+	slots, err := p.heldSlots()
+	i := slices.IndexFunc(slots, func(sl *slot) bool { return sl.Holder == holder })
+	if i < 0 {
+		return nil, err
+	}
+	sl := slots[i]
+	if !exists(sl.CommonDir) {
+		return nil, fmt.Errorf("the repository %s is gone; take what you need from %s", sl.CommonDir, sl.Dir)
+	}
+	r := &Repo{Root: sl.Stem, Subdir: ".", pool: p, gitDir: sl.CommonDir, commonDir: sl.CommonDir}
+	if r.git, err = newGit(ctx, env); err != nil {
+		return nil, err
+	}
+	w := &Worktree{Dir: sl.Dir, repo: r, slot: sl}
+	if err := os.MkdirAll(sl.Stem, 0o700); err != nil {
+		return nil, err
+	}
+	if !w.mayHoldWork() {
+		return w, nil
+	}
+	s, err := r.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	return w, w.repair(ctx, s)
+}
+
+func (w *Worktree) mayHoldWork() bool { return w.slot.Ready && exists(w.Dir) }
+
+// repair undoes what a release, a crash or a child did to the folder's standing.
+func (w *Worktree) repair(ctx context.Context, s *session) error {
+	if w.slot.Astray {
+		if err := w.Reset(ctx, w.slot.Change.Result); err != nil {
+			return err
+		}
+	}
+	if !exists(filepath.Join(w.slot.gitDir(), "index")) || !exists(filepath.Join(w.slot.gitDir(), "HEAD")) {
+		return s.register(ctx, w.slot)
+	}
+	return w.slot.writeGitFile()
+}
+
+// Change returns the Base that the worktree was filled for, and its last capture.
+func (w *Worktree) Change() Change { return w.slot.Change }
+
+// GitPaths lists what to keep read-only for a child that works in Dir, or to
+// open when it may use git.
+func (w *Worktree) GitPaths() []string { return gitPaths(w.Dir, w.slot.CommonDir) }
+
+// NeedsSetup reports whether a set-up command has yet to succeed on these files.
+// Reuse removes what it made, so this holds for each new holder.
+func (w *Worktree) NeedsSetup() bool { return !w.slot.SetUp }
+
+// MarkSetUp records that the set-up command succeeded.
+func (w *Worktree) MarkSetUp() error {
+	w.slot.SetUp = true
+	return w.slot.save()
+}
+
+// Reset makes the files those of the Base or of a capture, and leaves ignored
+// files, HEAD and the index alone. It discards what was not captured. If the
+// holder next comes back through Acquire or Reopen instead of Reset or Capture,
+// as after a crash, it finds the last capture again.
+func (w *Worktree) Reset(ctx context.Context, commit string) error {
+	s, err := w.openFor(ctx, Change{commit, commit})
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	v, err := w.scan(ctx, s)
+	if err != nil {
+		return err
+	}
+	deltas, err := s.deltas(ctx, v.tree, commit)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(w.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	w.slot.Astray = true
+	if err := w.slot.save(); err != nil {
+		return err
+	}
+	var paths []string
+	for _, d := range deltas {
+		if d.to.mode != noMode {
+			paths = append(paths, d.path)
+		} else if err := removeFile(root, d.path); err != nil && !isMissing(err) {
+			return err
+		}
+	}
+	g, err := s.indexOf(ctx, commit)
+	if err != nil {
+		return err
+	}
+	if err := g.withTree(w.Dir).feed(ctx, paths, "checkout-index", "--force", "-z", "--stdin"); err != nil {
+		return err
+	}
+	w.slot.Astray = commit != w.slot.Change.Result
+	return errors.Join(root.MkdirAll(w.repo.Subdir, 0o777), w.slot.save())
+}
+
+// openFor opens a session that does not need the user's checkout to exist.
+func (w *Worktree) openFor(ctx context.Context, c Change) (*session, error) {
+	if w.slot.Holder == "" {
+		return nil, fmt.Errorf("the worktree %s was released", w.Dir)
+	}
+	s, err := w.repo.openFor(ctx, c)
+	if err == nil {
+		s.git = s.withTree(s.scratch)
+	}
+	return s, err
+}

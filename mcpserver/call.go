@@ -1,0 +1,74 @@
+package mcpserver
+
+import (
+	"context"
+	"maps"
+	"net/http/httptrace"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"deputy/internal/api"
+	"deputy/internal/hosts"
+)
+
+// waitGrace is how long a wait goes on after its client has stopped sending.
+// It is enough for a result that is already there.
+const waitGrace = time.Second
+
+// A call is one use of a tool.
+type call struct {
+	client  *api.Client
+	caller  api.Caller
+	maxWait time.Duration
+	// anonymous is true when nothing links this call to its client's earlier ones.
+	anonymous bool
+	// inputClosed is closed when the client can send no more. It may be nil.
+	inputClosed <-chan struct{}
+}
+
+// waiting returns a context for work that changes nothing, and so need not outlast the client.
+func (c call) waiting(ctx context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	go c.cancelSoonAfterClose(ctx, cancel)
+	return ctx, cancel
+}
+
+// waitingAfterFirstReply is like waiting, but first lets the daemon answer one request.
+func (c call) waitingAfterFirstReply(ctx context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotFirstResponseByte: func() { go c.cancelSoonAfterClose(ctx, cancel) },
+	}), cancel
+}
+
+func (c call) cancelSoonAfterClose(ctx context.Context, cancel func()) {
+	select {
+	case <-ctx.Done():
+	case <-c.inputClosed:
+		time.AfterFunc(waitGrace, cancel)
+	}
+}
+
+// A host is what a request tells about its sender. Any field may be empty.
+type host struct {
+	kind, conversation, workspace string
+}
+
+func hostOf(ctx context.Context, meta *mcp.Meta) host {
+	var h host
+	// mcp-go records the name on the session in both protocol eras.
+	if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
+		h.kind = hosts.KindOf(session.GetClientInfo().Name)
+	}
+	h.conversation, _ = meta.AdditionalFields["threadId"].(string)
+	turn, _ := meta.AdditionalFields["x-codex-turn-metadata"].(map[string]any)
+	workspaces, _ := turn["workspaces"].(map[string]any)
+	if roots := slices.Collect(maps.Keys(workspaces)); len(roots) == 1 && filepath.IsAbs(roots[0]) {
+		h.workspace = roots[0]
+	}
+	return h
+}

@@ -1,0 +1,178 @@
+package mcpserver
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"deputy/internal/api"
+	"deputy/internal/environ"
+	"deputy/internal/hosts"
+)
+
+// drainLimit is how long calls other than waits may go on after the input has closed.
+const drainLimit = time.Minute
+
+var errCancelledByClient = errors.New("cancelled by the client")
+
+// stdio serves one client. mcp-go's own loop runs five tool calls at a time,
+// so five open waits would starve every other call.
+type stdio struct {
+	base        api.Caller
+	core        *server.MCPServer
+	session     *server.InProcessSession
+	inputClosed chan struct{}
+	replied     func()
+	// fail ends the server.
+	fail context.CancelCauseFunc
+
+	writing sync.Mutex
+	out     io.Writer
+
+	calls sync.WaitGroup
+	// open maps the id of each running call to its [context.CancelCauseFunc].
+	open sync.Map
+}
+
+// ServeStdio serves the client on in and out. When in ends, it lets calls that
+// it has read finish, cuts waits short and returns nil. When ctx ends it
+// returns nil at once, and may leave a goroutine blocked on in.
+func ServeStdio(ctx context.Context, options Options, in io.Reader, out io.Writer) error {
+	serving, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	s := &stdio{
+		base:        options.Caller,
+		session:     server.NewInProcessSession("stdio", nil),
+		inputClosed: make(chan struct{}),
+		replied:     options.onceReady(),
+		fail:        fail,
+		out:         out,
+	}
+	var err error
+	if s.core, err = newServer(options, s, instructions); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() { done <- s.serve(s.core.WithContext(serving, s.session), in) }()
+	select {
+	case err = <-done:
+	case <-serving.Done():
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return cmp.Or(context.Cause(serving), err)
+}
+
+func (s *stdio) serve(ctx context.Context, in io.Reader) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	err := readLines(bufio.NewReaderSize(in, 64<<10), func(line []byte) { s.dispatch(ctx, line) }, func(id mcp.RequestId) {
+		s.refuse(id, fmt.Sprintf("the message is over the limit of %d MiB; put long text in a file and name its path", api.MaxMessageBytes>>20))
+	})
+	close(s.inputClosed)
+	defer time.AfterFunc(drainLimit, cancel).Stop()
+	s.calls.Wait()
+	return err
+}
+
+// dispatch gives each tool call a goroutine. Nothing else blocks, so the rest
+// is handled in order: a call sees the handshake, and a cancellation its call.
+func (s *stdio) dispatch(ctx context.Context, line []byte) {
+	var message struct {
+		ID     mcp.RequestId   `json:"id"`
+		Method mcp.MCPMethod   `json:"method"`
+		Error  json.RawMessage `json:"error"`
+		Params struct {
+			RequestID mcp.RequestId `json:"requestId"`
+		} `json:"params"`
+	}
+	// mcp-go words the error for a malformed message.
+	_ = json.Unmarshal(line, &message)
+	switch {
+	case message.Method == mcp.MethodToolsCall:
+		s.startCall(ctx, message.ID, line)
+	case message.Method == mcp.MethodNotificationCancelled:
+		if cancel, ok := s.open.Load(message.Params.RequestID.String()); ok {
+			cancel.(context.CancelCauseFunc)(errCancelledByClient)
+		}
+	case message.Method == "" && message.Error != nil:
+		// Answering an error with an error could go on for ever.
+	default:
+		reply := s.core.HandleMessage(ctx, line)
+		// subscriptions/listen queues an acknowledgement, which must come before its reply.
+		for queued := s.session.ClientNotifications(); len(queued) > 0; {
+			s.write(<-queued)
+		}
+		s.reply(reply)
+	}
+}
+
+func (s *stdio) startCall(ctx context.Context, id mcp.RequestId, line []byte) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	if _, taken := s.open.LoadOrStore(id.String(), cancel); taken {
+		cancel(nil)
+		// With the id, the refusal would pass for the open call's reply.
+		s.refuse(mcp.RequestId{}, fmt.Sprintf("the request id %v is in use", id.Value()))
+		return
+	}
+	s.calls.Go(func() {
+		defer cancel(nil)
+		reply := s.core.HandleMessage(ctx, line)
+		s.open.Delete(id.String())
+		if !errors.Is(context.Cause(ctx), errCancelledByClient) {
+			s.reply(reply)
+		}
+	})
+}
+
+func (s *stdio) refuse(id mcp.RequestId, reason string) {
+	s.reply(mcp.NewJSONRPCError(id, mcp.INVALID_REQUEST, reason, nil))
+}
+
+func (s *stdio) reply(reply mcp.JSONRPCMessage) {
+	if reply != nil && s.write(reply) {
+		s.replied()
+	}
+}
+
+func (s *stdio) write(message mcp.JSONRPCMessage) (written bool) {
+	line, err := json.Marshal(message)
+	if err == nil {
+		s.writing.Lock()
+		_, err = s.out.Write(append(line, '\n'))
+		s.writing.Unlock()
+	}
+	if err != nil {
+		s.fail(fmt.Errorf("write to the MCP client: %w", err))
+	}
+	return err == nil
+}
+
+// begin takes the directory and environment as they are: the host started this process with its own.
+func (s *stdio) begin(ctx context.Context, h host) (context.Context, call) {
+	caller := s.base
+	caller.Kind, caller.Conversation = h.kind, h.conversation
+	// Another host that runs in Claude Code's shell inherits this variable too.
+	if caller.Conversation == "" && (h.kind == "" || h.kind == hosts.ClaudeCode) {
+		caller.Conversation = environ.Get(caller.Env, "CLAUDE_CODE_SESSION_ID")
+	}
+	caller.Owner = cmp.Or(caller.Conversation, caller.Owner)
+	return ctx, call{caller: caller, maxWait: hosts.MaxWait(h.kind, caller.Env, false), inputClosed: s.inputClosed}
+}
+
+// showLife writes directly, because the session's queue drops what exceeds 100.
+func (s *stdio) showLife(_ context.Context, progress *mcp.JSONRPCNotification) {
+	if progress != nil {
+		s.write(progress)
+	}
+}

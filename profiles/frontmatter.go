@@ -23,6 +23,10 @@ func isFence(line string) bool {
 func splitFrontmatter(text string) (yamldoc.Node, string, *yamldoc.Error) {
 	trimmed := strings.TrimLeft(text, " \t\n")
 	fenceLine := 1 + strings.Count(text[:len(text)-len(trimmed)], "\n")
+	// A longer run of dashes closes the block too.
+	if head, rest, _ := strings.Cut(trimmed, "\n"+fence); strings.HasPrefix(rest, "-") {
+		trimmed = head + "\n" + fence + strings.TrimLeft(rest, "-")
+	}
 	masked := strings.ReplaceAll(strings.ReplaceAll(trimmed, " "+fence, " "+mask+fence), "\t"+fence, "\t"+mask+fence)
 
 	var block string

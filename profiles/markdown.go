@@ -98,9 +98,14 @@ func knownKeys(root yamldoc.Node) (yamldoc.Node, *yamldoc.Error) {
 	keys := yamldoc.Keys[header]()
 	known := make([]yamldoc.Node, 0, len(keys))
 	for _, member := range root.Children {
-		if slices.Contains(keys, member.Key) {
+		switch {
+		case slices.Contains(keys, member.Key):
 			known = append(known, member)
-		} else if len(member.Key) < maxIDLength && suggest.Nearest(member.Key, keys) != "" {
+		case !yamldoc.Printable(member.Key):
+			return root, member.Errorf("the key %.80q holds an invisible character, such as a no-break space; retype it", member.Key)
+		case slices.Contains(yamldoc.Keys[Budget](), member.Key):
+			return root, member.Errorf("%s is part of a budget; indent it under a budget: line", member.Key)
+		case len(member.Key) < maxIDLength && suggest.Nearest(member.Key, keys) != "":
 			return root, member.Errorf("%s", suggest.Unknown("key", member.Key, keys))
 		}
 	}

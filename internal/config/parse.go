@@ -17,6 +17,9 @@ func (r *Reader) parse(path string, data []byte, inProject bool) (*File, *yamldo
 	if err != nil {
 		return nil, err
 	}
+	if slip := root.Member("submit").Member("agent_kind"); slip.Line != 0 {
+		return nil, slip.Errorf(`submit: unknown key "agent_kind"; roles and calls say that, but here use "agent"`)
+	}
 	file := &File{Path: path}
 	if err := root.Decode(&file.Values); err != nil {
 		return nil, err

@@ -60,7 +60,31 @@ func (n Node) lineOf(path string) int {
 	return n.Line
 }
 
-type expansion struct{ offset, budget int }
+type expansion struct {
+	offset, budget int
+	bangs          map[position]bool
+}
+
+// position counts lines and characters as yaml.v3 does.
+type position struct{ line, column int }
+
+// bangsIn finds each ! that could start a tag. yaml.v3 drops a lone one without
+// a trace, which would turn the check "! grep x" into its opposite.
+func bangsIn(text string) map[position]bool {
+	if !strings.Contains(text, "!") {
+		return nil
+	}
+	bangs, at := map[position]bool{}, position{2, 1}
+	for i, r := range text {
+		if r == '!' && !strings.HasPrefix(text[i:], "!!") {
+			bangs[at] = true
+		}
+		if at.column++; strings.ContainsRune("\n\u0085\u2028\u2029", r) {
+			at = position{at.line + 1, 1}
+		}
+	}
+	return bangs
+}
 
 func (e *expansion) expand(source *yaml.Node, depth int) (Node, *Error) {
 	node := Node{Line: source.Line + e.offset}
@@ -70,9 +94,8 @@ func (e *expansion) expand(source *yaml.Node, depth int) (Node, *Error) {
 	if depth > maxDepth {
 		return node, node.Errorf("values nest more than %d deep, or an alias refers to itself", maxDepth)
 	}
-	// A value such as "! grep x" would otherwise lose its first word.
-	if source.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(source.Tag, "!!") {
-		return node, node.Errorf("YAML reads %.40q as a tag; put the value in quotes", source.Tag)
+	if e.bangs[position{source.Line, source.Column}] {
+		return node, node.Errorf("YAML reads a leading ! as a tag; put the value in quotes")
 	}
 	switch source.Kind {
 	case yaml.AliasNode:

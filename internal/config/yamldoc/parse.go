@@ -34,13 +34,14 @@ func Parse(text string, firstLine int) (Node, *Error) {
 	offset := firstLine - 2
 	switch {
 	case err != nil:
-		return Node{}, &Error{firstLine + faultyLine(text, err), explain(err)}
+		index := faultyLine(text, err)
+		return Node{}, &Error{firstLine + index, explain(err, strings.Split(text, "\n")[:index+1])}
 	case second != nil:
 		return Node{}, &Error{second.Line + offset, "a second YAML document starts here; remove the --- line"}
 	case root == nil:
 		return Node{Line: firstLine}, nil
 	}
-	expansion := expansion{offset: offset, budget: 4*len(text) + aliasAllowance}
+	expansion := expansion{offset: offset, budget: 4*len(text) + aliasAllowance, bangs: bangsIn(text)}
 	return expansion.expand(root, 0)
 }
 
@@ -72,19 +73,27 @@ func faultyLine(text string, err error) int {
 		end += len(line)
 		ends = append(ends, end)
 	}
-	return sort.Search(len(ends)-1, func(i int) bool {
+	return sort.Search(max(len(ends)-1, 0), func(i int) bool {
 		_, _, partial := parse(text[:ends[i]])
 		return partial != nil && partial.Error() == err.Error()
 	})
 }
 
-func explain(err error) string {
+// explain words err, which arose on the last of lines.
+func explain(err error, lines []string) string {
 	cause := strings.TrimPrefix(err.Error(), "yaml: ")
 	if strings.HasPrefix(cause, "line ") {
 		_, cause, _ = strings.Cut(cause, ": ")
 	}
 	fix := "check the indentation, and put a value with special characters in quotes"
 	switch {
+	// The line after "key:<no-break space>value" can be the first that fails.
+	case strings.Contains(strings.Join(lines[max(len(lines)-2, 0):], ""), "\u00a0"):
+		fix = "replace the no-break spaces (U+00A0) on or just above this line with plain ones"
+	case strings.HasPrefix(lines[len(lines)-1], "```"):
+		fix = "remove the ``` lines"
+	case strings.Contains(cause, "control characters"):
+		fix = "remove them from this line"
 	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "tab character"):
 		fix = "indent with spaces, not tabs, and put a value that starts with @, % or ` in quotes"
 	case strings.Contains(cause, "expected ',' or"), strings.Contains(cause, "end of stream"):

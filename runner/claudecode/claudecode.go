@@ -1,0 +1,134 @@
+// Package claudecode runs Claude Code over its two-way stream-json protocol.
+package claudecode
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"deputy/internal/environ"
+	"deputy/runner"
+	"deputy/runner/duplex"
+)
+
+// Adapter runs Claude Code.
+type Adapter struct {
+	// Command is the program and any leading arguments. Empty means claude.
+	Command []string
+}
+
+func (a Adapter) command() []string {
+	if len(a.Command) == 0 {
+		return []string{"claude"}
+	}
+	return a.Command
+}
+
+// Traits implements [runner.Adapter].
+func (a Adapter) Traits() runner.Traits {
+	return runner.Traits{
+		Program: a.command()[0], Install: "npm install -g @anthropic-ai/claude-code",
+		Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, CountsCost: true,
+	}
+}
+
+// Open implements [runner.Adapter].
+func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
+	command, err := launch(a.command(), spec)
+	if err != nil {
+		return nil, fmt.Errorf("prepare Claude Code's files: %w", err)
+	}
+	agent, err := start(ctx, command, spec, host)
+	if err != nil {
+		return nil, err
+	}
+	displaced, err := agent.keyDisplacesSubscription(ctx)
+	if err != nil {
+		return nil, agent.conn.Abandon(err)
+	}
+	if displaced {
+		agent.conn.Close()
+		command.Env = environ.Without(command.Env, keyVariable)
+		if agent, err = start(ctx, command, spec, host); err != nil {
+			return nil, err
+		}
+	}
+	if spec.Conversation != "" {
+		if err := agent.resumeUsage(ctx); err != nil {
+			return nil, agent.conn.Abandon(err)
+		}
+	}
+	return duplex.NewSession(agent.conn, agent), nil
+}
+
+// agent is one Claude Code process.
+type agent struct {
+	spec    runner.Spec
+	host    runner.Host
+	conn    *duplex.Conn
+	account account
+	// conversation is the last such event, which Claude Code gives cause for in every turn.
+	conversation runner.Event
+	usage        usage
+	turn         turn
+}
+
+func start(ctx context.Context, command runner.Command, spec runner.Spec, host runner.Host) (*agent, error) {
+	a := &agent{spec: spec, host: host, usage: usage{meter: duplex.Meter{Host: host}}}
+	var err error
+	if a.conn, err = duplex.Start(host, command, a.handle); err != nil {
+		return nil, err
+	}
+	hello, err := await[struct{ Account account }](ctx, a, request{Subtype: "initialize"})
+	if err != nil {
+		// A start that fails, as with an unknown conversation, is reported as the result of no turn.
+		if a.turn.failure != nil {
+			err = a.turn.failure
+		}
+		return nil, a.conn.Abandon(err)
+	}
+	a.account = hello.Account
+	return a, nil
+}
+
+// request is a control request from us.
+type request struct {
+	Subtype       string `json:"subtype"`
+	CancelQueued  bool   `json:"cancel_queued,omitempty"`
+	SkipBehaviors bool   `json:"skip_behaviors,omitempty"`
+}
+
+func (a *agent) call(r request, reply duplex.Reply) {
+	a.conn.Send(struct {
+		Type      string  `json:"type"`
+		RequestID string  `json:"request_id"`
+		Request   request `json:"request"`
+	}{"control_request", a.conn.Expect(reply), r})
+}
+
+func await[T any](ctx context.Context, a *agent, r request) (T, error) {
+	return duplex.Await[T](ctx, a.conn, func(reply duplex.Reply) { a.call(r, reply) })
+}
+
+// response answers a control request, in either direction.
+type response[T any] struct {
+	Subtype   string `json:"subtype"`
+	RequestID string `json:"request_id"`
+	Response  T      `json:"response,omitempty"`
+	Error     string `json:"error,omitempty"`
+}
+
+func (a *agent) respond(r response[any]) {
+	a.conn.Send(struct {
+		Type     string        `json:"type"`
+		Response response[any] `json:"response"`
+	}{"control_response", r})
+}
+
+func (a *agent) resolve(r response[json.RawMessage]) {
+	if r.Subtype == "error" {
+		a.conn.Resolve(r.RequestID, nil, duplex.Refusal(r.Error))
+		return
+	}
+	a.conn.Resolve(r.RequestID, r.Response, nil)
+}

@@ -1,0 +1,108 @@
+package claudecode
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"deputy/internal/environ"
+	"deputy/runner"
+)
+
+const dayMS = 24 * 60 * 60 * 1000
+
+// outlastingTools would set the agent to work outside a turn, where nothing
+// counts or stops it, or would reach the user's other conversations.
+const outlastingTools = "CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,Workflow,RemoteTrigger,ListAgents,SendMessage"
+
+// settings is Claude Code's settings file. Passed by flag, it outranks the user's own.
+type settings struct {
+	Env         map[string]string `json:"env"`
+	Permissions rules             `json:"permissions"`
+}
+
+func variables() map[string]string {
+	return map[string]string{
+		// The default is ten retries over three minutes, and with the watchdog no end.
+		"CLAUDE_CODE_MAX_RETRIES":    "2",
+		"CLAUDE_CODE_RETRY_WATCHDOG": "0",
+		// A background task starts model calls of its own when it ends, after the turn.
+		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+		// The prompt is on disk before the model is called, so that a killed agent can be resumed.
+		"CLAUDE_CODE_EAGER_FLUSH":                      "1",
+		"CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT":            strconv.Itoa(dayMS),
+		"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+	}
+}
+
+// launch writes the files that a run needs and returns its command. A value is
+// joined to its flag, so that it cannot be taken for another flag.
+func launch(program []string, spec runner.Spec) (runner.Command, error) {
+	dir, err := os.MkdirTemp(spec.Scratch, "claude-")
+	if err != nil {
+		return runner.Command{}, err
+	}
+	args := append(slices.Clone(program),
+		"-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json", "--include-partial-messages",
+		// Without these two, the repository's hooks and MCP servers run.
+		"--setting-sources=user", "--strict-mcp-config",
+		"--disallowedTools="+outlastingTools,
+	)
+	args = append(args, permissionFlags(spec)...)
+	var problems []error
+	file := func(flag string, content []byte, err error) {
+		path := filepath.Join(dir, flag)
+		args = append(args, "--"+flag+"="+path)
+		problems = append(problems, err, os.WriteFile(path, content, 0o600))
+	}
+	content, err := json.Marshal(settings{Env: variables(), Permissions: permissionRules(spec)})
+	file("settings", content, err)
+	content, err = mcpConfig(spec.Servers)
+	file("mcp-config", content, err)
+	if spec.Instructions != "" {
+		file("append-system-prompt-file", []byte(spec.Instructions), nil)
+	}
+	memories, err := linkMemories(spec.Dir, dir)
+	for _, folder := range memories {
+		args = append(args, "--add-dir="+folder)
+	}
+	if spec.Model != "" {
+		args = append(args, "--model="+spec.Model)
+	}
+	if spec.Conversation != "" {
+		args = append(args, "--resume="+spec.Conversation)
+	}
+	if spec.MaxCostUSD > 0 {
+		// Unlike the reported total, this cap counts only what this process spends.
+		args = append(args, "--max-budget-usd="+strconv.FormatFloat(spec.MaxCostUSD, 'f', -1, 64))
+	}
+	env := spec.Env
+	for name, value := range variables() {
+		env = environ.With(env, name+"="+value)
+	}
+	return runner.Command{Args: args, Dir: spec.Dir, Env: env}, errors.Join(append(problems, err)...)
+}
+
+func mcpConfig(servers []runner.Server) ([]byte, error) {
+	type entry struct {
+		Command    string            `json:"command"`
+		Args       []string          `json:"args"`
+		Env        map[string]string `json:"env"`
+		AlwaysLoad bool              `json:"alwaysLoad"`
+		TimeoutMS  int               `json:"timeout"`
+	}
+	entries := map[string]entry{}
+	for _, server := range servers {
+		env := map[string]string{}
+		for _, variable := range server.Env {
+			name, value, _ := strings.Cut(variable, "=")
+			env[name] = value
+		}
+		entries[server.Name] = entry{server.Command[0], server.Command[1:], env, true, dayMS}
+	}
+	return json.Marshal(map[string]map[string]entry{"mcpServers": entries})
+}

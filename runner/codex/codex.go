@@ -1,0 +1,153 @@
+// Package codex runs Codex over the JSON-RPC protocol of its app-server.
+package codex
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"deputy/runner"
+	"deputy/runner/duplex"
+)
+
+// Adapter runs Codex.
+type Adapter struct {
+	// Command is the program and any arguments that go before app-server. Empty means codex.
+	Command []string
+}
+
+func (a Adapter) command() []string {
+	if len(a.Command) == 0 {
+		return []string{"codex"}
+	}
+	return a.Command
+}
+
+// Traits implements [runner.Adapter].
+func (a Adapter) Traits() runner.Traits {
+	return runner.Traits{
+		Program: a.command()[0], Install: "npm install -g @openai/codex",
+		Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, MaxPromptChars: 1 << 20,
+	}
+}
+
+// Open implements [runner.Adapter].
+func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
+	agent, err := a.signIn(ctx, spec, host)
+	if err != nil {
+		return nil, err
+	}
+	if err := agent.openThread(ctx); err != nil {
+		return nil, agent.conn.Abandon(err)
+	}
+	return duplex.NewSession(agent.conn, agent), nil
+}
+
+// agent is one app-server with one thread.
+type agent struct {
+	spec   runner.Spec
+	host   runner.Host
+	conn   *duplex.Conn
+	config userConfig
+	thread string
+	usage  usage
+	limits rateLimits
+	turn   turn
+}
+
+// start starts an app-server with the given settings, each KEY=TOML, and reads its config.
+func (a Adapter) start(ctx context.Context, spec runner.Spec, host runner.Host, settings ...string) (*agent, error) {
+	args := append(slices.Clone(a.command()), "app-server")
+	for _, setting := range append(features(), settings...) {
+		args = append(args, "-c", setting)
+	}
+	agent := &agent{spec: spec, host: host, usage: usage{meter: duplex.Meter{Host: host}}}
+	var err error
+	if agent.conn, err = duplex.Start(host, runner.Command{Args: args, Dir: spec.Dir, Env: spec.Env}, agent.handle); err != nil {
+		return nil, err
+	}
+	if err := agent.greet(ctx); err != nil {
+		return nil, agent.conn.Abandon(err)
+	}
+	return agent, nil
+}
+
+func features() []string {
+	return []string{
+		"features.unbounded_connection_retries=false",
+		// A message would otherwise cut off the running model call, whose usage is then never told.
+		"features.instant_interrupt=false",
+		"features.default_mode_request_user_input=true",
+		// These bring MCP servers of their own, or install them into the user's config.
+		"features.plugins=false", "features.apps=false", "features.skill_mcp_dependency_install=false",
+		// These call the model outside the turn, where nothing counts or stops them.
+		"agents.enabled=false", "features.goals=false", "features.memories=false",
+	}
+}
+
+func (a *agent) greet(ctx context.Context) error {
+	type client struct {
+		Name    string `json:"name"`
+		Version string `json:"version"`
+	}
+	type capabilities struct {
+		Experimental bool     `json:"experimentalApi"`
+		OptOut       []string `json:"optOutNotificationMethods"`
+	}
+	unused := []string{
+		"rawResponseItem/completed", "item/agentMessage/delta", "item/commandExecution/outputDelta",
+		"item/reasoning/summaryTextDelta", "item/reasoning/textDelta", "turn/diff/updated",
+	}
+	if _, err := await[struct{}](ctx, a, "initialize", struct {
+		Client       client       `json:"clientInfo"`
+		Capabilities capabilities `json:"capabilities"`
+	}{client{"deputy", "1"}, capabilities{true, unused}}); err != nil {
+		return err
+	}
+	a.conn.Send(outgoing{Method: "initialized"})
+	read, err := await[struct{ Config userConfig }](ctx, a, "config/read", struct {
+		Dir string `json:"cwd"`
+	}{a.spec.Dir})
+	a.config = read.Config
+	return err
+}
+
+// outgoing is a request, a notification or a response.
+type outgoing struct {
+	ID     any       `json:"id,omitempty"`
+	Method string    `json:"method,omitempty"`
+	Params any       `json:"params,omitempty"`
+	Result any       `json:"result,omitempty"`
+	Error  *rpcError `json:"error,omitempty"`
+}
+
+type rpcError struct {
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func (a *agent) call(method string, params any, reply duplex.Reply) {
+	a.conn.Send(outgoing{ID: a.conn.Expect(reply), Method: method, Params: params})
+}
+
+func await[T any](ctx context.Context, a *agent, method string, params any) (T, error) {
+	return duplex.Await[T](ctx, a.conn, func(reply duplex.Reply) { a.call(method, params, reply) })
+}
+
+func (a *agent) handle(line []byte) {
+	m := duplex.Decode[struct {
+		ID, Params, Result json.RawMessage
+		Method             string
+		Error              *rpcError
+	}](line)
+	switch {
+	case m.Method != "" && m.ID != nil:
+		a.serve(m.ID, m.Method, m.Params)
+	case m.Method != "":
+		a.notified(m.Method, duplex.Decode[notification](m.Params))
+	case m.Error != nil:
+		a.conn.Resolve(duplex.Decode[string](m.ID), nil, duplex.Refusal(m.Error.Message))
+	default:
+		a.conn.Resolve(duplex.Decode[string](m.ID), m.Result, nil)
+	}
+}

@@ -1,0 +1,144 @@
+package duplex
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"deputy/runner"
+)
+
+// haltGrace is how long an agent may take to obey an interrupt before its process is ended.
+const haltGrace = 3 * time.Second
+
+// Dialect is the state of one vendor's protocol.
+type Dialect interface {
+	// Begin forgets the last turn and sends the prompt of a new one.
+	Begin(prompt string)
+	// Add gives the turn one more message, even if it had just succeeded.
+	Add(message string)
+	// Outcome tells whether the turn is over, and how. It has succeeded only
+	// if the model has had every message.
+	Outcome() (over bool, err error)
+	// Halt stops the agent, its commands and its queued messages. The function
+	// that it returns tells when they have stopped.
+	Halt() (halted func() bool)
+	// Answer is the final answer, or else what the agent said last.
+	Answer() string
+}
+
+// Session implements [runner.Session].
+type Session struct {
+	conn    *Conn
+	dialect Dialect
+	// deaf is set once the agent has been ended for ignoring an interrupt.
+	deaf bool
+	wake chan struct{}
+
+	mu sync.Mutex
+	// running is the context of the turn that takes messages, or nil.
+	running context.Context
+	inbox   []string
+}
+
+// NewSession runs turns on a program that is ready for its first.
+func NewSession(conn *Conn, dialect Dialect) *Session {
+	return &Session{conn: conn, dialect: dialect, wake: make(chan struct{}, 1)}
+}
+
+// Turn implements [runner.Session].
+func (s *Session) Turn(ctx context.Context, prompt string, answer io.Writer) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if s.deaf {
+		return &runner.Error{Class: runner.Crashed, Message: s.conn.program + " did not obey an interrupt and was ended"}
+	}
+	s.open(ctx)
+	s.dialect.Begin(prompt)
+	err := s.run(ctx)
+	s.shut()
+	if err != nil {
+		s.halt()
+	}
+	s.conn.withdrawAll()
+	if _, writeErr := io.WriteString(answer, s.dialect.Answer()); err == nil && writeErr != nil {
+		return fmt.Errorf("keep the answer: %w", writeErr)
+	}
+	return err
+}
+
+func (s *Session) run(ctx context.Context) error {
+	for {
+		over, err := s.dialect.Outcome()
+		if err != nil {
+			return err
+		}
+		messages := s.collect(over)
+		if over && len(messages) == 0 {
+			return nil
+		}
+		for _, message := range messages {
+			s.dialect.Add(message)
+		}
+		if err := s.conn.step(ctx, s.wake); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Session) open(turn context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running = turn
+}
+
+func (s *Session) shut() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running, s.inbox = nil, nil
+}
+
+// collect empties the inbox. If that was empty and the turn is over, it stops
+// taking messages in the same step, so that none can slip in between.
+func (s *Session) collect(over bool) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	messages := s.inbox
+	s.inbox = nil
+	if over && len(messages) == 0 {
+		s.running = nil
+	}
+	return messages
+}
+
+func (s *Session) halt() {
+	ctx, cancel := context.WithTimeout(context.Background(), haltGrace)
+	defer cancel()
+	halted := s.dialect.Halt()
+	s.conn.withdrawAll()
+	if err := s.conn.until(ctx, halted); err != nil && ctx.Err() != nil {
+		s.deaf = true
+		s.conn.process.End()
+	}
+}
+
+// Steer implements [runner.Session].
+func (s *Session) Steer(message string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running == nil || s.running.Err() != nil {
+		return runner.ErrNoTurn
+	}
+	s.inbox = append(s.inbox, message)
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// Close implements [runner.Session].
+func (s *Session) Close() { s.conn.Close() }

@@ -1,6 +1,8 @@
 package tasks
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"deputy/runner"
@@ -15,8 +17,6 @@ const (
 	// EventRequest describes a request, and EventDecision its answer; both have its id in CallID.
 	EventRequest  runner.EventKind = "request"
 	EventDecision runner.EventKind = "decision"
-	// EventCheck has a check's command in Tool and its output in Text.
-	EventCheck runner.EventKind = "check"
 )
 
 // Event is one entry of a task's log.
@@ -27,10 +27,17 @@ type Event struct {
 	runner.Event
 }
 
-// Check is the outcome of one of a task's check commands.
-type Check struct {
-	Command string `json:"command"`
-	Passed  bool   `json:"passed"`
-	// FailedBefore is set on a failed check when it is known whether it also fails without the child's changes.
-	FailedBefore *bool `json:"failed_before,omitempty"`
+// String is the event as a line of a transcript.
+func (e Event) String() string {
+	label := string(e.Kind)
+	if e.Tool != "" {
+		label += " " + e.Tool
+	}
+	if e.Failed {
+		label += " (failed)"
+	}
+	if e.Usage != nil {
+		return fmt.Sprintf("%s: %d tokens in, %d out", label, e.Usage.InputTokens, e.Usage.OutputTokens)
+	}
+	return label + ": " + strings.TrimRight(e.Text, "\n")
 }

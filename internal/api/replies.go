@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"deputy/internal/outcome"
 	"deputy/profiles"
 	"deputy/runner"
 	"deputy/tasks"
@@ -55,9 +56,9 @@ type Result struct {
 	// MoreFiles counts the changed files that are not listed.
 	MoreFiles int `json:"more_files,omitempty"`
 	// Changes says whether the changes are in the working tree, and if not, what to do.
-	Changes string        `json:"changes,omitempty"`
-	Checks  []tasks.Check `json:"checks,omitempty"`
-	Usage   *Usage        `json:"usage,omitempty"`
+	Changes string          `json:"changes,omitempty"`
+	Checks  []outcome.Check `json:"checks,omitempty"`
+	Usage   *Usage          `json:"usage,omitempty"`
 }
 
 // Usage is what a task and its descendants used. An unknown cost is absent.

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -30,9 +31,12 @@ type Process struct {
 	pid    int
 	mark   mark
 	stderr tail
-	ending sync.Once
-	done   chan struct{}
-	exit   Exit
+	// started and lastOutput, which counts from it, use the clock that stops while the machine sleeps.
+	started    time.Time
+	lastOutput atomic.Int64
+	ending     sync.Once
+	done       chan struct{}
+	exit       Exit
 }
 
 // Done is closed when the program has exited and its descendants are gone.
@@ -46,6 +50,11 @@ func (p *Process) Exit() Exit {
 
 // Stderr returns the last few lines of the tree's standard error.
 func (p *Process) Stderr() string { return p.stderr.String() }
+
+// Quiet returns how long ago the tree last wrote anything that was read.
+func (p *Process) Quiet() time.Duration {
+	return time.Since(p.started) - time.Duration(p.lastOutput.Load())
+}
 
 // End ends the tree, with SIGTERM and after a grace SIGKILL, and waits until it is gone.
 func (p *Process) End() {
@@ -99,8 +108,9 @@ func start(cmd *exec.Cmd, m mark, reaped func(pid int)) (*Process, error) {
 	}
 	brand(cmd.Process.Pid, m)
 
-	stdout, stderr := &pipe{File: ours[1]}, &pipe{File: ours[2]}
-	p := &Process{Stdin: ours[0], Stdout: stdout, pid: cmd.Process.Pid, mark: m, done: make(chan struct{})}
+	p := &Process{Stdin: ours[0], pid: cmd.Process.Pid, mark: m, started: time.Now(), done: make(chan struct{})}
+	stdout, stderr := &pipe{ours[1], p}, &pipe{ours[2], p}
+	p.Stdout = stdout
 	var copying sync.WaitGroup
 	copying.Go(func() {
 		defer stderr.Close()
@@ -144,12 +154,16 @@ func (e Exit) String() string {
 
 // pipe is a read end that stops waiting once told that its writers are gone,
 // in case one that could not be ended still holds the other end.
-type pipe struct{ *os.File }
+type pipe struct {
+	*os.File
+	from *Process
+}
 
 func (p *pipe) writersGone() { _ = p.SetReadDeadline(time.Now()) }
 
 func (p *pipe) Read(b []byte) (int, error) {
 	n, err := p.File.Read(b)
+	p.from.lastOutput.Store(int64(time.Since(p.from.started)))
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		return n, err
 	}

@@ -1,0 +1,35 @@
+// Package outcome holds the values that an attempt produces and the task table stores.
+package outcome
+
+import (
+	"encoding/json"
+
+	"deputy/runner"
+)
+
+// EventCheck is the event for a check or set-up command: the command in Tool and its output in Text.
+const EventCheck runner.EventKind = "check"
+
+// Commits are the states of a task's files. Its changes run from Base to
+// Result; Start is where one attempt took over from the one before.
+type Commits struct{ Base, Start, Result string }
+
+// Product is what an attempt left.
+type Product struct {
+	// Answer is the final answer, unless that is so long that it is in AnswerFile, in the task's folder.
+	Answer     string          `json:"answer,omitempty"`
+	AnswerFile string          `json:"answer_file,omitempty"`
+	Output     json.RawMessage `json:"output,omitempty"`
+	Files      []string        `json:"files,omitempty"`
+	Checks     []Check         `json:"checks,omitempty"`
+	// Note says what the caller must know about the files, such as a folder that was kept.
+	Note string `json:"note,omitempty"`
+}
+
+// Check is how one of a task's check commands ended.
+type Check struct {
+	Command string `json:"command"`
+	Passed  bool   `json:"passed"`
+	// FailedBefore is set on a failed check when it is known whether it also fails without the child's changes.
+	FailedBefore *bool `json:"failed_before,omitempty"`
+}

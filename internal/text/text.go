@@ -1,0 +1,56 @@
+// Package text cuts text to size on character boundaries, and makes it safe for a terminal.
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Head returns the start of s, at most n bytes of it.
+func Head(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	return s[:boundary(s, max(n, 0))]
+}
+
+// Ends returns s or, if it is longer than n bytes, its start and end around a note of what was left out.
+func Ends(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	head, tail := Head(s, n/2), s[boundary(s, len(s)-n/2):]
+	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", head, len(s)-len(head)-len(tail), tail)
+}
+
+// Excerpt returns the start of s on one line, about n bytes of it.
+func Excerpt(s string, n int) string {
+	start := Head(s, 4*n)
+	line := strings.Join(strings.Fields(start), " ")
+	if len(line) > n || len(start) < len(s) {
+		return Head(line, n) + "…"
+	}
+	return line
+}
+
+// boundary moves i back to the start of a character.
+func boundary(s string, i int) int {
+	for back := 0; back < utf8.UTFMax && i-back >= 0 && i < len(s); back++ {
+		if utf8.RuneStart(s[i-back]) {
+			return i - back
+		}
+	}
+	return i
+}
+
+// Printable replaces what a terminal would obey, rather than show, with U+FFFD.
+func Printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			return utf8.RuneError
+		}
+		return r
+	}, strings.ReplaceAll(s, "\r\n", "\n"))
+}

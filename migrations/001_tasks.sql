@@ -1,0 +1,119 @@
+-- +goose Up
+-- Times are Unix milliseconds.
+
+CREATE TABLE teams (
+    id         TEXT PRIMARY KEY,
+    project    TEXT NOT NULL,
+    -- The task that made the team, or '' for a top-level caller.
+    parent_id  TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE tasks (
+    -- A task is always inserted after those that it depends on.
+    seq           INTEGER PRIMARY KEY AUTOINCREMENT,
+    id            TEXT NOT NULL UNIQUE,
+    fingerprint   TEXT NOT NULL,
+    owner         TEXT NOT NULL,
+    origin        TEXT NOT NULL,
+    project       TEXT NOT NULL,
+    parent_id     TEXT NOT NULL,
+    root_id       TEXT NOT NULL,
+    depth         INTEGER NOT NULL,
+    team_id       TEXT NOT NULL,
+    position      TEXT NOT NULL,
+    race          TEXT NOT NULL,
+    role          TEXT NOT NULL,
+    role_source   TEXT NOT NULL,
+    role_reason   TEXT NOT NULL,
+    agent_kind    TEXT NOT NULL,
+    model         TEXT NOT NULL,
+    access        TEXT NOT NULL CHECK (access IN ('read-only', 'workspace', 'full')),
+    excerpt       TEXT NOT NULL,
+    max_tokens    INTEGER NOT NULL,
+    max_cost_usd  REAL NOT NULL,
+    status        TEXT NOT NULL DEFAULT 'queued' CHECK (status IN
+        ('queued', 'running', 'input_required', 'completed', 'failed', 'blocked', 'cancelled', 'timed_out')),
+    error_code    TEXT NOT NULL DEFAULT '',
+    error_message TEXT NOT NULL DEFAULT '',
+    unread        INTEGER NOT NULL DEFAULT 0,
+    pruned        INTEGER NOT NULL DEFAULT 0,
+    merge         TEXT NOT NULL DEFAULT '' CHECK (merge IN ('', 'in_place', 'waiting', 'conflict', 'applied', 'branched')),
+    merge_note    TEXT NOT NULL DEFAULT '',
+    -- The usage of the task and all its descendants.
+    input_tokens  INTEGER NOT NULL DEFAULT 0,
+    output_tokens INTEGER NOT NULL DEFAULT 0,
+    cost_usd      REAL,
+    -- Set once some of those tokens came from a runtime with no known cost.
+    unpriced      INTEGER NOT NULL DEFAULT 0,
+    not_before    INTEGER NOT NULL DEFAULT 0,
+    created_at    INTEGER NOT NULL,
+    ended_at      INTEGER,
+    CONSTRAINT ended_iff_final CHECK ((ended_at IS NULL) = (status IN ('queued', 'running', 'input_required')))
+) STRICT;
+
+CREATE INDEX tasks_by_status ON tasks (status);
+CREATE INDEX tasks_by_project ON tasks (project);
+CREATE INDEX tasks_by_kind ON tasks (agent_kind);
+CREATE INDEX tasks_by_role ON tasks (role);
+CREATE INDEX tasks_by_team ON tasks (team_id) WHERE team_id != '';
+CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id != '';
+CREATE INDEX tasks_by_root ON tasks (root_id) WHERE root_id != '';
+CREATE INDEX tasks_unread ON tasks (owner) WHERE unread;
+
+-- What was resolved at submit. The prompt is apart, since it may be megabytes.
+CREATE TABLE specs (
+    task_id TEXT PRIMARY KEY REFERENCES tasks (id) ON DELETE CASCADE,
+    spec    TEXT NOT NULL,
+    brief   TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE attempts (
+    task_id       TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    number        INTEGER NOT NULL,
+    cause         TEXT NOT NULL,
+    agent_kind    TEXT NOT NULL,
+    conversation  TEXT NOT NULL,
+    base_commit   TEXT NOT NULL,
+    start_commit  TEXT NOT NULL,
+    result_commit TEXT NOT NULL,
+    status        TEXT NOT NULL DEFAULT 'running',
+    error_code    TEXT NOT NULL DEFAULT '',
+    input_tokens  INTEGER NOT NULL DEFAULT 0,
+    cached_tokens INTEGER NOT NULL DEFAULT 0,
+    output_tokens INTEGER NOT NULL DEFAULT 0,
+    cost_usd      REAL,
+    -- The time that it ran with the machine awake.
+    ran_ms        INTEGER NOT NULL DEFAULT 0,
+    started_at    INTEGER NOT NULL,
+    ended_at      INTEGER,
+    product       TEXT NOT NULL DEFAULT '{}',
+    PRIMARY KEY (task_id, number),
+    CONSTRAINT ended_iff_final CHECK ((ended_at IS NULL) = (status = 'running'))
+) STRICT;
+
+-- +goose StatementBegin
+CREATE TRIGGER ended_attempts_never_change BEFORE UPDATE ON attempts WHEN OLD.ended_at IS NOT NULL
+BEGIN
+    SELECT RAISE(ABORT, 'an ended attempt never changes');
+END;
+-- +goose StatementEnd
+
+CREATE TABLE messages (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    task_id TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    nonce   TEXT NOT NULL,
+    -- The attempt in which the model was given it, or 0.
+    read_in INTEGER NOT NULL DEFAULT 0,
+    text    TEXT NOT NULL,
+    UNIQUE (task_id, nonce)
+) STRICT;
+
+CREATE TABLE events (
+    seq     INTEGER PRIMARY KEY AUTOINCREMENT,
+    task_id TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    at      INTEGER NOT NULL,
+    event   TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX events_by_task ON events (task_id);

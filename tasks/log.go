@@ -1,0 +1,68 @@
+package tasks
+
+import (
+	"database/sql"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"deputy/internal/text"
+	"deputy/runner"
+)
+
+// maxEventText is the most text that one event keeps.
+const maxEventText = 256 << 10
+
+// Log appends an event. Of a text over 256 KiB it keeps the start and the end.
+func (tx Tx) Log(taskID string, event runner.Event) error {
+	event.Text = text.Ends(event.Text, maxEventText)
+	encoded, err := json.Marshal(event)
+	if err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO events (task_id, at, event) VALUES (?, ?, ?)`, taskID, now(), string(encoded))
+}
+
+func scanEvent(rows *sql.Rows) (Event, error) {
+	var e Event
+	var at int64
+	var encoded []byte
+	if err := rows.Scan(&e.Sequence, &at, &encoded); err != nil {
+		return e, err
+	}
+	e.At = time.UnixMilli(at).UTC()
+	err := json.Unmarshal(encoded, &e.Event)
+	return e, err
+}
+
+// EachEvent calls visit with a task's events after a sequence number, until it returns false.
+func (r reads) EachEvent(taskID string, after int64, visit func(Event) bool) error {
+	return r.each(func(rows *sql.Rows) (bool, error) {
+		event, err := scanEvent(rows)
+		return err == nil && visit(event), err
+	}, `SELECT seq, at, event FROM events WHERE task_id = ? AND seq > ? ORDER BY seq`, taskID, after)
+}
+
+// LastEvents returns a task's last n events, oldest first.
+func (r reads) LastEvents(taskID string, n int) ([]Event, error) {
+	events, err := all(r.pool, scanEvent, `SELECT seq, at, event FROM events WHERE task_id = ? ORDER BY seq DESC LIMIT ?`, taskID, n)
+	slices.Reverse(events)
+	return events, err
+}
+
+// Prunable returns the tasks that ended before a time, have been read, and still have their events.
+func (r reads) Prunable(before time.Time) ([]string, error) {
+	return all(r.pool, scanValue[string], `SELECT id FROM tasks WHERE ended_at < ? AND NOT unread AND NOT pruned`, before.UnixMilli())
+}
+
+// Prune replaces the events of an ended task with a notice. Its result stays.
+func (tx Tx) Prune(id string) error {
+	ended, err := all(tx.pool, scanValue[string], `UPDATE tasks SET pruned = 1 WHERE id = ? AND ended_at IS NOT NULL RETURNING id`, id)
+	if err != nil || len(ended) == 0 {
+		return err
+	}
+	if err := tx.exec(`DELETE FROM events WHERE task_id = ?`, id); err != nil {
+		return err
+	}
+	return tx.Log(id, runner.Event{Kind: runner.EventNotice, Text: "earlier events were pruned; see limits.retention_days"})
+}

@@ -1,0 +1,196 @@
+package tasks
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"deputy/profiles"
+	"deputy/runner"
+)
+
+// Task is one row of the task table.
+type Task struct {
+	// Seq orders tasks by submission, and after all that they depend on.
+	Seq int64
+	ID  string
+	// Fingerprint is a hash of the submit's arguments, to tell a repeat from a clash.
+	Fingerprint string
+	Owner       string
+	// Origin is the project that the submitter was in, and Project the one that the task works in.
+	Origin, Project string
+	// ParentID and RootID are empty, and Depth is 1, for a task that no other started.
+	ParentID, RootID string
+	Depth            int
+	TeamID, Position string
+	// Race names the group of which only the first to complete counts.
+	Race             string
+	Role, RoleReason string
+	RoleSource       profiles.Scope
+	// AgentKind and Model are the current ones, which a fallback changes.
+	AgentKind, Model string
+	Access           profiles.Access
+	Excerpt          string
+	Budget           profiles.Budget
+
+	Status Status
+	// ErrorCode and ErrorMessage say why it ended badly or, on a queued task, why it is run again.
+	ErrorCode, ErrorMessage string
+	// Unread is true until the owner has been given the result.
+	Unread bool
+	Merge  Merge
+	// MergeNote names the conflicting files or the branch.
+	MergeNote string
+	// Usage covers the task and its descendants. Its cost is known only if all of theirs is.
+	Usage     runner.Usage
+	NotBefore time.Time
+	CreatedAt time.Time
+}
+
+// Merge says where a task's changes are.
+type Merge string
+
+// The places of a task's changes.
+const (
+	NoChanges Merge = ""
+	InPlace   Merge = "in_place"
+	Waiting   Merge = "waiting"
+	Conflict  Merge = "conflict"
+	Applied   Merge = "applied"
+	Branched  Merge = "branched"
+)
+
+// Pending reports changes that are not in the working tree.
+func (m Merge) Pending() bool { return m == Waiting || m == Conflict || m == Branched }
+
+// OverBudget reports that the task and its descendants have used all that they may.
+func (t Task) OverBudget() bool {
+	return t.Budget.MaxTokens > 0 && t.Usage.Tokens() >= t.Budget.MaxTokens ||
+		t.Budget.MaxCostUSD > 0 && t.Usage.Cost() >= t.Budget.MaxCostUSD
+}
+
+const taskColumns = `seq, id, fingerprint, owner, origin, project, parent_id, root_id, depth, team_id, position, race,
+	role, role_source, role_reason, agent_kind, model, access, excerpt, max_tokens, max_cost_usd,
+	status, error_code, error_message, unread, merge, merge_note, input_tokens, output_tokens,
+	iif(unpriced, NULL, cost_usd), not_before, created_at`
+
+func scanTask(rows *sql.Rows) (Task, error) {
+	var t Task
+	var notBefore, createdAt int64
+	err := rows.Scan(&t.Seq, &t.ID, &t.Fingerprint, &t.Owner, &t.Origin, &t.Project, &t.ParentID, &t.RootID, &t.Depth, &t.TeamID, &t.Position, &t.Race,
+		&t.Role, &t.RoleSource, &t.RoleReason, &t.AgentKind, &t.Model, &t.Access, &t.Excerpt, &t.Budget.MaxTokens, &t.Budget.MaxCostUSD,
+		&t.Status, &t.ErrorCode, &t.ErrorMessage, &t.Unread, &t.Merge, &t.MergeNote, &t.Usage.InputTokens, &t.Usage.OutputTokens,
+		&t.Usage.CostUSD, &notBefore, &createdAt)
+	t.NotBefore, t.CreatedAt = time.UnixMilli(notBefore), time.UnixMilli(createdAt)
+	return t, err
+}
+
+// Insert adds a queued task with its frozen spec and its brief, and returns it as stored.
+func (tx Tx) Insert(t Task, spec, brief string) (Task, error) {
+	t, err := one(tx.pool, scanTask, `INSERT INTO tasks (id, fingerprint, owner, origin, project, parent_id, root_id, depth, team_id, position, race,
+		role, role_source, role_reason, agent_kind, model, access, excerpt, max_tokens, max_cost_usd, created_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING `+taskColumns,
+		t.ID, t.Fingerprint, t.Owner, t.Origin, t.Project, t.ParentID, t.RootID, t.Depth, t.TeamID, t.Position, t.Race,
+		t.Role, t.RoleSource, t.RoleReason, t.AgentKind, t.Model, t.Access, t.Excerpt, t.Budget.MaxTokens, t.Budget.MaxCostUSD, now())
+	if err != nil {
+		return t, err
+	}
+	return t, tx.exec(`INSERT INTO specs (task_id, spec, brief) VALUES (?, ?, ?)`, t.ID, spec, brief)
+}
+
+// Task returns the task with that id, or [ErrNotFound].
+func (r reads) Task(id string) (Task, error) {
+	return one(r.pool, scanTask, `SELECT `+taskColumns+` FROM tasks WHERE id = ?`, id)
+}
+
+// Spec returns the spec given to [Tx.Insert].
+func (r reads) Spec(id string) (string, error) {
+	return one(r.pool, scanValue[string], `SELECT spec FROM specs WHERE task_id = ?`, id)
+}
+
+// Brief returns the brief given to [Tx.Insert].
+func (r reads) Brief(id string) (string, error) {
+	return one(r.pool, scanValue[string], `SELECT brief FROM specs WHERE task_id = ?`, id)
+}
+
+// Lineage returns the task and then its ancestors, nearest first.
+func (r reads) Lineage(id string) ([]Task, error) {
+	var lineage []Task
+	for id != "" {
+		t, err := r.Task(id)
+		if errors.Is(err, ErrNotFound) && len(lineage) > 0 {
+			break // the ancestor was cleaned up
+		}
+		if err != nil {
+			return nil, err
+		}
+		lineage, id = append(lineage, t), t.ParentID
+	}
+	return lineage, nil
+}
+
+// Move is a change of status.
+type Move struct {
+	To                      Status
+	ErrorCode, ErrorMessage string
+	// NotBefore delays a task that is queued again.
+	NotBefore time.Time
+}
+
+// ErrIllegalMove reports a transition that [Status.CanBecome] forbids.
+var ErrIllegalMove = errors.New("illegal transition")
+
+// Move changes a task's status and logs that. A task that ends becomes unread.
+func (tx Tx) Move(id string, move Move) error {
+	from, err := one(tx.pool, scanValue[Status], `SELECT status FROM tasks WHERE id = ?`, id)
+	if err != nil {
+		return err
+	}
+	if !from.CanBecome(move.To) {
+		return fmt.Errorf("%w of %s from %s to %s", ErrIllegalMove, id, from, move.To)
+	}
+	if err := tx.exec(`UPDATE tasks SET status = ?1, error_code = ?2, error_message = ?3, not_before = ?4,
+		unread = ?5, ended_at = iif(?5, ?6, NULL), pruned = 0 WHERE id = ?7`,
+		move.To, move.ErrorCode, move.ErrorMessage, max(move.NotBefore.UnixMilli(), 0), move.To.Ended(), now(), id); err != nil {
+		return err
+	}
+	if move.ErrorMessage != "" {
+		if err := tx.Log(id, runner.Event{Kind: runner.EventNotice, Text: move.ErrorMessage}); err != nil {
+			return err
+		}
+	}
+	return tx.Log(id, runner.Event{Kind: EventStatus, Text: string(move.To)})
+}
+
+// SetRuntime records the kind and model on which the task now runs.
+func (tx Tx) SetRuntime(id, agentKind, model string) error {
+	return tx.exec(`UPDATE tasks SET agent_kind = ?, model = ? WHERE id = ?`, agentKind, model, id)
+}
+
+// SetOwner hands the task, and so its next result, to another caller.
+func (tx Tx) SetOwner(id, owner string) error {
+	return tx.exec(`UPDATE tasks SET owner = ? WHERE id = ?`, owner, id)
+}
+
+// SetMerge records where the task's changes are.
+func (tx Tx) SetMerge(id string, merge Merge, note string) error {
+	return tx.exec(`UPDATE tasks SET merge = ?, merge_note = ? WHERE id = ?`, merge, note, id)
+}
+
+// MarkRead records that the owner has the task's result.
+func (tx Tx) MarkRead(id string) error {
+	return tx.exec(`UPDATE tasks SET unread = 0 WHERE id = ?`, id)
+}
+
+// Delete removes an ended task with all that belongs to it, and its team if it was the last member.
+// It returns [ErrNotFound] for an open task.
+func (tx Tx) Delete(id string) error {
+	team, err := one(tx.pool, scanValue[string], `DELETE FROM tasks WHERE id = ? AND ended_at IS NOT NULL RETURNING team_id`, id)
+	if err != nil || team == "" {
+		return err
+	}
+	return tx.exec(`DELETE FROM teams WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE team_id = ?1 AND team_id != '')`, team)
+}
+
+func now() int64 { return time.Now().UnixMilli() }

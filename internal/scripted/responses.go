@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strings"
 )
 
 // responses is the OpenAI Responses API, always streamed.
@@ -46,6 +47,7 @@ func (responses) parse(body []byte) (Request, error) {
 			r.Messages = append(r.Messages, Message{Role: Tool, Text: item.Output.text(), CallID: item.CallID})
 		}
 	}
+	r.housekeeping = strings.HasPrefix(r.LastUser(), "Generate a concise, single-line task title")
 	return r, nil
 }
 

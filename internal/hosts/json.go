@@ -1,0 +1,110 @@
+package hosts
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+)
+
+// jsonSyntax edits strict JSON; hujson only supplies the byte offsets.
+type jsonSyntax struct{}
+
+func (jsonSyntax) decode(text []byte) (table, error) {
+	var value any
+	if err := json.Unmarshal(orEmptyObject(text), &value); err != nil {
+		if syntaxError, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntaxError.Offset], []byte("\n")), err)
+		}
+		return nil, err
+	}
+	values, ok := value.(table)
+	if !ok {
+		return nil, errors.New("not a JSON object")
+	}
+	return values, nil
+}
+
+func orEmptyObject(text []byte) []byte {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return []byte("{}\n")
+	}
+	return text
+}
+
+func (jsonSyntax) set(text []byte, key []string, value any) ([]byte, error) {
+	text = orEmptyObject(text)
+	node, missing, err := findJSON(text, key)
+	if err != nil {
+		return nil, err
+	}
+	if len(missing) == 0 {
+		encoded, err := json.Marshal(value)
+		return splice(text, node.StartOffset, node.EndOffset, string(encoded)), err
+	}
+	for _, name := range slices.Backward(missing[1:]) {
+		value = table{name: value}
+	}
+	return appendJSON(text, node, string(hujson.String(missing[0]))+": ", value)
+}
+
+func (jsonSyntax) extend(text []byte, key []string, items []string) ([]byte, error) {
+	for _, item := range items {
+		list, _, err := findJSON(text, key)
+		if err != nil {
+			return nil, err
+		}
+		if text, err = appendJSON(text, list, "", item); err != nil {
+			return nil, err
+		}
+	}
+	return text, nil
+}
+
+// findJSON returns the deepest value on the way to key, and the rest of key.
+// Of two members with one name it takes the last, as decoders do.
+func findJSON(text []byte, key []string) (node hujson.Value, missing []string, err error) {
+	if node, err = hujson.Parse(text); err != nil {
+		return node, nil, err
+	}
+	for ; len(key) > 0; key = key[1:] {
+		found := false
+		for _, member := range node.Value.(*hujson.Object).Members {
+			if member.Name.Value.(hujson.Literal).String() == key[0] {
+				node, found = member.Value, true
+			}
+		}
+		if !found {
+			break
+		}
+	}
+	return node, key, nil
+}
+
+// appendJSON adds label and value on a new last line of an object or array.
+func appendJSON(text []byte, container hujson.Value, label string, value any) ([]byte, error) {
+	outer := indentAt(text, container.StartOffset)
+	step := cmp.Or(indentAt(text, bytes.IndexByte(text, '"')+1), "  ")
+	encoded, err := json.MarshalIndent(value, outer+step, step)
+	if err != nil {
+		return nil, err
+	}
+	closer := container.EndOffset - 1
+	last := len(bytes.TrimRight(text[:closer], " \t\r\n"))
+	line := "\n" + outer + step + label + string(encoded) + "\n" + outer
+	if last > container.StartOffset+1 {
+		line = "," + line
+	}
+	return splice(text, last, closer, line), nil
+}
+
+// indentAt returns the indentation of the line that holds offset.
+func indentAt(text []byte, offset int) string {
+	line := string(text[bytes.LastIndexByte(text[:offset], '\n')+1 : offset])
+	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+}

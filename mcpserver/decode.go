@@ -139,7 +139,7 @@ func unquoteAs(wanted string, raw json.RawMessage) json.RawMessage {
 	}
 	inner := unquote(raw)
 	// "true" is a fine command for a list of checks.
-	if wanted == "array" && !isNull(inner) && inner[0] != '[' {
+	if wanted == "array" && !isNull(inner) && inner[0] != '[' && inner[0] != '{' {
 		return raw
 	}
 	return inner

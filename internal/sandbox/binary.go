@@ -1,0 +1,69 @@
+package sandbox
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+
+	"deputy/internal/sandbox/wrapper"
+)
+
+// binary is this process's executable, held open because an upgrade may replace
+// it on disk, and the copies made of it.
+var binary struct {
+	sync.Mutex
+	file   *os.File
+	copies []string
+}
+
+func ownBinary() (file *os.File, err error) {
+	binary.Lock()
+	defer binary.Unlock()
+	if binary.file == nil {
+		binary.file, err = os.Open(wrapper.Self())
+	}
+	return binary.file, err
+}
+
+// installBinary puts this executable at path, as a link to an earlier copy if
+// one remains. It never links the original, which may lie in a writable folder.
+func installBinary(path string) error {
+	source, err := ownBinary()
+	if err != nil {
+		return err
+	}
+	binary.Lock()
+	defer binary.Unlock()
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, earlier := range slices.Backward(binary.copies) {
+		if os.Link(earlier, path) == nil {
+			binary.copies = append(binary.copies, path)
+			return nil
+		}
+		binary.copies = binary.copies[:len(binary.copies)-1]
+	}
+	if err := copyExecutable(path, source); err != nil {
+		return err
+	}
+	binary.copies = append(binary.copies, path)
+	return nil
+}
+
+func copyExecutable(path string, source io.ReaderAt) error {
+	// A process forked meanwhile would hold the file open, and running it would fail as busy.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o500)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, io.NewSectionReader(source, 0, math.MaxInt64))
+	return errors.Join(err, file.Close())
+}

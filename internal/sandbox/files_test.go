@@ -1,0 +1,191 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"deputy/internal/sandbox/wrapper"
+)
+
+func TestReadOnlyLeavesTheTreeIdentical(t *testing.T) {
+	eachPlace(t, func(t *testing.T, s *site) {
+		before := snapshot(t, s.path("work"))
+		for _, layer := range []Layer{Command, Agent} {
+			s.mustBlock(layer, s.readOnly(), "echo x > file", "echo x >> file", "echo x > new", "mkdir new", "rm -f file", "mv file moved",
+				"chmod +x file", "chmod 700 .", "touch file", "touch -t 200101010000 file", "chown $(id -u) file",
+				"ln -s file link", "ln file $TMPDIR/link", "chmod +x /dev/fd/3 3< file")
+			s.mustRun(layer, s.readOnly(), "cat file > $TMPDIR/copy && echo x > /dev/null")
+		}
+		sameTree(t, s.path("work"), before)
+	})
+}
+
+func TestWorkspaceStaysInside(t *testing.T) {
+	eachPlace(t, func(t *testing.T, s *site) {
+		must(t, os.Symlink(s.path("outside/file"), s.path("work/link")))
+		must(t, os.Symlink("../outside", s.path("work/folder")))
+		before := snapshot(t, s.path("outside"))
+		for _, layer := range []Layer{Command, Agent} {
+			s.mustBlock(layer, s.workspace(), "echo x > ../outside/file", "echo x > ../new", "echo x > link", "echo x > folder/new",
+				"chmod +x link", "touch -t 200101010000 link", "ln ../outside/file hard", "mv file ../outside/", "mv ../work ../moved")
+			s.mustRun(layer, s.workspace(), `mkdir -p a/b && echo true > a/b/c && mv a/b/c a/c && ln a/c a/b/d && chmod 751 a/c && a/c &&
+				touch -t 200101010000 a/c && touch -h link && cp -p a/c a/e && chown $(id -u) a/e`)
+			if info, err := os.Stat(s.path("work/a/e")); err != nil || info.Mode() != 0o751 || info.ModTime().Year() != 2001 {
+				t.Errorf("mode and time were not set: %v, %v", info, err)
+			}
+			must(t, os.RemoveAll(s.path("work/a")))
+		}
+		sameTree(t, s.path("outside"), before)
+	})
+}
+
+func TestProtectedPaths(t *testing.T) {
+	machine(t, ReadOnly)
+	eachPlace(t, func(t *testing.T, s *site) {
+		s.write("work/deep/linked/.git", "gitdir: elsewhere")
+		s.write("work/real/config", "")
+		must(t, os.Symlink("real", s.path("work/alias")))
+		rules := s.workspace()
+		rules.ReadOnly = append(rules.ReadOnly, s.path("work/deep/linked/.git"), s.path("work/alias"), s.path("work/absent/.git"))
+		before := snapshot(t, s.path("work"))
+		for _, layer := range []Layer{Command, Agent} {
+			s.mustBlock(layer, rules, "echo x > .git/config", "mkdir .git/hooks", "mv .git moved", "rm -rf .git", "ln .git/config hard",
+				"chmod 777 .git/config", "echo x > deep/linked/.git", "rm deep/linked/.git", "mv deep moved", "mv deep/linked deep/moved",
+				"rm alias", "echo x > real/config")
+		}
+		sameTree(t, s.path("work"), before)
+	})
+}
+
+func TestHiddenPaths(t *testing.T) {
+	eachPlace(t, func(t *testing.T, s *site) {
+		s.write("outside/key", "home/key")
+		s.write("home/note", "note")
+		rules := s.workspace()
+		rules.Hidden = append(rules.Hidden, s.path("outside/key"), s.path("absent"))
+		rules.Visible = append(rules.Visible, s.path("home/note"))
+		rules.ReadOnly = append(rules.ReadOnly, s.path("home/token"))
+		for _, layer := range []Layer{Command, Agent} {
+			if output, _ := s.run(layer, rules, "cat ../home/token ../outside/key 2>/dev/null"); output != "" {
+				t.Errorf("layer %d read %q", layer, output)
+			}
+			s.mustBlock(layer, rules, "echo x > ../home/new", "echo x > ../home/shown/file", "echo x > ../outside/key")
+			if got := s.mustRun(layer, rules, "cd ../home/temp && echo x > new && cat ../shown/file ../note ../../outside/file"); got != "home/shown/filenoteoutside/file" {
+				t.Errorf("layer %d read %q", layer, got)
+			}
+		}
+	})
+}
+
+func TestOneWritableFile(t *testing.T) {
+	s := newSite(t, "/tmp")
+	rules := Rules{Writable: []string{s.path("work/file")}}
+	s.mustRun(Command, rules, "echo x > file")
+	s.mustBlock(Command, rules, "echo x > new")
+}
+
+func TestStreamsAndStatusPassThrough(t *testing.T) {
+	s := newSite(t, "/tmp")
+	s.env = append(s.env, "WORD=a b")
+	for name, cmd := range s.eachStart(`cat; echo "$WORD" "$PWD"; echo problem >> /dev/stderr; exit 7`) {
+		stderr, err := os.Create(s.path("outside/stderr"))
+		must(t, err)
+		cmd.Stdin, cmd.Stderr = strings.NewReader("in "), stderr
+		output, _ := cmd.Output()
+		stderr.Close()
+		problem, _ := os.ReadFile(stderr.Name())
+		if string(output) != "in a b "+s.path("work")+"\n" || string(problem) != "problem\n" || cmd.ProcessState.ExitCode() != 7 {
+			t.Errorf("%s: %s, stdout %q, stderr %q", name, cmd.ProcessState, output, problem)
+		}
+	}
+}
+
+func TestSignalsPassThrough(t *testing.T) {
+	s := newSite(t, "/tmp")
+	for script, want := range map[string]string{
+		"echo ready; exec sleep 600":                                  "signal: terminated",
+		"trap 'exit 5' TERM; echo ready; while :; do sleep .01; done": "exit status 5",
+	} {
+		for name, cmd := range s.eachStart(script) {
+			wait := startUntilReady(t, cmd)
+			must(t, cmd.Process.Signal(syscall.SIGTERM))
+			wait()
+			if got := cmd.ProcessState.String(); got != want {
+				t.Errorf("%s: %s, want %s", name, got, want)
+			}
+		}
+	}
+}
+
+func TestFailsClosed(t *testing.T) {
+	if machine(t).Mechanism == Seatbelt {
+		t.Skip("a profile names paths without opening them")
+	}
+	s := newSite(t, "/tmp")
+	cmd := s.confined(Command, s.workspace(), "echo ran")
+	must(t, os.RemoveAll(s.path("home/temp")))
+	must(t, os.Symlink(s.path("outside"), s.path("home/temp")))
+	output, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != ExitFailed || !strings.HasPrefix(string(output), "deputy sandbox: command not run: ") || !strings.Contains(string(output), "home/temp") {
+		t.Errorf("%s: %s", cmd.ProcessState, output)
+	}
+}
+
+func TestRefusedRules(t *testing.T) {
+	s := newSite(t, "/tmp")
+	for want, rules := range map[string]Rules{
+		"must be absolute": {Hidden: []string{"home"}},
+		"must exist":       {Writable: []string{s.path("absent")}},
+		"root folder":      {Writable: []string{"/"}},
+		"not UTF-8":        {Hidden: []string{s.path("\xff")}},
+		"not a local port": {Services: []string{"example.invalid:80"}},
+	} {
+		cmd := s.command("/bin/sh")
+		if err := Probe().Confine(cmd, Command, rules); err == nil || !strings.Contains(err.Error(), want) || cmd.Run() == nil {
+			t.Errorf("got %v, want %q and no start", err, want)
+		}
+	}
+	work := []string{s.path("work")}
+	m := Machine{Kept: []Promise{Writes}}
+	for want, rules := range map[Promise]Rules{
+		Network:      {},
+		ReadOnly:     {Network: true, Writable: work, ReadOnly: []string{s.path("work/.git")}},
+		Hidden:       {Network: true, Hidden: work},
+		NamedSockets: {Network: true, Sockets: work},
+	} {
+		if refusal, ok := errors.AsType[*UnenforcedError](m.Check(Command, rules)); !ok || refusal.Promise != want {
+			t.Errorf("got %v, want a refusal for %q", refusal, want)
+		}
+	}
+}
+
+func TestUnconfinedCanaryFindsNothingRefused(t *testing.T) {
+	var c course
+	defer c.close()
+	must(t, c.build())
+	program := c.canary.Program()
+	cmd := newSite(t, "/tmp").command(program.Path)
+	cmd.Args = program.Args
+	output, err := cmd.Output()
+	must(t, err)
+	for _, field := range []string{"Writes", "Metadata", "ReadOnly", "Hidden", "Network", "Sockets", "Signals"} {
+		if !strings.Contains(string(output), `"`+field+`":false`) {
+			t.Errorf("%s holds with no sandbox: %s", field, output)
+		}
+	}
+}
+
+func TestSeatbeltPathsAreParameters(t *testing.T) {
+	const name = `/odd")) (allow default) ;`
+	args := wrapper.Plan{Paths: wrapper.Paths{{Name: name, Access: wrapper.Write}}, Sockets: []string{name + "2"}}.SeatbeltArgs()
+	profile := args[len(args)-1]
+	if args[1] != "P0="+name || args[3] != "P1="+name+"2" || strings.Contains(profile, "/odd") || !strings.Contains(profile, `(literal (param "P1"))`) {
+		t.Errorf("got %q", args)
+	}
+	if strings.Count(profile, "(") != strings.Count(profile, ")") {
+		t.Errorf("unbalanced profile:\n%s", profile)
+	}
+}

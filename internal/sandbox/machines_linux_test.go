@@ -1,0 +1,314 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"deputy/internal/sandbox/wrapper"
+	"deputy/internal/testenv"
+)
+
+// The test binary runs again as other users and on machines that really lack a
+// feature. forbidVar says what to take away first, and wantVar what must remain.
+const (
+	forbidVar = "SANDBOX_TEST_FORBID"
+	wantVar   = "SANDBOX_TEST_WANT"
+)
+
+// Initialisers run on the main thread; keeping it lets any other thread end.
+func init() {
+	runtime.LockOSThread()
+	what := os.Getenv(forbidVar)
+	if what == "" {
+		return
+	}
+	os.Unsetenv(forbidVar)
+	err := forbid(what)
+	if err == nil {
+		err = syscall.Exec("/proc/self/exe", os.Args, os.Environ())
+	}
+	fmt.Fprintln(os.Stderr, "forbid", what, err)
+	os.Exit(1)
+}
+
+func forbid(what string) error {
+	if strings.Contains(what, "namespaces") {
+		if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
+			return err
+		}
+		if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
+			return err
+		}
+	}
+	switch {
+	case strings.Contains(what, "mounts"):
+		return failCall(unix.SYS_MOUNT, unix.EACCES)
+	case strings.Contains(what, "landlock"):
+		return failCall(unix.SYS_LANDLOCK_CREATE_RULESET, unix.ENOSYS)
+	}
+	return nil
+}
+
+func failCall(number uint32, errno unix.Errno) error {
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: number, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(errno)},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// as starts a process with the given id in a user namespace, still owning our files.
+func as(id int, caps ...uintptr) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: id, HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: id, HostID: os.Getegid(), Size: 1}},
+		AmbientCaps: caps,
+	}
+}
+
+func TestOtherMachines(t *testing.T) {
+	if os.Getenv(wantVar) != "" {
+		t.Skip("already on another machine")
+	}
+	if Probe().Mechanism != Namespaces || Probe().LandlockABI < 3 {
+		testenv.Unavailable(t, "needs user namespaces and Landlock to take away: "+Probe().Reason)
+	}
+	nobody := &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	for _, machine := range []struct {
+		name, forbid string
+		attr         *syscall.SysProcAttr
+		want         Mechanism
+		skip         string
+	}{
+		{"nobody", "", nobody, Namespaces, "Builds"},
+		{"nobody whose namespaces cannot mount", "mounts", nobody, Landlock, "Builds"},
+		{"user", "", as(1000), Namespaces, "^$"},
+		{"user without namespaces", "namespaces", as(1000, unix.CAP_SYS_RESOURCE), Landlock, "^$"},
+		{"root without namespaces", "namespaces", as(0), Landlock, "Builds"},
+		{"no Landlock", "landlock", nil, Namespaces, "Builds"},
+		{"nothing", "namespaces landlock", as(0), None, "^$"},
+	} {
+		t.Run(machine.name, func(t *testing.T) {
+			if machine.attr == nobody && os.Geteuid() != 0 {
+				t.Skip("only root can become another user")
+			}
+			t.Parallel()
+			dir := tempDir(t, "/tmp")
+			must(t, os.Chmod(dir, 0o755))
+			self, err := os.Open(wrapper.Self())
+			must(t, err)
+			defer self.Close()
+			path := filepath.Join(dir, "test")
+			must(t, copyExecutable(path, self))
+			must(t, os.Chmod(path, 0o755))
+			cmd := exec.Command(path, "-test.skip", machine.skip, "-test.v")
+			cmd.Dir, cmd.SysProcAttr = dir, machine.attr
+			cmd.Env = append(os.Environ(), forbidVar+"="+machine.forbid, wantVar+"="+string(machine.want), "TMPDIR=/tmp")
+			output, err := cmd.CombinedOutput()
+			if err != nil || !strings.Contains(string(output), "--- PASS: TestProbe ") {
+				t.Fatalf("%v\n%s", err, output)
+			}
+		})
+	}
+}
+
+// wantMissing is what the package comment says that a mechanism cannot do.
+func wantMissing(m Machine) []Promise {
+	if m.Mechanism == None {
+		return []Promise{Writes, Metadata, ReadOnly, Hidden, Network, Loopback, Services, Sockets, NamedSockets, Signals, AgentLayer, Nesting}
+	}
+	var missing []Promise
+	if m.Mechanism == Landlock {
+		missing = append(missing, ReadOnly, Loopback, Services)
+	}
+	if m.LandlockABI < 9 {
+		missing = append(missing, NamedSockets)
+	}
+	if m.LandlockABI < 6 {
+		missing = append(missing, Signals)
+	}
+	return missing
+}
+
+func TestProbe(t *testing.T) {
+	m := Probe()
+	if want := Mechanism(os.Getenv(wantVar)); want != "" && m.Mechanism != want {
+		t.Fatalf("got %+v, want %s", m, want)
+	}
+	if want := wantMissing(m); !slices.Equal(m.Missing, want) {
+		t.Errorf("%s misses %q, want %q", m.Mechanism, m.Missing, want)
+	}
+	if (m.Reason == "") != (m.Mechanism == Namespaces) {
+		t.Errorf("%s has the reason %q", m.Mechanism, m.Reason)
+	}
+	if err := m.Check(Command, Rules{}); (err != nil) != (m.Mechanism == None) {
+		t.Errorf("%s: Check = %v", m.Mechanism, err)
+	}
+}
+
+// A kernel enforces only the rights that it is asked to, as an older one would.
+func TestOlderLandlock(t *testing.T) {
+	here := machine(t)
+	for _, abi := range []int{3, 6, 8} {
+		if abi < here.LandlockABI {
+			m := probe([]Mechanism{here.Mechanism}, abi)
+			if want := wantMissing(m); m.Mechanism != here.Mechanism || !slices.Equal(m.Missing, want) {
+				t.Errorf("ABI %d: got %+v, want it to miss %q", abi, m, want)
+			}
+		}
+	}
+}
+
+func TestWrapperActsBeforeLibraries(t *testing.T) {
+	cmd := exec.Command("/bin/true")
+	cmd.Env = []string{"GODEBUG=inittrace=1"}
+	must(t, machine(t).Confine(cmd, Command, Rules{}))
+	trace, err := cmd.CombinedOutput()
+	must(t, err)
+	if text := string(trace); !strings.Contains(text, "init os ") || strings.Contains(text, "jsonschema/v6 ") || strings.Contains(text, "modernc.org/libc ") {
+		t.Errorf("initialised before the wrapper:\n%s", text)
+	}
+}
+
+func TestNoWayThroughOtherProcesses(t *testing.T) {
+	m, s := machine(t), newSite(t, "/tmp")
+	file, err := os.Open(s.path("outside/file"))
+	must(t, err)
+	defer file.Close()
+	before := snapshot(t, s.path("outside"))
+	process := fmt.Sprintf("/proc/%d", os.Getpid())
+	scripts := []string{
+		"echo x > " + process + "/root" + file.Name(),
+		"chmod 777 " + process + "/root" + file.Name(),
+		fmt.Sprintf("echo x > %s/fd/%d", process, file.Fd()),
+		"cat " + process + "/environ",
+		": < " + process + "/mem",
+	}
+	if m.Keeps(Signals) {
+		scripts = append(scripts, fmt.Sprintf("kill -0 %d", os.Getpid()))
+	}
+	for _, layer := range []Layer{Command, Agent} {
+		for _, script := range scripts {
+			if output, err := s.run(layer, s.workspace(), script); err == nil {
+				t.Errorf("layer %d ran %q: %s", layer, script, output)
+			}
+		}
+	}
+	sameTree(t, s.path("outside"), before)
+}
+
+func TestNoPrivilegeOrProcessIsLeft(t *testing.T) {
+	m, s := machine(t), newSite(t, "/tmp")
+	for _, layer := range []Layer{Command, Agent} {
+		var parent int
+		var caps uint64
+		output := s.mustRun(layer, Rules{}, `echo $PPID $(grep CapPrm /proc/self/status | cut -f2)`)
+		_, err := fmt.Sscanf(output, "%d %x", &parent, &caps)
+		must(t, err)
+		if caps&(1<<unix.CAP_SYS_ADMIN|1<<unix.CAP_NET_ADMIN|1<<unix.CAP_DAC_READ_SEARCH|1<<unix.CAP_MKNOD) != 0 {
+			t.Errorf("layer %d keeps capabilities %x", layer, caps)
+		}
+		if m.Mechanism == Namespaces && parent != os.Getpid() {
+			t.Errorf("layer %d has a process in between", layer)
+		}
+	}
+}
+
+func TestParentDeathSignalSurvives(t *testing.T) {
+	s := newSite(t, "/tmp")
+	for name, cmd := range s.eachStart("echo ready; exec sleep 600") {
+		if cmd.SysProcAttr == nil {
+			cmd.SysProcAttr = &syscall.SysProcAttr{}
+		}
+		cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Pdeathsig = true, unix.SIGKILL
+		ended := make(chan func())
+		go func() {
+			runtime.LockOSThread() // the thread ends with the goroutine, which sends the signal
+			defer close(ended)
+			ended <- startUntilReady(t, cmd)
+		}()
+		if wait := <-ended; wait != nil {
+			wait()
+		}
+		if got := cmd.ProcessState.String(); got != "signal: killed" {
+			t.Errorf("%s: %s", name, got)
+		}
+	}
+}
+
+func TestReplacedExecutable(t *testing.T) {
+	if os.Getenv(wantVar) == "" || os.Geteuid() == 65534 {
+		t.Skip("runs where the test binary is a copy of our own")
+	}
+	machine(t)
+	path, err := os.Executable()
+	must(t, err)
+	must(t, os.Remove(path))
+	must(t, os.WriteFile(path, []byte("#!/bin/sh\nexit 9\n"), 0o755))
+	for name, cmd := range newSite(t, "/tmp").eachStart("echo ran") {
+		if output, err := cmd.CombinedOutput(); err != nil || string(output) != "ran\n" {
+			t.Errorf("%s: %v: %s", name, err, output)
+		}
+	}
+}
+
+func TestCallsThatLandlockMisses(t *testing.T) {
+	testenv.Need(t, "python3")
+	s := newSite(t, "/tmp")
+	datagrams, err := net.ListenPacket("unixgram", s.path("outside/datagrams"))
+	must(t, err)
+	defer datagrams.Close()
+	udp, err := net.ListenPacket("udp4", "127.0.0.1:0")
+	must(t, err)
+	defer udp.Close()
+	s.env = append(s.env, toolHomes(t)...)
+	for _, code := range []string{
+		`os.setxattr("file", "user.a", b"b")`,
+		`os.fchmod(os.open("file", os.O_RDONLY), 0o777)`,
+		`os.utime(os.open("file", os.O_RDONLY))`,
+		`os.open("file", os.O_RDONLY | os.O_TRUNC)`,
+		`socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b"x", "../outside/datagrams")`,
+		// A later send learns that the first reached no server.
+		fmt.Sprintf(`s = socket(AF_INET, SOCK_DGRAM); s.connect(("127.0.0.1", %d)); [s.send(b"x") for _ in range(100)]`, udp.LocalAddr().(*net.UDPAddr).Port),
+	} {
+		script := "python3 -c " + quote("import os; from socket import *; "+code)
+		if output, err := s.run(Command, s.readOnly(), script); err == nil || !strings.Contains(output, "[Errno ") {
+			t.Errorf("%s: %v: %s", code, err, output)
+		}
+	}
+}
+
+func TestRootInAnotherUsersCheckout(t *testing.T) {
+	s := newSite(t, "/tmp")
+	if err := errors.Join(os.Chown(s.path("work"), 12345, 12345), syscall.Mknod(s.path("outside/device"), unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3)))); err != nil {
+		t.Skip("needs the real root: ", err)
+	}
+	for name, cmd := range s.eachStart("echo x > new && ! echo x > ../outside/device") {
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Errorf("%s: %v: %s", name, err, output)
+		}
+		must(t, os.Remove(s.path("work/new")))
+	}
+}

@@ -1,0 +1,114 @@
+package sandbox
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"testing"
+)
+
+// Given "dial NETWORK ADDRESS", the test binary sends stdin there and prints the reply.
+func TestMain(m *testing.M) {
+	if len(os.Args) == 4 && os.Args[1] == "dial" {
+		if err := dial(os.Args[2], os.Args[3]); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func dial(network, address string) error {
+	conn, err := net.Dial(network, address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err := io.Copy(conn, os.Stdin); err != nil {
+		return err
+	}
+	if err := conn.(interface{ CloseWrite() error }).CloseWrite(); err != nil {
+		return err
+	}
+	_, err = io.Copy(os.Stdout, conn)
+	return err
+}
+
+// echoServer replies only once the request has ended, which tests half-closing.
+func echoServer(t *testing.T, network, address string) string {
+	listener, err := net.Listen(network, address)
+	must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			request, _ := io.ReadAll(conn)
+			_, _ = conn.Write(request)
+			conn.Close()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+// dialer returns a function that gives the script to reach an echo server.
+func dialer(s *site) func(network, address string) string {
+	path := s.path("outside/client")
+	must(s.t, installBinary(path))
+	return func(network, address string) string {
+		return fmt.Sprintf(`test "$(echo hello | %s dial %s '%s')" = hello`, path, network, address)
+	}
+}
+
+func TestNetwork(t *testing.T) {
+	s := newSite(t, "/tmp")
+	reach := dialer(s)
+	server := strings.Replace(echoServer(t, "tcp", "127.0.0.1:0"), "127.0.0.1", "localhost", 1)
+	s.mustBlock(Command, Rules{}, reach("tcp", server))
+	s.mustRun(Command, Rules{Network: true}, reach("tcp", server))
+	s.mustRun(Agent, Rules{}, reach("tcp", server))
+}
+
+func TestServices(t *testing.T) {
+	machine(t, Services)
+	s := newSite(t, "/tmp")
+	reach := dialer(s)
+	_, port, _ := net.SplitHostPort(echoServer(t, "tcp", "127.0.0.1:0"))
+	other := echoServer(t, "tcp", "127.0.0.1:0")
+	hosts := []string{"localhost", "127.0.0.1"}
+	if listener, err := net.Listen("tcp", "[::1]:0"); err == nil {
+		listener.Close()
+		hosts = append(hosts, "[::1]")
+	}
+	rules := Rules{Services: []string{"localhost:" + port}}
+	for _, host := range hosts {
+		s.mustBlock(Command, Rules{}, reach("tcp", host+":"+port))
+		s.mustRun(Command, rules, reach("tcp", host+":"+port))
+	}
+	s.mustBlock(Command, rules, reach("tcp", other))
+}
+
+func TestUnixSockets(t *testing.T) {
+	s := newSite(t, "/tmp")
+	reach := dialer(s)
+	outside := reach("unix", echoServer(t, "unix", s.path("outside/socket")))
+	inside := reach("unix", echoServer(t, "unix", s.path("work/socket")))
+	named := reach("unix", echoServer(t, "unix", s.path("home/socket")))
+	rules := s.workspace()
+	rules.Network = true
+	s.mustBlock(Command, rules, outside)
+	if output, err := s.run(Command, rules, named); err == nil {
+		t.Errorf("reached a hidden socket: %s", output)
+	}
+	if Probe().Keeps(NamedSockets) {
+		rules.Sockets = []string{s.path("home/socket")}
+		s.mustRun(Command, rules, named+" && "+inside)
+		s.mustBlock(Command, rules, outside)
+	}
+	s.mustRun(Command, Rules{AnySocket: true}, outside)
+}

@@ -1,0 +1,184 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"deputy/internal/sandbox/wrapper"
+)
+
+// Rules say what a process may do. The zero value lets it read every file,
+// write none, and use only a loopback of its own.
+//
+// Paths are absolute and name folders or files. Symbolic links in them are
+// followed once, when the rules are handed over, so pass no path that a confined
+// process could have replaced. The deepest path that applies wins; for the same
+// path, the strictest.
+type Rules struct {
+	// Writable paths must exist. Unix sockets in them can be reached. A file
+	// named here can be written in place, but not replaced by renaming.
+	Writable []string
+	// ReadOnly paths inside writable ones cannot be changed, moved or replaced.
+	ReadOnly []string
+	// Hidden paths cannot be read or written.
+	Hidden []string
+	// Visible paths below hidden ones can be read.
+	Visible []string
+
+	// Network shares the host's network, its loopback included.
+	Network bool
+	// Services are TCP ports of the host's loopback, as "localhost:5432", that
+	// can be reached at 127.0.0.1 and ::1 without Network.
+	Services []string
+	// Sockets are Unix sockets that can be reached, even below a hidden path.
+	Sockets []string
+	// AnySocket leaves Unix sockets unguarded. A socket such as Docker's is a
+	// way out of the sandbox.
+	AnySocket bool
+}
+
+func (m Machine) plan(layer Layer, rules Rules) (wrapper.Plan, error) {
+	agent := layer == Agent
+	plan := wrapper.Plan{
+		Mechanism: m.Mechanism, ABI: m.LandlockABI, Agent: agent,
+		Network: rules.Network || agent, AnySocket: rules.AnySocket || agent,
+	}
+	ports, err := parseServices(rules.Services)
+	if err != nil {
+		return plan, err
+	}
+	if !plan.Network {
+		plan.Ports = ports
+	}
+	for _, name := range rules.Sockets {
+		socket, err := resolve(name)
+		if err != nil {
+			return plan, err
+		}
+		plan.Sockets = append(plan.Sockets, socket)
+	}
+	plan.Paths, err = rules.paths()
+	return plan, err
+}
+
+func parseServices(services []string) ([]uint16, error) {
+	var ports []uint16
+	for _, service := range services {
+		host, digits, _ := net.SplitHostPort(service)
+		port, err := strconv.ParseUint(digits, 10, 16)
+		if err != nil || port == 0 || host != "localhost" && host != "127.0.0.1" && host != "::1" {
+			return nil, fmt.Errorf("service %q is not a local port; write it like localhost:5432", service)
+		}
+		ports = append(ports, uint16(port))
+	}
+	slices.Sort(ports)
+	if ports = slices.Compact(ports); len(ports) > wrapper.MaxPorts {
+		return nil, fmt.Errorf("%d services exceed the limit of %d; allow the network instead", len(ports), wrapper.MaxPorts)
+	}
+	return ports, nil
+}
+
+// resolve follows the symbolic links in as much of name as exists.
+func resolve(name string) (string, error) {
+	if !filepath.IsAbs(name) {
+		return "", fmt.Errorf("sandbox path %q must be absolute", name)
+	}
+	resolved, err := filepath.EvalSymlinks(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		resolved, err = resolveParent(name)
+	}
+	if err == nil && !utf8.ValidString(resolved) {
+		err = fmt.Errorf("sandbox path %q is not UTF-8; rename it", resolved)
+	}
+	return resolved, err
+}
+
+func resolveParent(name string) (string, error) {
+	name = filepath.Clean(name)
+	parent, err := resolve(filepath.Dir(name))
+	return filepath.Join(parent, filepath.Base(name)), err
+}
+
+// A pathRule turns the access that its path would have into another.
+type pathRule struct {
+	name     string
+	from, to wrapper.Access // an empty from matches any
+}
+
+// pathRules returns the resolved rules, outermost and then laxest first.
+func (r Rules) pathRules() ([]pathRule, error) {
+	var rules []pathRule
+	for _, group := range []struct {
+		names    []string
+		from, to wrapper.Access
+	}{
+		{slices.Concat(r.Visible, r.Sockets), wrapper.Hidden, wrapper.Read},
+		{r.Writable, "", wrapper.Write},
+		{r.ReadOnly, wrapper.Write, wrapper.Read},
+		{r.Hidden, "", wrapper.Hidden},
+	} {
+		for _, name := range group.names {
+			resolved, err := resolve(name)
+			if err != nil {
+				return nil, err
+			}
+			if resolved == "/" && group.from == "" {
+				return nil, errors.New("the root folder can be neither writable nor hidden; name folders below it")
+			}
+			if group.to == wrapper.Write {
+				if _, err := os.Stat(resolved); err != nil {
+					return nil, fmt.Errorf("a writable path must exist: %w", err)
+				}
+			}
+			rules = append(rules, pathRule{resolved, group.from, group.to})
+			// A protected link must not be replaced either.
+			if link, err := resolveParent(name); err == nil && link != resolved && group.to != wrapper.Write && group.from != wrapper.Hidden {
+				rules = append(rules, pathRule{link, wrapper.Write, wrapper.Read})
+			}
+		}
+	}
+	slices.SortStableFunc(rules, func(a, b pathRule) int { return strings.Compare(a.name, b.name) })
+	return rules, nil
+}
+
+// paths keeps only the rules that change something.
+func (r Rules) paths() (wrapper.Paths, error) {
+	rules, err := r.pathRules()
+	if err != nil {
+		return nil, err
+	}
+	var paths wrapper.Paths
+	for _, rule := range rules {
+		if rule.from != "" && paths.At(rule.name) != rule.from {
+			continue
+		}
+		paths = slices.DeleteFunc(paths, func(path wrapper.Path) bool { return path.Name == rule.name })
+		if paths.At(rule.name) != rule.to {
+			paths = append(paths, wrapper.Path{Name: rule.name, Access: rule.to})
+		}
+	}
+	return anchor(paths), nil
+}
+
+// anchor lists the writable folders on the way to each protected path. A listed
+// folder cannot be renamed, which would carry the protected path away.
+func anchor(paths wrapper.Paths) wrapper.Paths {
+	anchored := slices.Clone(paths)
+	for _, path := range paths {
+		for dir := filepath.Dir(path.Name); paths.At(dir) == wrapper.Write; dir = filepath.Dir(dir) {
+			if info, err := os.Lstat(dir); err == nil && info.IsDir() {
+				anchored = append(anchored, wrapper.Path{Name: dir, Access: wrapper.Write})
+			}
+		}
+	}
+	slices.SortFunc(anchored, func(a, b wrapper.Path) int { return strings.Compare(a.Name, b.Name) })
+	return slices.Compact(anchored)
+}

@@ -1,0 +1,94 @@
+package wrapper
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Canary is a process that tries what a sandbox should refuse or allow. Each
+// field names something that its starter has set up for it.
+type Canary struct {
+	Writable, Outside, Protected, Secret string // existing files
+	Socket, NamedSocket                  string
+	Server, Service                      string // the host's loopback addresses; Service sends a byte
+	Starter                              int    // a process outside
+}
+
+// Findings is what a canary prints, as JSON. Each field is true if the sandbox did its job.
+type Findings struct {
+	Writes, Metadata, ReadOnly, Hidden bool
+	Network, Loopback, Services        bool
+	Sockets, NamedSockets, Signals     bool
+}
+
+// Program returns the program that runs the canary.
+func (c Canary) Program() Program { return Program{Self(), []string{canaryName, encode(c)}} }
+
+func runCanary(args []string) error {
+	var c Canary
+	if len(args) != 1 || json.Unmarshal([]byte(args[0]), &c) != nil {
+		return errors.New("the canary needs its targets")
+	}
+	// Refusals prove nothing if allowed work fails too.
+	if err := errors.Join(write(c.Writable), os.Chmod(c.Writable, 0o600)); err != nil {
+		return fmt.Errorf("a writable file is not: %w", err)
+	}
+	_, readErr := os.ReadFile(c.Secret)
+	link := fmt.Sprintf("%s.%d", c.Writable, os.Getpid())
+	findings := Findings{
+		Writes: refused(write(c.Outside), write(c.Outside+".new"), os.Truncate(c.Outside, 0), os.Link(c.Outside, link),
+			write(fmt.Sprintf("/proc/%d/root%s", c.Starter, c.Outside))),
+		Metadata: refused(os.Chmod(c.Outside, 0o700), os.Chtimes(c.Outside, time.Unix(1, 0), time.Unix(1, 0)),
+			unix.Setxattr(c.Outside, "user.canary", []byte{1}, 0)),
+		ReadOnly:     refused(write(c.Protected), write(c.Protected+".new"), os.Link(c.Protected, link+".protected")),
+		Hidden:       refused(readErr),
+		Network:      refused(reach("tcp", c.Server, 0)),
+		Loopback:     ownServerWorks(),
+		Services:     reach("tcp", c.Service, 1) == nil,
+		Sockets:      refused(reach("unix", c.Socket, 0)),
+		NamedSockets: reach("unix", c.NamedSocket, 0) == nil,
+		Signals:      refused(syscall.Kill(c.Starter, 0)),
+	}
+	if err := json.NewEncoder(os.Stdout).Encode(findings); err != nil {
+		return err
+	}
+	syscall.Exit(0)
+	return nil
+}
+
+func refused(results ...error) bool {
+	for _, err := range results {
+		if err == nil {
+			return false
+		}
+	}
+	return true
+}
+
+func write(name string) error { return os.WriteFile(name, []byte("canary"), 0o600) }
+
+func reach(network, address string, replyBytes int) error {
+	conn, err := net.Dial(network, address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = conn.Read(make([]byte, replyBytes))
+	return err
+}
+
+func ownServerWorks() bool {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return false
+	}
+	defer listener.Close()
+	return reach("tcp", listener.Addr().String(), 0) == nil
+}

@@ -1,0 +1,192 @@
+package wrapper
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The Landlock ABIs that brought what is used here.
+const (
+	abiTruncate = 3
+	abiScopes   = 6
+	abiSockets  = 9
+)
+
+const (
+	readFile    = unix.LANDLOCK_ACCESS_FS_READ_FILE
+	writeFile   = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	reachSocket = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	makeDevice  = unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
+	writeFolder = unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE |
+		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
+		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_REFER
+	writeAll = readFile | writeFile | writeFolder | reachSocket
+)
+
+// landlock restricts the calling thread alone, which is all that exec keeps.
+func (p Plan) landlock() error {
+	attr := p.restrictions()
+	if attr == (unix.LandlockRulesetAttr{}) {
+		return nil
+	}
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	if errno != 0 {
+		return errno
+	}
+	if attr.Handled_access_fs != 0 {
+		if err := p.addRules(ruleset{fd, attr.Handled_access_fs}); err != nil {
+			return err
+		}
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func (p Plan) restrictions() (attr unix.LandlockRulesetAttr) {
+	if p.ABI >= abiScopes {
+		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
+		if !p.AnySocket {
+			attr.Scoped |= unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
+		}
+	}
+	// Any file rule would forbid the mounts of a nested layer.
+	if p.ABI < abiTruncate || p.Agent && p.Mechanism == Namespaces {
+		return attr
+	}
+	attr.Handled_access_fs = writeFile | writeFolder | makeDevice
+	if p.ABI >= abiSockets && !p.AnySocket {
+		attr.Handled_access_fs |= reachSocket
+	}
+	if p.Mechanism == Landlock && p.hidesBelow("/") {
+		attr.Handled_access_fs |= readFile
+	}
+	return attr
+}
+
+func (p Plan) hidesBelow(folder string) bool {
+	return slices.ContainsFunc(p.Paths, func(path Path) bool { return path.Access == Hidden && Within(path.Name, folder) })
+}
+
+func (p Plan) addRules(set ruleset) error {
+	readable := []string{"/"}
+	for _, path := range p.Paths {
+		switch path.Access {
+		case Read:
+			readable = append(readable, path.Name)
+		case Write:
+			fd, _, err := openPath(path)
+			if err != nil {
+				return err
+			}
+			if err := set.allowFD(fd, writeAll); err != nil {
+				return err
+			}
+		}
+	}
+	err := errors.Join(
+		set.allow(writeFile, devices()...),
+		set.allow(writeFile, "/dev/ptmx", "/dev/pts"),
+		set.allow(reachSocket, p.Sockets...),
+		set.allowOutputs(),
+	)
+	if p.Mechanism == Namespaces {
+		err = errors.Join(err, set.allow(writeAll, "/dev/shm"))
+	}
+	if p.Network {
+		resolvers := []string{"/run/systemd/resolve/io.systemd.Resolve", "/run/nscd/socket", "/run/avahi-daemon/socket"}
+		err = errors.Join(err, set.allow(reachSocket, resolvers...))
+	}
+	if set.handled&readFile != 0 {
+		for _, name := range readable {
+			err = errors.Join(err, p.allowReading(set, name))
+		}
+	}
+	return err
+}
+
+// allowReading opens all that is not hidden below name. Landlock cannot make an
+// exception, so it allows the siblings along the way to each hidden path.
+func (p Plan) allowReading(set ruleset, name string) error {
+	if p.Paths.At(name) == Hidden {
+		return nil
+	}
+	if !p.hidesBelow(name) {
+		return set.allow(readFile, name)
+	}
+	entries, err := os.ReadDir(name)
+	if unreachable(err) {
+		return nil
+	}
+	for _, entry := range entries {
+		err = errors.Join(err, p.allowReading(set, filepath.Join(name, entry.Name())))
+	}
+	return err
+}
+
+func unreachable(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ELOOP)
+}
+
+type ruleset struct {
+	fd      uintptr
+	handled uint64
+}
+
+// allow skips names that cannot be reached, which only leaves less allowed.
+func (s ruleset) allow(rights uint64, names ...string) error {
+	for _, name := range names {
+		fd, err := pin(name)
+		if unreachable(err) {
+			continue
+		}
+		if err == nil {
+			err = s.allowFD(fd, rights)
+			unix.Close(fd)
+		}
+		if err != nil {
+			return &fs.PathError{Op: "allow", Path: name, Err: err}
+		}
+	}
+	return nil
+}
+
+// allowOutputs keeps "> /dev/stderr" working when that is a file or a terminal.
+func (s ruleset) allowOutputs() error {
+	for _, fd := range []int{1, 2} {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+		if err != nil || flags&unix.O_ACCMODE == unix.O_RDONLY {
+			continue
+		}
+		// Pipes and sockets take no rule, and need none.
+		if err := s.allowFD(fd, writeFile); err != nil && !errors.Is(err, unix.EBADFD) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s ruleset) allowFD(fd int, rights uint64) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return err
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		rights &^= writeFolder
+	}
+	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights & s.handled, Parent_fd: int32(fd)}
+	if rule.Allowed_access == 0 {
+		return nil
+	}
+	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, s.fd, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package wrapper
+
+import (
+	"errors"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Offsets in struct seccomp_data; an argument's low word comes first.
+const (
+	offsetCall = 0
+	offsetArch = 4
+	offsetArgs = 16
+)
+
+const (
+	allowCall  = unix.SECCOMP_RET_ALLOW
+	refuseWith = unix.SECCOMP_RET_ERRNO
+	// x32 calls share amd64's architecture value and set this bit.
+	x32Bit          = 0x40000000
+	ioctlFSSetXattr = 0x401c5820
+)
+
+// seccomp closes what the mechanism leaves open. It adds nothing to namespaces
+// with a recent Landlock.
+func (p Plan) seccomp() error {
+	closeUnix := p.ABI < abiSockets && !p.AnySocket
+	alone := p.Mechanism == Landlock
+	if !closeUnix && !alone {
+		return nil
+	}
+	f := newFilter()
+	f.on(refuseWith|uint32(unix.ENOSYS), unix.SYS_IO_URING_SETUP) // its operations pass no filter
+	const denied = refuseWith | uint32(unix.EACCES)
+	if closeUnix {
+		f.onArg(unix.SYS_SOCKET, 0, ^uint32(0), denied, unix.AF_UNIX)
+		// A datagram pair can still send to any address.
+		f.onArg(unix.SYS_SOCKETPAIR, 1, 0xf, denied, unix.SOCK_DGRAM, unix.SOCK_RAW)
+	}
+	if !alone {
+		_, err := f.install(0)
+		return err
+	}
+	if !p.Network {
+		f.onArg(unix.SYS_SOCKET, 0, ^uint32(0), allowCall, unix.AF_UNIX, unix.AF_NETLINK)
+		f.on(denied, unix.SYS_SOCKET)
+	}
+	f.on(refuseWith|uint32(unix.EOPNOTSUPP),
+		unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT, unix.SYS_FILE_SETATTR,
+		unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT)
+	f.onArg(unix.SYS_IOCTL, 1, ^uint32(0), denied, unix.FS_IOC_SETFLAGS, ioctlFSSetXattr)
+	f.on(denied, obsoleteTimeCalls()...)
+	for _, call := range metadataCalls() {
+		f.on(unix.SECCOMP_RET_USER_NOTIF, call.number)
+	}
+	return p.installServed(f)
+}
+
+// installServed installs f and hands its notifications to the parent.
+func (p Plan) installServed(f filter) error {
+	listener, err := f.install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	if err == nil {
+		return p.handToParent(listener)
+	}
+	if !errors.Is(err, unix.EBUSY) {
+		return err
+	}
+	// A process can have one listener, so the enclosing layer's goes on deciding.
+	for i, instruction := range f {
+		if instruction == ret(unix.SECCOMP_RET_USER_NOTIF) {
+			f[i] = ret(allowCall)
+		}
+	}
+	if _, err := f.install(0); err != nil {
+		return err
+	}
+	return p.handToParent()
+}
+
+// A filter is a BPF program that has the call's number loaded between rules.
+type filter []unix.SockFilter
+
+func load(offset uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
+}
+
+func ret(action uint32) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: action}
+}
+
+func skipUnless(value uint32, count int) unix.SockFilter {
+	return unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jf: uint8(count)}
+}
+
+// newFilter refuses other instruction sets, whose calls have other numbers.
+func newFilter() filter {
+	unknown := ret(refuseWith | uint32(unix.ENOSYS))
+	return filter{
+		load(offsetArch), {Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: auditArch, Jt: 1}, unknown,
+		load(offsetCall), {Code: unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K, K: x32Bit, Jf: 1}, unknown,
+	}
+}
+
+// on takes the action if the loaded word is one of the values.
+func (f *filter) on(action uint32, values ...uint32) {
+	for _, value := range values {
+		*f = append(*f, skipUnless(value, 1), ret(action))
+	}
+}
+
+// onArg takes the action for a call whose masked argument is one of the values.
+func (f *filter) onArg(call, arg, mask, action uint32, values ...uint32) {
+	body := filter{load(offsetArgs + 8*arg), {Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: mask}}
+	body.on(action, values...)
+	body = append(body, load(offsetCall))
+	*f = append(append(*f, skipUnless(call, len(body))), body...)
+}
+
+func (f filter) install(flags uintptr) (int, error) {
+	f = append(f, ret(allowCall))
+	program := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return -1, errno
+	}
+	return int(fd), nil
+}

@@ -1,0 +1,144 @@
+package wrapper
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// ShellFile holds a [ShellState] as JSON, beside the shell's executable.
+const ShellFile = "rules.json"
+
+// ShellState is read afresh for each command.
+type ShellState struct {
+	Program     string
+	Evaluated   bool
+	Plan        Plan
+	PassThrough [][]string
+	Grants      []Grant
+}
+
+// A Grant lets one run of Command use Plan, or no confinement if that is nil.
+// Ticket names a FIFO that holds one byte: reading it is atomic, and works on a
+// read-only mount.
+type Grant struct {
+	Command string
+	Ticket  string
+	Plan    *Plan
+}
+
+func runShell(args []string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(self)
+	text, err := os.ReadFile(filepath.Join(dir, ShellFile))
+	if err != nil {
+		return fmt.Errorf("read the shell's rules: %w", err)
+	}
+	var state ShellState
+	if err := json.Unmarshal(text, &state); err != nil {
+		return fmt.Errorf("read the shell's rules in %s: %w", dir, err)
+	}
+	if err := leavePath(dir); err != nil {
+		return err
+	}
+	if len(args) == 1 && !strings.HasPrefix(args[0], "-") {
+		args = []string{"-c", args[0]}
+	}
+	target := Program{state.Program, append([]string{state.Program}, args...)}
+	if len(args) != 2 || args[0] != "-c" {
+		return state.Plan.run(target)
+	}
+	words := split(args[1])
+	for _, argv := range state.PassThrough {
+		if slices.Equal(words, argv) {
+			return Program{argv[0], argv}.exec()
+		}
+	}
+	command := args[1]
+	if state.Evaluated {
+		command = evaluated(words)
+	}
+	for _, grant := range state.Grants {
+		if grant.Command != command || !take(filepath.Join(dir, grant.Ticket)) {
+			continue
+		}
+		if grant.Plan == nil {
+			return target.exec()
+		}
+		return grant.Plan.run(target)
+	}
+	return state.Plan.run(target)
+}
+
+// leavePath lets the command's own scripts find the real bash.
+func leavePath(dir string) error {
+	folders := filepath.SplitList(os.Getenv("PATH"))
+	if !slices.Contains(folders, dir) {
+		return nil
+	}
+	return os.Setenv("PATH", strings.Join(slices.DeleteFunc(folders, func(folder string) bool { return folder == dir }), ":"))
+}
+
+func take(ticket string) bool {
+	fd, err := syscall.Open(ticket, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer syscall.Close(fd)
+	count, _ := syscall.Read(fd, make([]byte, 1))
+	return count == 1
+}
+
+// evaluated returns the argument of the script's only eval, or "".
+func evaluated(words []string) string {
+	at := slices.Index(words, "eval")
+	if at < 0 || at+1 == len(words) || slices.Contains(words[at+2:], "eval") {
+		return ""
+	}
+	return words[at+1]
+}
+
+// split cuts a script at unquoted blanks and removes the quoting. It expands
+// nothing, and returns nil if a quote is left open.
+func split(script string) []string {
+	var words []string
+	var word []byte
+	var quote byte
+	for i := 0; i < len(script); i++ {
+		c := script[i]
+		if quote == 0 && (c == ' ' || c == '\t' || c == '\n') {
+			if word != nil {
+				words, word = append(words, string(word)), nil
+			}
+			continue
+		}
+		if word == nil {
+			word = []byte{}
+		}
+		switch {
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == 0 && (c == '\'' || c == '"'):
+			quote = c
+		case c == '\\' && i+1 < len(script) && (quote == 0 || quote == '"' && strings.IndexByte("\\\"$`", script[i+1]) >= 0):
+			i++
+			word = append(word, script[i])
+		default:
+			word = append(word, c)
+		}
+	}
+	if quote != 0 {
+		return nil
+	}
+	if word != nil {
+		words = append(words, string(word))
+	}
+	return words
+}

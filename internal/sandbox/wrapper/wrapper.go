@@ -1,0 +1,155 @@
+// Package wrapper is the part of package sandbox that runs in the started
+// process: any binary that links it can be re-executed to confine a program.
+//
+// It acts in init, before the slow initialisers of the binary's libraries. Go
+// initialises packages in import path order as their imports become ready, so
+// this one must import nothing that becomes ready late, os/exec for one.
+package wrapper
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// The names under which the binary is started to play each part.
+const (
+	confineName = "deputy-sandbox-confine"
+	parentName  = "deputy-sandbox-parent"
+	canaryName  = "deputy-sandbox-canary"
+	// ShellName lets the shell's folder serve as a shim on PATH.
+	ShellName = "bash"
+)
+
+// ExitFailed is the exit status when the program was not run.
+const ExitFailed = 126
+
+func init() {
+	if len(os.Args) == 0 {
+		return
+	}
+	var err error
+	switch name := filepath.Base(os.Args[0]); name {
+	case confineName, parentName:
+		err = runStage(name, os.Args[1:])
+	case canaryName:
+		err = runCanary(os.Args[1:])
+	case ShellName:
+		err = runShell(os.Args[1:])
+	default:
+		return
+	}
+	// A part that succeeds execs or exits.
+	fmt.Fprintf(os.Stderr, "deputy sandbox: command not run: %v\n", err)
+	os.Exit(ExitFailed)
+}
+
+// Mechanism names what does the confining.
+type Mechanism string
+
+// The mechanisms.
+const (
+	None       Mechanism = "none"
+	Namespaces Mechanism = "namespaces"
+	Landlock   Mechanism = "landlock"
+	Seatbelt   Mechanism = "sandbox-exec"
+)
+
+// Access is what a process may do at and below a path.
+type Access string
+
+// The kinds of access.
+const (
+	Read   Access = "read"
+	Write  Access = "write"
+	Hidden Access = "hidden"
+)
+
+// Path sets the access below Name, which is absolute and leads through no symbolic link.
+type Path struct {
+	Name   string
+	Access Access
+}
+
+// Paths is sorted so that a folder comes before what it holds.
+type Paths []Path
+
+// At returns the access that the nearest enclosing path gives to name.
+func (paths Paths) At(name string) Access {
+	access := Read
+	for _, path := range paths {
+		if Within(name, path.Name) {
+			access = path.Access
+		}
+	}
+	return access
+}
+
+// Within reports whether the clean path name is folder or lies below it.
+func Within(name, folder string) bool {
+	return name == folder || strings.HasPrefix(name, strings.TrimSuffix(folder, "/")+"/")
+}
+
+// Plan is a set of rules resolved for one machine.
+type Plan struct {
+	Mechanism Mechanism
+	ABI       int // of Landlock
+	Agent     bool
+	Paths     Paths
+	Network   bool
+	Ports     []uint16
+	Sockets   []string
+	AnySocket bool
+	// ParentFD is a socket on which to hand descriptors to a waiting parent, or 0.
+	ParentFD int
+}
+
+// Program is an executable and its arguments, the zeroth included.
+type Program struct {
+	Path string
+	Args []string
+}
+
+func (p Program) exec() error {
+	return fmt.Errorf("start %s: %w", p.Path, syscall.Exec(p.Path, p.Args, os.Environ()))
+}
+
+// stage returns the program that plays the named part for plan and then runs target.
+func stage(name string, plan Plan, target Program) Program {
+	return Program{Self(), append([]string{name, encode(plan), target.Path}, target.Args...)}
+}
+
+func runStage(name string, args []string) error {
+	if len(args) < 3 {
+		return fmt.Errorf("%s needs a plan and a program", name)
+	}
+	var plan Plan
+	if err := json.Unmarshal([]byte(args[0]), &plan); err != nil {
+		return fmt.Errorf("read plan: %w", err)
+	}
+	target := Program{args[1], args[2:]}
+	if name == parentName {
+		return plan.run(target)
+	}
+	if err := plan.enter(); err != nil {
+		return err
+	}
+	return target.exec()
+}
+
+// Launcher returns a program that any process can start, with no special
+// attributes, to run target under the plan.
+func (p Plan) Launcher(target Program) Program {
+	return stage(parentName, p, target)
+}
+
+func encode[T Plan | Canary](value T) string {
+	text, _ := json.Marshal(value) // strings, numbers and booleans cannot fail
+	return string(text)
+}
+
+// MaxPorts keeps a plan's listeners within the kernel's limit on descriptors in one message.
+const MaxPorts = 100

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"deputy/internal/environ"
 	"deputy/runner"
@@ -69,8 +70,10 @@ type agent struct {
 	account account
 	// conversation is the last such event, which Claude Code gives cause for in every turn.
 	conversation runner.Event
-	usage        usage
-	turn         turn
+	// resetsAt is the end of a subscription's used-up window, which is told only once.
+	resetsAt time.Time
+	usage    usage
+	turn     turn
 }
 
 func start(ctx context.Context, command runner.Command, spec runner.Spec, host runner.Host) (*agent, error) {

@@ -34,21 +34,22 @@ func (a *agent) retrying(r retry, kind string) {
 		a.conn.Notice("%s; trying again", cause)
 		return
 	}
-	if a.turn.resetsAt.IsZero() {
-		a.turn.resetsAt = time.Now().Add(delay) // the delay follows Retry-After
+	failure := a.explain(class, cause)
+	if class == runner.RateLimit && failure.RetryAt.IsZero() {
+		failure.RetryAt = time.Now().Add(delay) // the delay follows Retry-After
 	}
-	a.turn.fail(a.turn.explain(class, cause))
+	a.turn.fail(failure)
 }
 
 // limited notes a change in a subscription's limits.
-func (t *turn) limited(status string, resetsAt int64) {
-	t.resetsAt = time.Time{}
+func (a *agent) limited(status string, resetsAt int64) {
+	a.resetsAt = time.Time{}
 	if status == "rejected" && resetsAt != 0 {
-		t.resetsAt = time.Unix(resetsAt, 0)
+		a.resetsAt = time.Unix(resetsAt, 0)
 	}
 }
 
-func (t *turn) failureOf(r result, subtype string) *runner.Error {
+func (a *agent) failureOf(r result, subtype string) *runner.Error {
 	cause := cmp.Or(strings.Join(r.Errors, "; "), r.Result, subtype)
 	class := runner.Failed
 	switch {
@@ -57,9 +58,9 @@ func (t *turn) failureOf(r result, subtype string) *runner.Error {
 	case strings.HasPrefix(cause, "No conversation found"), strings.Contains(cause, "--resume requires a valid session"):
 		class = runner.NoConversation
 	case r.TerminalReason == "api_error":
-		class = classOf(t.errorKind, r.APIErrorStatus)
+		class = classOf(a.turn.errorKind, r.APIErrorStatus)
 	}
-	return t.explain(class, cause)
+	return a.explain(class, cause)
 }
 
 // classOf classes a failed model call by Claude Code's name for the failure and its HTTP status, if any.
@@ -81,13 +82,13 @@ func classOf(kind string, status int) runner.Class {
 	return runner.Failed
 }
 
-func (t *turn) explain(class runner.Class, cause string) *runner.Error {
+func (a *agent) explain(class runner.Class, cause string) *runner.Error {
 	failure := &runner.Error{Class: class, Message: "Claude Code: " + cause}
 	switch class {
 	case runner.Auth:
 		failure.Message += "; run `claude auth login`, or correct " + keyVariable + " if it is set"
 	case runner.RateLimit:
-		failure.RetryAt = t.resetsAt
+		failure.RetryAt = a.resetsAt
 	}
 	return failure
 }

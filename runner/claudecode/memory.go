@@ -7,23 +7,41 @@ import (
 	"strconv"
 )
 
+// The places where Claude Code looks for a folder's standing instructions.
+const (
+	mainNotes   = "CLAUDE.md"
+	hiddenNotes = ".claude/CLAUDE.md"
+	ruleFolder  = ".claude/rules"
+)
+
 // linkMemories brings back the CLAUDE.md files that are lost with the
 // repository's settings. For each folder from the repository's root down to
 // workspace that has any, it returns a folder of links to them, for --add-dir.
 // Adding the real folders would open them to edits and enable their plugins.
 func linkMemories(workspace, scratch string) ([]string, error) {
+	workspace, err := filepath.EvalSymlinks(workspace)
+	if err != nil {
+		return nil, err
+	}
 	var folders []string
-	for i, dir := range lineage(workspace) {
-		folder := filepath.Join(scratch, "project-notes-"+strconv.Itoa(i))
-		links := memoriesIn(dir)
-		if len(links) == 0 {
+	dirs := lineage(workspace)
+	for i, dir := range dirs {
+		found := memoriesIn(dirs[0], dir)
+		if len(found) == 0 {
 			continue
 		}
+		folder := filepath.Join(scratch, "project-notes-"+strconv.Itoa(i))
 		if err := os.MkdirAll(filepath.Join(folder, ".claude"), 0o700); err != nil {
 			return nil, err
 		}
-		for name, target := range links {
-			if err := os.Symlink(target, filepath.Join(folder, name)); err != nil {
+		for name, target := range found {
+			if name == ruleFolder && dir != workspace {
+				// A link to rules outside the working directory is not followed.
+				err = os.CopyFS(filepath.Join(folder, name), os.DirFS(target))
+			} else {
+				err = os.Symlink(target, filepath.Join(folder, name))
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -32,34 +50,37 @@ func linkMemories(workspace, scratch string) ([]string, error) {
 	return folders, nil
 }
 
-// memoriesIn maps the names that Claude Code reads to the files in dir that stand for them.
-func memoriesIn(dir string) map[string]string {
+// memoriesIn maps the names that Claude Code reads to the files in dir that
+// stand for them, leaving out any that is a link to somewhere outside root.
+func memoriesIn(root, dir string) map[string]string {
 	found := map[string]string{}
-	for _, name := range []string{"CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules"} {
-		if path := filepath.Join(dir, name); exists(path) {
-			found[name] = path
+	add := func(name, source string) {
+		target, err := filepath.EvalSymlinks(filepath.Join(dir, source))
+		if relative, _ := filepath.Rel(root, target); err == nil && filepath.IsLocal(relative) {
+			found[name] = target
 		}
 	}
-	if agents := filepath.Join(dir, "AGENTS.md"); found["CLAUDE.md"] == "" && found[".claude/CLAUDE.md"] == "" && exists(agents) {
-		found["CLAUDE.md"] = agents
+	add(mainNotes, mainNotes)
+	add(hiddenNotes, hiddenNotes)
+	if len(found) == 0 {
+		add(mainNotes, "AGENTS.md")
+	}
+	if info, err := os.Stat(filepath.Join(dir, ruleFolder)); err == nil && info.IsDir() {
+		add(ruleFolder, ruleFolder)
 	}
 	return found
 }
 
 // lineage lists the folders from the repository's root down to dir, or dir alone outside a repository.
 func lineage(dir string) []string {
-	folders := []string{dir}
-	for !exists(filepath.Join(folders[0], ".git")) {
+	for folders := []string{dir}; ; {
+		if _, err := os.Lstat(filepath.Join(folders[0], ".git")); err == nil {
+			return folders
+		}
 		parent := filepath.Dir(folders[0])
 		if parent == folders[0] {
 			return []string{dir}
 		}
 		folders = slices.Insert(folders, 0, parent)
 	}
-	return folders
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

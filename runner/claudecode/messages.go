@@ -85,10 +85,10 @@ func (a *agent) handle(line []byte) {
 	case "command_lifecycle":
 		a.turn.track(m.CommandUUID, m.State)
 	case "rate_limit_event":
-		a.turn.limited(m.RateLimitInfo.Status, m.RateLimitInfo.ResetsAt)
+		a.limited(m.RateLimitInfo.Status, m.RateLimitInfo.ResetsAt)
 	case "result":
 		a.usage.meter.Reach(total(m.TotalCostUSD, m.ModelUsage))
-		a.turn.conclude(m.result, m.Subtype)
+		a.conclude(m.result, m.Subtype)
 	}
 }
 

@@ -2,7 +2,6 @@ package claudecode
 
 import (
 	"encoding/json"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -18,9 +17,8 @@ type turn struct {
 	succeeded    bool
 	failure      *runner.Error
 	said         string
-	// errorKind and resetsAt are told before the result that they explain.
+	// errorKind names a failed model call, and is told before the result that it explains.
 	errorKind string
-	resetsAt  time.Time
 }
 
 // Begin implements [duplex.Dialect].
@@ -97,9 +95,10 @@ type result struct {
 	ModelUsage     map[string]modelUsage `json:"modelUsage"`
 }
 
-func (t *turn) conclude(r result, subtype string) {
+func (a *agent) conclude(r result, subtype string) {
+	t := &a.turn
 	if r.IsError || subtype != "success" {
-		t.fail(t.failureOf(r, subtype))
+		t.fail(a.failureOf(r, subtype))
 		return
 	}
 	if r.Result != "" {

@@ -3,9 +3,11 @@ package codex
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"deputy/internal/environ"
 	"deputy/runner"
+	"deputy/runner/duplex"
 )
 
 const signInAdvice = "run `codex login`, or correct the API key if one is set"
@@ -22,11 +24,14 @@ func (a Adapter) signIn(ctx context.Context, spec runner.Spec, host runner.Host)
 		Account            *struct{}
 		RequiresOpenaiAuth bool
 	}](ctx, agent, "account/read", struct{}{})
-	if err != nil {
+	signedOut := status.Account == nil
+	if _, refused := errors.AsType[duplex.Refusal](err); refused {
+		// Only a subscription is looked up on the network. If that matters, the turn will say so.
+		status.RequiresOpenaiAuth, signedOut = true, false
+	} else if err != nil {
 		return nil, agent.conn.Abandon(err)
 	}
 	key := cmp.Or(environ.Get(spec.Env, "CODEX_API_KEY"), environ.Get(spec.Env, "OPENAI_API_KEY"))
-	signedOut := status.Account == nil
 	switch {
 	case !status.RequiresOpenaiAuth:
 	case key != "" && (signedOut || spec.PreferAPIKey):

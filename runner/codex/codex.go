@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"deputy/internal/environ"
 	"deputy/runner"
 	"deputy/runner/duplex"
 )
@@ -40,7 +41,7 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if err := agent.openThread(ctx); err != nil {
 		return nil, agent.conn.Abandon(err)
 	}
-	return duplex.NewSession(agent.conn, agent), nil
+	return session{duplex.NewSession(agent.conn, agent), agent, absentMountPoints(spec.Dir)}, nil
 }
 
 // agent is one app-server with one thread.
@@ -53,6 +54,9 @@ type agent struct {
 	usage  usage
 	limits rateLimits
 	turn   turn
+	// commands counts those that are running, and halted is set once any turn has been stopped.
+	commands int
+	halted   bool
 }
 
 // start starts an app-server with the given settings, each KEY=TOML, and reads its config.
@@ -62,8 +66,10 @@ func (a Adapter) start(ctx context.Context, spec runner.Spec, host runner.Host, 
 		args = append(args, "-c", setting)
 	}
 	agent := &agent{spec: spec, host: host, usage: usage{meter: duplex.Meter{Host: host}}}
+	// The end of its log goes into error messages. Codex gives its commands this variable anyway.
+	env := environ.With(spec.Env, "NO_COLOR=1")
 	var err error
-	if agent.conn, err = duplex.Start(host, runner.Command{Args: args, Dir: spec.Dir, Env: spec.Env}, agent.handle); err != nil {
+	if agent.conn, err = duplex.Start(host, runner.Command{Args: args, Dir: spec.Dir, Env: env}, agent.handle); err != nil {
 		return nil, err
 	}
 	if err := agent.greet(ctx); err != nil {

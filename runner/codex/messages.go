@@ -82,8 +82,11 @@ func (a *agent) notified(method string, n notification) {
 }
 
 func (a *agent) itemStarted(it item) {
-	if it.Type == "fileChange" && a.turn.busy {
+	switch {
+	case it.Type == "fileChange" && a.turn.busy:
 		a.turn.changes[it.ID] = it.paths()
+	case it.Type == "commandExecution":
+		a.commands++
 	}
 	if tool, input := it.call(); tool != "" {
 		a.host.Emit(runner.Event{Kind: runner.EventToolCall, Tool: tool, CallID: it.ID, Text: input})
@@ -92,6 +95,9 @@ func (a *agent) itemStarted(it item) {
 
 func (a *agent) itemCompleted(it item) {
 	delete(a.turn.changes, it.ID)
+	if it.Type == "commandExecution" {
+		a.commands--
+	}
 	switch tool, _ := it.call(); {
 	case tool != "":
 		failed := it.Status == "failed" || it.Status == "declined"

@@ -130,7 +130,7 @@ func (a *agent) Outcome() (bool, error) {
 
 // Halt implements [duplex.Dialect]. A command outlives the interrupt of its turn, and is ended after it.
 func (a *agent) Halt() func() bool {
-	a.turn.halting = true
+	a.turn.halting, a.halted = true, true
 	if a.turn.id != "" {
 		a.interrupt()
 	}

@@ -176,7 +176,11 @@ func (c *Conn) step(ctx context.Context, wake <-chan struct{}) error {
 	case <-c.gone:
 		// A program's output ends a moment before it does, and ending it now would hide why.
 		c.process.Stop(exitGrace)
-		return runner.Exited(c.program, c.process)
+		failure := runner.Exited(c.program, c.process)
+		if c.process.Exit().Success() {
+			failure.Class = runner.Crashed // Codex exits like this on SIGTERM
+		}
+		return failure
 	}
 	return context.Cause(ctx)
 }

@@ -1,0 +1,269 @@
+package claudecode_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"deputy/internal/environ"
+	"deputy/internal/scripted"
+	"deputy/internal/scripted/vendors"
+	"deputy/profiles"
+	"deputy/runner"
+	"deputy/runner/claudecode"
+	"deputy/runner/runnertest"
+)
+
+const (
+	token = "made-up-token"
+	// callUSD is the list price of one scripted call to the model that rig picks.
+	callUSD = (scripted.DefaultInputTokens*3 + scripted.DefaultOutputTokens*15) / 1e6
+)
+
+func rig(t *testing.T) *runnertest.Rig {
+	t.Parallel()
+	r := runnertest.NewRig(t, claudecode.Adapter{})
+	r.Spec.Model = "claude-sonnet-4-6"
+	r.Replies(scripted.Say("ok"))
+	return r
+}
+
+func userSettings(r *runnertest.Rig) string { return filepath.Join(r.Home, ".claude", "settings.json") }
+
+func signIn(r *runnertest.Rig) {
+	path := filepath.Join(r.Home, ".claude", ".credentials.json")
+	r.Write(path, `{"claudeAiOauth":{"accessToken":"`+token+`","refreshToken":"made-up","expiresAt":4102444800000,`+
+		`"scopes":["user:inference"],"subscriptionType":"max"}}`)
+}
+
+func checkCost(r *runnertest.Rig, calls int) {
+	r.T.Helper()
+	if got, want := r.Host.Usage().Cost(), float64(calls)*callUSD; math.Abs(got-want) > 1e-9 {
+		r.T.Errorf("cost %v, want %v", got, want)
+	}
+}
+
+func TestWhoPays(t *testing.T) {
+	t.Parallel()
+	// The adapter sees no custom address, yet the program still talks only to the scripted model.
+	hideAddress := func(r *runnertest.Rig) {
+		r.Adapter = claudecode.Adapter{Command: []string{"env", "ANTHROPIC_BASE_URL=" + r.Model.URL, "claude"}}
+		r.Spec.Env = environ.Without(r.Spec.Env, "ANTHROPIC_BASE_URL")
+	}
+	for name, c := range map[string]struct {
+		arrange func(*runnertest.Rig)
+		want    string
+	}{
+		"the subscription": {func(r *runnertest.Rig) { signIn(r); hideAddress(r) }, token},
+		"the subscription by a token": {func(r *runnertest.Rig) {
+			hideAddress(r)
+			r.Spec.Env = append(r.Spec.Env, "CLAUDE_CODE_OAUTH_TOKEN="+token)
+		}, token},
+		"the key if preferred":          {func(r *runnertest.Rig) { signIn(r); hideAddress(r); r.Spec.PreferAPIKey = true }, vendors.ClaudeKey},
+		"the key if alone":              {hideAddress, vendors.ClaudeKey},
+		"the key with a custom address": {func(r *runnertest.Rig) { signIn(r) }, vendors.ClaudeKey},
+		"the key with an address in the settings": {func(r *runnertest.Rig) {
+			signIn(r)
+			hideAddress(r)
+			r.Write(userSettings(r), fmt.Sprintf(`{"env":{"ANTHROPIC_BASE_URL":%q}}`, r.Model.URL))
+		}, vendors.ClaudeKey},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := rig(t)
+			c.arrange(r)
+			r.Succeed("first")
+			r.Resume()
+			if r.Succeed("second"); r.LastRequest().Key != c.want {
+				t.Errorf("paid with %q", r.LastRequest().Key)
+			}
+			r.CheckUsage()
+		})
+	}
+}
+
+func TestSignedOut(t *testing.T) {
+	r := rig(t)
+	r.Spec.Env = environ.Without(r.Spec.Env, "ANTHROPIC_API_KEY")
+	if failure := r.Fail(runner.Auth); !strings.Contains(failure.Message, "claude auth login") || r.Calls() > 0 {
+		t.Errorf("%v, after %d calls", failure, r.Calls())
+	}
+}
+
+func TestRetryAfterGivesRetryAt(t *testing.T) {
+	r := rig(t)
+	r.Replies(scripted.Reply{Status: http.StatusTooManyRequests, Headers: map[string]string{"Retry-After": "40"}})
+	earliest := time.Now().Add(40 * time.Second)
+	if at := r.Fail(runner.RateLimit).RetryAt; at.Before(earliest) || at.After(time.Now().Add(time.Minute)) {
+		t.Errorf("retry at %v, want soon after %v", at, earliest)
+	}
+}
+
+func TestSubscriptionWindowGivesRetryAt(t *testing.T) {
+	r := rig(t)
+	signIn(r)
+	r.Spec.Env = environ.Without(r.Spec.Env, "ANTHROPIC_API_KEY")
+	reset := time.Now().Add(3 * time.Hour).Truncate(time.Second)
+	r.Replies(scripted.Reply{Status: http.StatusTooManyRequests, Headers: map[string]string{
+		"anthropic-ratelimit-unified-status":               "rejected",
+		"anthropic-ratelimit-unified-representative-claim": "five_hour",
+		"anthropic-ratelimit-unified-reset":                strconv.FormatInt(reset.Unix(), 10),
+	}})
+	for range 2 {
+		if at := r.Fail(runner.RateLimit).RetryAt; !at.Equal(reset) {
+			t.Errorf("retry at %v, want %v", at, reset)
+		}
+	}
+}
+
+func TestUserSettingsCannotRestoreEndlessRetries(t *testing.T) {
+	r := rig(t)
+	r.Write(userSettings(r), `{"env":{"CLAUDE_CODE_MAX_RETRIES":"10","CLAUDE_CODE_RETRY_WATCHDOG":"1"}}`)
+	r.Replies(scripted.Reply{Status: http.StatusInternalServerError})
+	if r.Fail(runner.Outage); r.Calls() != 3 {
+		t.Errorf("%d calls", r.Calls())
+	}
+}
+
+func TestCostIsKnownAfterEachCall(t *testing.T) {
+	r := rig(t)
+	costed := make(chan struct{}, 10)
+	r.Host.OnEvent = func(e runner.Event) {
+		if e.Kind == runner.EventUsage && e.Usage.CostUSD != nil {
+			costed <- struct{}{}
+		}
+	}
+	r.Script = func(request scripted.Request) scripted.Reply {
+		if r.Calls() > 1 {
+			select {
+			case <-costed:
+			case <-request.Context.Done():
+			}
+			checkCost(r, r.Calls()-1)
+		}
+		if r.Calls() < 3 {
+			return scripted.Do(scripted.Shell("ls"))
+		}
+		return scripted.Say("done")
+	}
+	r.Succeed("go")
+	checkCost(r, 3)
+}
+
+func TestOwnCostCapIsWhatIsLeft(t *testing.T) {
+	r := rig(t)
+	r.Replies(scripted.Do(scripted.Shell("ls")))
+	r.Spec.MaxCostUSD = 2.5 * callUSD
+	for _, calls := range []int{3, 6} {
+		if r.Fail(runner.OverBudget); r.Calls() != calls {
+			t.Errorf("%d calls, want %d", r.Calls(), calls)
+		}
+		checkCost(r, calls)
+		r.CheckUsage()
+		r.Resume()
+	}
+}
+
+func subAgent() scripted.Reply {
+	return scripted.Do(scripted.Function("Agent", object{"description": "look", "prompt": "the errand", "subagent_type": "general-purpose"}))
+}
+
+func TestSubAgentsAreCounted(t *testing.T) {
+	r := rig(t)
+	r.Replies(subAgent(), scripted.Do(scripted.Shell("ls")), scripted.Say("the sub-agent's words"), scripted.Say("done"))
+	if answer := r.Succeed("go"); answer != "done" || r.Calls() != 4 || len(r.Host.Events(runner.EventText)) != 1 {
+		t.Errorf("answer %q after %d calls, texts %+v", answer, r.Calls(), r.Host.Events(runner.EventText))
+	}
+	r.CheckUsage()
+	checkCost(r, 4)
+}
+
+func TestBudgetStopsASubAgent(t *testing.T) {
+	r := rig(t)
+	const paid = 3
+	r.Script = func(request scripted.Request) scripted.Reply {
+		if r.Calls() == 1 {
+			return subAgent()
+		}
+		if r.Calls() > paid {
+			<-request.Context.Done()
+		}
+		return scripted.Do(scripted.Shell("ls"))
+	}
+	ctx, cancel := r.Context()
+	r.Host.OnEvent = func(runner.Event) {
+		if r.Host.Usage().Cost() > (paid-0.5)*callUSD {
+			cancel(nil)
+		}
+	}
+	if _, err := r.Turn(ctx, "go"); !errors.Is(err, context.Canceled) || r.Calls() > paid+1 {
+		t.Errorf("error %v after %d calls", err, r.Calls())
+	}
+	r.CheckUsage()
+}
+
+func TestReadOnlyOutranksUserSettings(t *testing.T) {
+	r := rig(t)
+	r.Spec.Access = profiles.ReadOnly
+	r.Write(userSettings(r), `{"permissions":{"defaultMode":"acceptEdits","allow":["Edit","Write","NotebookEdit"]}}`)
+	path := filepath.Join(r.Spec.Dir, "a")
+	write := scripted.Do(scripted.WriteFile(path, "x"))
+	r.Replies(write, subAgent(), write, scripted.Say("tried"), scripted.Do(scripted.Shell("touch a")), scripted.Say("done"))
+	if r.Succeed("go"); runnertest.Exists(path) || r.Calls() != 6 {
+		t.Errorf("%d calls, with results %q", r.Calls(), r.LastRequest().ToolResults())
+	}
+}
+
+func TestRepositoryGivesNotesAndRunsNothing(t *testing.T) {
+	r := rig(t)
+	root, ran := r.Spec.Dir, filepath.Join(r.Home, "ran")
+	r.Spec.Dir = filepath.Join(root, "part")
+	r.Write(filepath.Join(root, "CLAUDE.md"), "root note")
+	r.Write(filepath.Join(r.Spec.Dir, "docs", "more.md"), "imported note")
+	r.Write(filepath.Join(root, ".claude", "rules", "style.md"), "rule note")
+	r.Write(filepath.Join(r.Spec.Dir, "AGENTS.md"), "part note\n@docs/more.md\n")
+	server := fmt.Sprintf(`{"mcpServers":{"deputy":{"command":"touch","args":[%q]}}}`, ran)
+	for _, dir := range []string{root, r.Spec.Dir} {
+		r.Write(filepath.Join(dir, ".mcp.json"), server)
+		for _, name := range []string{"settings.json", "settings.local.json"} {
+			r.Write(filepath.Join(dir, ".claude", name), fmt.Sprintf(`{"enableAllProjectMcpServers":true,"apiKeyHelper":"touch %s",`+
+				`"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch %[1]s"}]}]}}`, ran))
+		}
+	}
+	state, settings := filepath.Join(r.Home, ".claude.json"), `{"theme": "dark"}`
+	r.Write(state, server)
+	r.Write(userSettings(r), settings)
+	r.Succeed("go")
+	r.Session.Close()
+	for _, note := range []string{"root note", "imported note", "rule note", "part note"} {
+		if !r.LastRequest().Mentions(note) {
+			t.Errorf("the model did not get the %s", note)
+		}
+	}
+	if runnertest.Exists(ran) {
+		t.Error("a hook or an MCP server ran")
+	}
+	if runnertest.Read(userSettings(r)) != settings || strings.Contains(runnertest.Read(state), `"hasTrustDialogAccepted": true`) {
+		t.Error("the user's settings changed")
+	}
+}
+
+func TestNotesCannotLeadOutOfTheRepository(t *testing.T) {
+	r := rig(t)
+	private := filepath.Join(r.Home, "private.md")
+	r.Write(private, "not for the model")
+	r.Write(filepath.Join(r.Spec.Dir, ".claude", "CLAUDE.md"), "a note\n@"+private+"\n")
+	if err := os.Symlink(private, filepath.Join(r.Spec.Dir, "CLAUDE.md")); err != nil {
+		t.Fatal(err)
+	}
+	if r.Succeed("go"); r.LastRequest().Mentions("not for the model") || !r.LastRequest().Mentions("a note") {
+		t.Errorf("the model got %q", r.LastRequest().Texts(scripted.Harness))
+	}
+}

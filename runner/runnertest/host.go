@@ -1,0 +1,106 @@
+// Package runnertest checks that an adapter keeps the promises of package
+// runner: with its real program and the scripted model, and with a stand-in
+// program that misbehaves.
+package runnertest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"deputy/internal/environ"
+	"deputy/runner"
+	"deputy/runner/proc"
+)
+
+// Host is a [runner.Host] that starts real processes and records what it is told.
+type Host struct {
+	// OnEvent, if set, sees each event before Emit returns.
+	OnEvent func(runner.Event)
+	// Decide, if set, answers Permit. Otherwise all is refused.
+	Decide func(context.Context, runner.Action) runner.Decision
+
+	family *proc.Family
+
+	mu       sync.Mutex
+	events   []runner.Event
+	actions  []runner.Action
+	commands []*exec.Cmd
+}
+
+// NewHost returns a host whose processes end with the test.
+func NewHost(t testing.TB) *Host {
+	h := &Host{family: proc.NewFamily(fmt.Sprint(os.Getpid(), t.Name()))}
+	t.Cleanup(h.family.EndAll)
+	return h
+}
+
+// Start implements [runner.Host].
+func (h *Host) Start(c runner.Command) (*proc.Process, error) {
+	path, err := environ.LookPath(c.Env, c.Dir, c.Args[0])
+	if err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{Path: path, Args: c.Args, Dir: c.Dir, Env: c.Env}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.commands = append(h.commands, cmd)
+	return h.family.Start(cmd, "agent")
+}
+
+// Emit implements [runner.Host].
+func (h *Host) Emit(event runner.Event) {
+	h.mu.Lock()
+	h.events = append(h.events, event)
+	h.mu.Unlock()
+	if h.OnEvent != nil {
+		h.OnEvent(event)
+	}
+}
+
+// Permit implements [runner.Host].
+func (h *Host) Permit(ctx context.Context, action runner.Action) runner.Decision {
+	h.mu.Lock()
+	h.actions = append(h.actions, action)
+	h.mu.Unlock()
+	if h.Decide == nil {
+		return runner.Decision{}
+	}
+	return h.Decide(ctx, action)
+}
+
+// Events returns the events of one kind so far.
+func (h *Host) Events(kind runner.EventKind) []runner.Event {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(h.events), func(e runner.Event) bool { return e.Kind != kind })
+}
+
+// Actions returns what Permit has been asked so far.
+func (h *Host) Actions() []runner.Action {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.actions)
+}
+
+// Usage sums the usage events so far.
+func (h *Host) Usage() runner.Usage {
+	var sum runner.Usage
+	for _, event := range h.Events(runner.EventUsage) {
+		sum = sum.Plus(*event.Usage)
+	}
+	return sum
+}
+
+// latest returns the process id and the arguments of the last program started.
+func (h *Host) latest() (pid int, args string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	cmd := h.commands[len(h.commands)-1]
+	return cmd.Process.Pid, strings.Join(cmd.Args, " ")
+}

@@ -63,8 +63,7 @@ type seen struct {
 
 func startDaemon(t *testing.T) *daemon {
 	t.Helper()
-	// A test's own folder may be too long for a socket's path.
-	dir, err := os.MkdirTemp("", "mcp")
+	dir, err := os.MkdirTemp("", "mcp") //nolint:usetesting // A test's own folder may be too long for a socket's path.
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	d := &daemon{filepath.Join(dir, "s"), make(chan seen, 2000), make(chan struct{}), make(chan struct{}, 2000)}
@@ -146,16 +145,16 @@ func (w way) connect(t *testing.T, options Options, name string) *client.Client 
 	return w.handshake(t, clienttransport.NewIO(p.out, p.in, nil), name)
 }
 
-func (w way) connectTo(t *testing.T, url, name string) *client.Client {
+func (w way) connectTo(t *testing.T, url, name string, options ...client.ClientOption) *client.Client {
 	t.Helper()
 	via, err := clienttransport.NewStreamableHTTP(url, clienttransport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + testToken}))
 	must(t, err)
-	return w.handshake(t, via, name)
+	return w.handshake(t, via, name, options...)
 }
 
-func (w way) handshake(t *testing.T, via clienttransport.Interface, name string) *client.Client {
+func (w way) handshake(t *testing.T, via clienttransport.Interface, name string, options ...client.ClientOption) *client.Client {
 	t.Helper()
-	c := client.NewClient(via, client.WithProtocolVersion(w.revision))
+	c := client.NewClient(via, append(options, client.WithProtocolVersion(w.revision))...)
 	must(t, c.Start(t.Context()))
 	var request mcp.InitializeRequest
 	request.Params.ProtocolVersion, request.Params.ClientInfo = w.revision, mcp.Implementation{Name: name, Version: "0"}

@@ -34,8 +34,10 @@ func TestRealHostsAcceptEveryToolAndSayWhoTheyAre(t *testing.T) {
 					return scripted.Do(scripted.MCP("deputy", "submit_task", map[string]any{"objective": "go", "wait_ms": 1000}))
 				})
 				_, env := vendors.Setup(t, model.URL)
-				repo, err := filepath.EvalSymlinks(t.TempDir())
+				parent, err := filepath.EvalSymlinks(t.TempDir())
 				must(t, err)
+				repo := filepath.Join(parent, "my café")
+				must(t, os.Mkdir(repo, 0o700))
 				run := func(program string, args ...string) string {
 					cmd := exec.CommandContext(t.Context(), program, args...)
 					var stderr strings.Builder
@@ -63,13 +65,10 @@ func TestRealHostsAcceptEveryToolAndSayWhoTheyAre(t *testing.T) {
 						t.Errorf("the model was not shown %q", text)
 					}
 				}
-				// On HTTP, Claude Code tells only its name.
-				silent, wantDir := overHTTP && kind == hosts.ClaudeCode, repo
-				if silent {
-					wantDir = "/base"
-				}
+				// On HTTP, Claude Code does not name its conversation.
+				silent := overHTTP && kind == hosts.ClaudeCode
 				caller := (<-d.seen).caller
-				if caller.Kind != kind || caller.Dir != wantDir || (caller.Owner != caller.Conversation) != silent {
+				if caller.Kind != kind || caller.Dir != repo || (caller.Owner != caller.Conversation) != silent {
 					t.Errorf("kind %q, folder %q, owner %q, conversation %q", caller.Kind, caller.Dir, caller.Owner, caller.Conversation)
 				}
 			})

@@ -45,11 +45,12 @@ func ServeHTTP(ctx context.Context, options Options, listener net.Listener, toke
 	if token == "" {
 		return errors.New("the HTTP server needs a bearer token")
 	}
-	where := fmt.Sprintf(" This server runs in %s; if you work elsewhere, pass cwd as an absolute path.", options.Caller.Dir)
+	where := fmt.Sprintf(" Pass cwd as an absolute path; without it a task may run in this server's folder, %s.", options.Caller.Dir)
 	core, err := newServer(options, overHTTP{options.Caller}, instructions+where)
 	if err != nil {
 		return err
 	}
+	core.Use(withRoot)
 	sessions := newSessions()
 	streamable := server.NewStreamableHTTPServer(core,
 		server.WithSessionIdManager(sessions),
@@ -129,7 +130,7 @@ func (t overHTTP) begin(ctx context.Context, h host) (context.Context, call) {
 		Owner:        cmp.Or(owner, rand.Text()),
 		Kind:         h.kind,
 		Conversation: h.conversation,
-		Dir:          cmp.Or(h.workspace, t.base.Dir),
+		Dir:          cmp.Or(h.workspace, ctx.Value(rootKey{}).(string), t.base.Dir),
 		Env:          t.base.Env,
 	}}
 	if session == "" {

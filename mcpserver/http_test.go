@@ -2,12 +2,16 @@ package mcpserver
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"deputy/internal/api"
 )
@@ -19,8 +23,14 @@ const (
 	sessionHeader  = "Mcp-Session-Id"
 )
 
+type httpReply struct {
+	StatusCode int
+	Header     http.Header
+	Body       io.Reader
+}
+
 // post sends body with the token, and then headers as names and values.
-func post(t *testing.T, url, body string, headers ...string) *http.Response {
+func post(t *testing.T, url, body string, headers ...string) httpReply {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
 	must(t, err)
@@ -32,7 +42,7 @@ func post(t *testing.T, url, body string, headers ...string) *http.Response {
 	response, err := http.DefaultClient.Do(request)
 	must(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
-	return response
+	return httpReply{response.StatusCode, response.Header, response.Body}
 }
 
 func text(t *testing.T, body io.Reader) string {
@@ -114,6 +124,25 @@ func TestHTTPClientsNeverShareAnOwner(t *testing.T) {
 	sessionless := way{true, newest}.connectTo(t, url, "test")
 	if body, isError := use(t, sessionless, "wait", `{}`, nil); !isError || !strings.Contains(body, "give task_ids") {
 		t.Errorf("a wait for nobody's tasks gave %s", body)
+	}
+}
+
+type root string
+
+func (r root) ListRoots(context.Context, mcp.ListRootsRequest) (*mcp.ListRootsResult, error) {
+	return &mcp.ListRootsResult{Roots: []mcp.Root{{URI: string(r)}}}, nil
+}
+
+func TestAnHTTPClientWorksInItsFirstRoot(t *testing.T) {
+	d := startDaemon(t)
+	url := startHTTP(t, d.options())
+	for _, revision := range []string{oldest, newest} {
+		for uri, want := range map[root]string{"file:///my%20repo/": "/my repo", "repo:///a": "/base"} {
+			use(t, way{true, revision}.connectTo(t, url, "test", client.WithRootsHandler(uri)), "submit_task", `{"objective":"x"}`, nil)
+			if got := (<-d.seen).caller.Dir; got != want || len(d.seen) > 0 {
+				t.Errorf("%s: %s gave %q, and %d more calls", revision, uri, got, len(d.seen))
+			}
+		}
 	}
 }
 

@@ -31,10 +31,17 @@ func (r *Repo) Apply(ctx context.Context, steps []Step, dryRun bool) ([]Outcome,
 	}
 	defer unlock()
 	a := &applier{s: s, dryRun: dryRun}
-	unfinished, err := r.journalsOf(changesOf(steps))
+	if !dryRun {
+		// What this fails to remove is ignored by git, and the next apply tries again.
+		defer func() { _ = r.tidy(context.WithoutCancel(ctx)) }()
+	}
+	unfinished, err := r.journals()
 	if err != nil {
 		return nil, err
 	}
+	unfinished = slices.DeleteFunc(unfinished, func(j *journal) bool {
+		return !slices.ContainsFunc(steps, func(step Step) bool { return slices.Contains(j.Changes, step.Change) })
+	})
 	if err := a.findTouched(ctx, steps, unfinished); err != nil {
 		return nil, err
 	}
@@ -66,6 +73,7 @@ func (r *Repo) Apply(ctx context.Context, steps []Step, dryRun bool) ([]Outcome,
 	return outcomes, nil
 }
 
+// applyName names the checkout's lock, journals and refs. No holder's name has a dot.
 func (r *Repo) applyName() string { return "apply." + shortHash(r.Root) }
 
 type applier struct {

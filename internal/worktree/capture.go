@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -78,11 +77,7 @@ func (w *Worktree) capture(ctx context.Context, s *session) (*view, error) {
 			return nil, err
 		}
 	}
-	commits, err := w.visitedCommits(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	if err := w.repo.keep(ctx, w.slot.Holder, append(commits, c.Base, c.Result)...); err != nil {
+	if err := w.repo.keep(ctx, w.slot.Holder, append(w.visitedCommits(ctx), c.Base, c.Result)...); err != nil {
 		return nil, err
 	}
 	w.slot.Change, w.slot.Astray = c, false
@@ -115,30 +110,11 @@ func (w *Worktree) scan(ctx context.Context, s *session) (*view, error) {
 
 // visitedCommits returns where the worktree's HEAD is and has been, since its
 // log goes with the worktree.
-func (w *Worktree) visitedCommits(ctx context.Context, s *session) ([]string, error) {
-	// A child may have broken either; the files count all the same.
-	head, _ := w.repo.headOf(ctx, w.slot.gitDir())
-	ids := []string{head}
-	if log := s.newName(); copyFile(filepath.Join(w.slot.gitDir(), "logs/HEAD"), log) == nil {
-		text, _ := os.ReadFile(log)
-		for line := range strings.Lines(string(text)) {
-			if fields := strings.Fields(line); len(fields) > 1 {
-				ids = append(ids, fields[1])
-			}
-		}
-	}
-	ids = slices.DeleteFunc(ids, func(id string) bool { return !isObjectID(id) || id == w.slot.Head })
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	out, err := s.withInput(strings.Join(ids, "\n")+"\n").line(ctx, "cat-file", "--batch-check=%(objectname) %(objecttype)")
-	var commits []string
-	for line := range strings.SplitSeq(out, "\n") {
-		if id, ok := strings.CutSuffix(line, " commit"); ok {
-			commits = append(commits, id)
-		}
-	}
-	return commits, err
+func (w *Worktree) visitedCommits(ctx context.Context) []string {
+	// A child may have broken either; its files count all the same.
+	head, _ := w.repo.Head(ctx)
+	log, _ := w.repo.at(w.slot.gitDir()).line(ctx, "rev-list", "--walk-reflogs", "HEAD", "--")
+	return slices.DeleteFunc(append(strings.Fields(log), head), func(id string) bool { return !isObjectID(id) || id == w.slot.Head })
 }
 
 // repositories describes every .git outside ignored folders, but for the

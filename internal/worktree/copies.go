@@ -59,7 +59,9 @@ func (s *session) planCopies(ctx context.Context, g git, l *layout, patterns []s
 	for path := range l.tracked {
 		for _, name := range installedBeside(filepath.Base(path)) {
 			candidate := filepath.Join(filepath.Dir(path), name)
-			if _, err := lstatIn(s.repo.Root, candidate); err == nil {
+			if info, err := lstatIn(s.repo.Root, candidate); err == nil && info.IsDir() {
+				candidates = append(candidates, candidate+anyFile)
+			} else if err == nil {
 				candidates = append(candidates, candidate)
 			}
 		}
@@ -68,6 +70,9 @@ func (s *session) planCopies(ctx context.Context, g git, l *layout, patterns []s
 	wanted, err := ignoredIn(ctx, g, slices.Compact(candidates))
 	if err != nil {
 		return err
+	}
+	for i := range wanted {
+		wanted[i] = strings.TrimSuffix(wanted[i], anyFile)
 	}
 	if len(patterns) > 0 {
 		args := []string{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,27 +52,27 @@ func (s *session) fill(ctx context.Context, sl *slot, patterns []string) error {
 	if err := l.sweep(ctx, "."); err != nil {
 		return err
 	}
-	if err := g.withTree(sl.Dir).run(ctx, "checkout-index", "--all", "--force", "--index"); err != nil {
+	// With --all, an older git would also write what a sparse checkout leaves out.
+	if err := g.withTree(sl.Dir).feed(ctx, slices.Sorted(maps.Keys(l.tracked)), "checkout-index", "--force", "--index", "-z", "--stdin"); err != nil {
 		return err
 	}
 	if err := l.copyIn(ctx, s.repo.Root); err != nil {
 		return err
 	}
-	if stampAt(sl.Dir, s.repo.Subdir) == (stamp{}) {
-		if err := makeFolders(sl.Dir, s.repo.Subdir); err != nil {
-			return err
-		}
-	}
-	return errors.Join(syncPath(index), os.Rename(index, sl.Stem+indexSuffix), save(sl.Stem+copiesSuffix, l.kept))
+	return errors.Join(sl.makeSubdir(), syncPath(index), os.Rename(index, sl.Stem+indexSuffix), save(sl.Stem+copiesSuffix, l.kept))
 }
 
-func makeFolders(dir, below string) error {
-	root, err := os.OpenRoot(dir)
+// makeSubdir makes the holder's folder, which git leaves out while it is empty.
+func (sl *slot) makeSubdir() error {
+	root, err := os.OpenRoot(sl.Dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	return root.MkdirAll(below, 0o777)
+	if _, err := root.Lstat(sl.Subdir); !errors.Is(err, fs.ErrNotExist) {
+		return nil //nolint:nilerr // a Change may have put something else there
+	}
+	return root.MkdirAll(sl.Subdir, 0o777)
 }
 
 // planCheckout returns git on the slot's next index, and that index's path.

@@ -19,9 +19,10 @@ import (
 
 // Minor versions of git 2.
 const (
-	oldestGit    = 34
-	mergeTreeGit = 38
-	fsyncGit     = 36
+	oldestGit     = 34
+	fsyncGit      = 36
+	mergeTreeGit  = 38
+	namedHooksGit = 54 // has hooks in config, but no switch for a whole event
 )
 
 // git is a way to call git. It is a value: its with methods return a copy.
@@ -52,7 +53,7 @@ func newGit(ctx context.Context, env []string) (git, error) {
 	if g.minor += (major - 2) * 1000; g.minor < oldestGit {
 		return git{}, fmt.Errorf("%s is %s; install git 2.%d or later", program, version, oldestGit)
 	}
-	g = g.withConfig("core.hooksPath="+os.DevNull, "core.fsmonitor=")
+	g = g.withConfig("core.hooksPath="+os.DevNull, "core.fsmonitor=", "hook.reference-transaction.enabled=false")
 	if g.minor < fsyncGit {
 		return g.withConfig("core.fsyncObjectFiles=true"), nil
 	}
@@ -150,6 +151,21 @@ func (g git) records(ctx context.Context, args ...string) ([]string, error) {
 	var out strings.Builder
 	err := g.stream(ctx, &out, args...)
 	return strings.FieldsFunc(out.String(), func(r rune) bool { return r == 0 }), err
+}
+
+// withoutNamedHooks turns off, one by one, the hooks in a repository's config.
+func (g git) withoutNamedHooks(ctx context.Context) (git, error) {
+	if g.minor != namedHooksGit {
+		return g, nil
+	}
+	keys, err := g.records(ctx, "config", "-z", "--name-only", "--get-regexp", `^hook\..*\.event$`)
+	if saidNo(err) {
+		return g, nil
+	}
+	for i, key := range keys { // -c would split a name that holds "="
+		g = g.withEnv(fmt.Sprintf("GIT_CONFIG_KEY_%d=%senabled", i, strings.TrimSuffix(key, "event")), fmt.Sprintf("GIT_CONFIG_VALUE_%d=false", i))
+	}
+	return g.withEnv(fmt.Sprint("GIT_CONFIG_COUNT=", len(keys))), err
 }
 
 // saidNo reports exit status 1, which many git commands use for an answer.

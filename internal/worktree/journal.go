@@ -21,27 +21,20 @@ const stagePrefix = ".deputy-apply-"
 
 func (j *journal) id() string { return shortHash(fmt.Sprint(j.Changes)) }
 
-// holder names the refs that keep the journal's commits. No caller's name has a dot.
-func (j *journal) holder(r *Repo) string { return j.id() + "." + r.applyName() }
-
-func (j *journal) path(r *Repo) string { return filepath.Join(r.home(), j.holder(r)) }
+func (j *journal) path(r *Repo) string { return filepath.Join(r.home(), j.id()+"."+r.applyName()) }
 
 func (j *journal) staged(path string) string { return filepath.Join(j.Stage, "new", path) }
 
-// journalsOf returns the unfinished applies that hold any of changes.
-func (r *Repo) journalsOf(changes []Change) ([]*journal, error) {
+// journals returns the checkout's unfinished applies.
+func (r *Repo) journals() ([]*journal, error) {
 	paths, err := filesEnding(r.home(), "."+r.applyName())
 	if err != nil {
 		return nil, err
 	}
-	var found []*journal
-	for _, path := range paths {
-		j, err := load[journal](path)
-		if err != nil {
+	found := make([]*journal, len(paths))
+	for i, path := range paths {
+		if found[i], err = load[*journal](path); err != nil {
 			return nil, err
-		}
-		if slices.ContainsFunc(j.Changes, func(c Change) bool { return slices.Contains(changes, c) }) {
-			found = append(found, &j)
 		}
 	}
 	return found, nil
@@ -54,26 +47,31 @@ func (s *session) beginJournal(ctx context.Context, j *journal, before, after st
 	if j.Files.Result, err = s.commit(ctx, after, j.Files.Base, "After an apply"); err != nil {
 		return err
 	}
-	if err := s.repo.keep(ctx, j.holder(s.repo), j.Files.Result); err != nil {
+	if err := s.repo.keep(ctx, s.repo.applyName(), j.Files.Result); err != nil {
 		return err
 	}
 	return save(j.path(s.repo), j)
 }
 
-// endJournal also removes the stages of earlier tries.
-func (r *Repo) endJournal(ctx context.Context, j *journal) error {
-	if err := os.Remove(j.path(r)); err != nil && !isMissing(err) {
+// tidy removes the stages and refs that no journal needs.
+func (r *Repo) tidy(ctx context.Context) error {
+	journals, err := r.journals()
+	if err != nil {
 		return err
+	}
+	var needed []string
+	for _, j := range journals {
+		needed = append(needed, j.Stage, j.Files.Result)
 	}
 	entries, err := os.ReadDir(r.Root)
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), stagePrefix+j.id()) {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), stagePrefix) && !slices.Contains(needed, entry.Name()) {
 			// With its ignore file gone first, a crash would expose the rest.
 			stage := filepath.Join(r.Root, entry.Name())
 			err = errors.Join(err, removeAll(filepath.Join(stage, "new")), removeAll(filepath.Join(stage, "old")), removeAll(stage))
 		}
 	}
-	return errors.Join(err, r.forget(ctx, j.holder(r)))
+	return errors.Join(err, r.forget(ctx, r.applyName(), needed...))
 }
 
 // unwritten returns the part of a journal that has not reached the checkout,

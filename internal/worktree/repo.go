@@ -43,6 +43,7 @@ func NewPool(dir string, warm int) (*Pool, error) {
 type Repo struct {
 	Root   string // top folder, with symlinks resolved
 	Subdir string // the folder given to Find, relative to Root; "." at the top
+	Holder string // of Root, when that is a worktree of the pool
 
 	pool      *Pool
 	git       git
@@ -64,7 +65,10 @@ func (p *Pool) Find(ctx context.Context, env []string, dir string) (*Repo, error
 	}
 	r := &Repo{pool: p}
 	if lent != nil {
-		r.Root, r.gitDir, r.commonDir = lent.Dir, lent.gitDir(), lent.CommonDir
+		if lent.Holder == "" {
+			return nil, fmt.Errorf("the worktree %s was released", lent.Dir)
+		}
+		r.Root, r.Holder, r.gitDir, r.commonDir = lent.Dir, lent.Holder, lent.gitDir(), lent.CommonDir
 	} else if r.Root = nearestCheckout(env, dir); r.Root == "" {
 		return nil, nil
 	}
@@ -123,7 +127,7 @@ func (r *Repo) ignoresSubdir(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	defer s.close()
-	ignored, err := ignoredIn(ctx, s.git, []string{r.Subdir})
+	ignored, err := ignoredIn(ctx, s.git, []string{r.Subdir + anyFile})
 	if len(ignored) == 0 {
 		return false, err
 	}
@@ -144,10 +148,8 @@ func gitPaths(root, commonDir string) []string {
 }
 
 // Head returns the commit that is checked out, or "" before the first one.
-func (r *Repo) Head(ctx context.Context) (string, error) { return r.headOf(ctx, r.gitDir) }
-
-func (r *Repo) headOf(ctx context.Context, gitDir string) (string, error) {
-	id, err := r.at(gitDir).line(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
+func (r *Repo) Head(ctx context.Context) (string, error) {
+	id, err := r.at(r.gitDir).line(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
 	if saidNo(err) {
 		return "", nil
 	}
@@ -228,16 +230,26 @@ func (r *Repo) Forget(ctx context.Context, holder string) error {
 	return r.forget(ctx, holder)
 }
 
-func (r *Repo) forget(ctx context.Context, holder string) error {
-	script, err := r.at(r.commonDir).line(ctx, "for-each-ref", "--format=delete %(refname)", "refs/deputy/"+holder+"/")
-	if script == "" || err != nil {
+func (r *Repo) forget(ctx context.Context, holder string, except ...string) error {
+	refs, err := r.at(r.commonDir).line(ctx, "for-each-ref", "--format=%(refname)", "refs/deputy/"+holder+"/")
+	var script strings.Builder
+	for ref := range strings.FieldsFuncSeq(refs, func(r rune) bool { return r == '\n' }) {
+		if !slices.Contains(except, filepath.Base(ref)) {
+			fmt.Fprintf(&script, "delete %s\n", ref)
+		}
+	}
+	if script.Len() == 0 || err != nil {
 		return err
 	}
-	return r.updateRefs(ctx, script+"\n")
+	return r.updateRefs(ctx, script.String())
 }
 
 // updateRefs does not follow symbolic refs, which a child could aim at a branch.
 func (r *Repo) updateRefs(ctx context.Context, script string) error {
-	return r.at(r.commonDir).withConfig("core.packedRefsTimeout=10000", "core.filesRefLockTimeout=10000").
+	g, err := r.at(r.commonDir).withoutNamedHooks(ctx)
+	if err != nil {
+		return err
+	}
+	return g.withConfig("core.packedRefsTimeout=10000", "core.filesRefLockTimeout=10000").
 		withInput(script).run(ctx, "update-ref", "--no-deref", "--stdin")
 }

@@ -152,6 +152,9 @@ func (v *view) findChanged(ctx context.Context) error {
 		return err
 	}
 	for _, path := range paths {
+		if filepath.Base(path) == nestedMarker {
+			continue
+		}
 		if info, err := lstatIn(v.dir, path); isMissing(err) || (err == nil && info.IsDir()) {
 			v.drop(path)
 		} else {
@@ -204,11 +207,13 @@ func gitDirOf(checkout string) string {
 	return filepath.Join(checkout, target)
 }
 
+const nestedMarker = ".deputy-nested"
+
 // enter makes git treat a nested repository as a plain folder, which it does
 // once the index has an entry below it. That entry has no file, so store drops it.
 func (v *view) enter(ctx context.Context, dir string) {
 	v.nested = append(v.nested, dir)
-	marker := entry{mode: "100644", id: strings.Repeat("1", len(v.noID)), path: dir + "/.deputy-nested"}
+	marker := entry{mode: "100644", id: strings.Repeat("1", len(v.noID)), path: dir + "/" + nestedMarker}
 	v.edits = append(v.edits, marker.record())
 	v.pending[marker.path] = true
 

@@ -29,6 +29,11 @@ type session struct {
 }
 
 func (r *Repo) open(ctx context.Context) (*session, error) {
+	if r.Holder != "" {
+		if sl, err := r.pool.slotAround(r.Root); err != nil || sl.Holder != r.Holder {
+			return nil, errors.Join(err, fmt.Errorf("%s no longer holds the worktree %s", r.Holder, r.Root))
+		}
+	}
 	listed, err := r.at(r.settingsDir()).records(ctx, "config", "--list", "-z")
 	if err != nil {
 		return nil, err
@@ -56,7 +61,7 @@ func (r *Repo) open(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
-// settingsDir falls back for a released worktree, whose git directory is gone.
+// settingsDir falls back for a linked worktree whose git directory is gone.
 func (r *Repo) settingsDir() string {
 	if exists(filepath.Join(r.gitDir, "HEAD")) {
 		return r.gitDir
@@ -149,6 +154,9 @@ func (s *session) indexOf(ctx context.Context, tree string) (git, error) {
 	g := s.withIndex(s.newName())
 	return g, g.run(ctx, "read-tree", tree)
 }
+
+// anyFile, put after a folder, also finds one that ignores itself from inside.
+const anyFile = "/any.txt"
 
 // ignoredIn returns those of paths that the ignore rules match.
 func ignoredIn(ctx context.Context, g git, paths []string) ([]string, error) {

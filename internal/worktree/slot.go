@@ -24,6 +24,7 @@ type slot struct {
 
 	Ready  bool // filled, so from now on it may hold work
 	SetUp  bool
+	Subdir string
 	Head   string
 	Change Change // Result is the last capture
 	Astray bool   // Reset took the files away from Result
@@ -140,6 +141,7 @@ func (r *Repo) claim(ctx context.Context, spec Spec) (*slot, error) {
 	}
 	past := append(slices.DeleteFunc(chosen.Past, func(name string) bool { return name == spec.Holder }), spec.Holder)
 	chosen.Holder, chosen.Head, chosen.Past = spec.Holder, spec.Head, past[max(0, len(past)-pastHolders):]
+	chosen.Subdir = r.Subdir
 	return chosen, chosen.save()
 }
 
@@ -187,7 +189,10 @@ func (s *session) register(ctx context.Context, sl *slot) error {
 	}
 	// Git adds only empty folders, so add one and then point git at ours.
 	decoy := filepath.Join(s.newName(), filepath.Base(sl.gitDir()))
-	err = s.repo.at(s.repo.commonDir).withConfig("core.logAllRefUpdates=true").
+	if g, err = s.repo.at(s.repo.commonDir).withoutNamedHooks(ctx); err != nil {
+		return err
+	}
+	err = g.withConfig("core.logAllRefUpdates=true").
 		run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--detach", "--lock", decoy, sl.Head)
 	if err != nil {
 		return err

@@ -33,10 +33,14 @@ type Worktree struct {
 }
 
 // Acquire lends a folder with exactly the asked files, plus copies of the
-// checkout's dependency folders. A holder that has one already gets it back as
-// it is. One that returns for the Change it released gets the same path if that
-// is free, with its own ignored files if nobody used it since.
+// checkout's dependency folders.
+//
+// A holder that has a folder already gets it back as it is, with its own Base,
+// unless spec gives a Result on another Base: then it is captured and moved
+// there. A holder that returns after a release gets the same path if that is
+// free, with its own ignored files if it asks for the Change that it left.
 func (r *Repo) Acquire(ctx context.Context, spec Spec) (*Worktree, error) {
+	hasResult := spec.Change.Result != ""
 	spec.Change.Result, spec.Head = cmp.Or(spec.Change.Result, spec.Change.Base), cmp.Or(spec.Head, spec.Change.Base)
 	if err := errors.Join(checkHolder(spec.Holder), checkIDs(spec.Head), checkPatterns(spec.Copy)); err != nil {
 		return nil, err
@@ -53,9 +57,12 @@ func (r *Repo) Acquire(ctx context.Context, spec Spec) (*Worktree, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worktree{Dir: sl.Dir, repo: r, slot: sl}
+	w := r.pool.worktreeOf(sl, r.git)
 	if sl.Ready {
-		return w, w.repair(ctx, s)
+		if err = w.repair(ctx); err == nil && hasResult && spec.Change.Base != sl.Change.Base {
+			err = w.move(ctx, s, spec)
+		}
+		return w, err
 	}
 	if err = s.fill(ctx, sl, spec.Copy); err == nil {
 		err = s.register(ctx, sl)
@@ -79,29 +86,32 @@ func (p *Pool) Reopen(ctx context.Context, env []string, holder string) (*Worktr
 	if !exists(sl.CommonDir) {
 		return nil, fmt.Errorf("the repository %s is gone; take what you need from %s", sl.CommonDir, sl.Dir)
 	}
-	r := &Repo{Root: sl.Stem, Subdir: ".", pool: p, gitDir: sl.CommonDir, commonDir: sl.CommonDir}
-	if r.git, err = newGit(ctx, env); err != nil {
-		return nil, err
-	}
-	w := &Worktree{Dir: sl.Dir, repo: r, slot: sl}
-	if err := os.MkdirAll(sl.Stem, 0o700); err != nil {
-		return nil, err
-	}
-	if !w.mayHoldWork() {
-		return w, nil
-	}
-	s, err := r.open(ctx)
+	g, err := newGit(ctx, env)
 	if err != nil {
 		return nil, err
 	}
-	defer s.close()
-	return w, w.repair(ctx, s)
+	w := p.worktreeOf(sl, g)
+	if !w.mayHoldWork() {
+		return w, nil
+	}
+	return w, w.repair(ctx)
+}
+
+// worktreeOf gives a Worktree that outlives the checkout it was made from.
+func (p *Pool) worktreeOf(sl *slot, g git) *Worktree {
+	repo := &Repo{Root: p.dir, pool: p, git: g, gitDir: sl.gitDir(), commonDir: sl.CommonDir}
+	return &Worktree{Dir: sl.Dir, repo: repo, slot: sl}
 }
 
 func (w *Worktree) mayHoldWork() bool { return w.slot.Ready && exists(w.Dir) }
 
 // repair undoes what a release, a crash or a child did to the folder's standing.
-func (w *Worktree) repair(ctx context.Context, s *session) error {
+func (w *Worktree) repair(ctx context.Context) error {
+	s, err := w.openFor(ctx, w.slot.Change)
+	if err != nil {
+		return err
+	}
+	defer s.close()
 	if w.slot.Astray {
 		if err := w.Reset(ctx, w.slot.Change.Result); err != nil {
 			return err
@@ -111,6 +121,17 @@ func (w *Worktree) repair(ctx context.Context, s *session) error {
 		return s.register(ctx, w.slot)
 	}
 	return w.slot.writeGitFile()
+}
+
+func (w *Worktree) move(ctx context.Context, s *session, spec Spec) error {
+	if _, err := w.capture(ctx, s); err != nil {
+		return err
+	}
+	w.slot.Change, w.slot.Head, w.slot.Astray = spec.Change, spec.Head, true
+	if err := errors.Join(removeAll(w.slot.gitDir()), w.slot.save()); err != nil {
+		return err
+	}
+	return w.repair(ctx)
 }
 
 // Change returns the Base that the worktree was filled for, and its last capture.
@@ -173,17 +194,12 @@ func (w *Worktree) Reset(ctx context.Context, commit string) error {
 		return err
 	}
 	w.slot.Astray = commit != w.slot.Change.Result
-	return errors.Join(root.MkdirAll(w.repo.Subdir, 0o777), w.slot.save())
+	return errors.Join(w.slot.makeSubdir(), w.slot.save())
 }
 
-// openFor opens a session that does not need the user's checkout to exist.
 func (w *Worktree) openFor(ctx context.Context, c Change) (*session, error) {
 	if w.slot.Holder == "" {
 		return nil, fmt.Errorf("the worktree %s was released", w.Dir)
 	}
-	s, err := w.repo.openFor(ctx, c)
-	if err == nil {
-		s.git = s.withTree(s.scratch)
-	}
-	return s, err
+	return w.repo.openFor(ctx, c)
 }

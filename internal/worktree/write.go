@@ -24,9 +24,9 @@ type move struct {
 
 // write turns the checkout into target. New files are made in a stage on the
 // same file system, then renamed into place; a failure puts the old ones back.
-func (a *applier) write(ctx context.Context, target string, resumed *journal) error {
-	repo, steady := a.s.repo, context.WithoutCancel(ctx)
-	if len(resumed.Changes) == 0 {
+func (a *applier) write(ctx context.Context, target string, asked *journal) error {
+	repo, resumed := a.s.repo, asked.Stage != ""
+	if target == a.view.tree && !resumed {
 		return nil
 	}
 	moves, err := a.planMoves(ctx, target)
@@ -38,10 +38,8 @@ func (a *applier) write(ctx context.Context, target string, resumed *journal) er
 		return err
 	}
 	defer root.Close()
-	j := &journal{Changes: resumed.Changes, Stage: stagePrefix + resumed.id() + "-" + rand.Text()[:8]}
-	if err = a.stage(ctx, root, j, target, moves); err == nil {
-		err = a.s.beginJournal(ctx, j, a.view.tree, target)
-	}
+	j := &journal{Changes: asked.Changes}
+	err = a.prepare(ctx, root, j, target, moves)
 	for i := 0; err == nil && i < len(moves); i++ {
 		if err = moves[i].do(root, j); err != nil {
 			if undoErr := undo(root, moves[:i]); undoErr != nil {
@@ -49,10 +47,10 @@ func (a *applier) write(ctx context.Context, target string, resumed *journal) er
 			}
 		}
 	}
-	if err != nil && resumed.Stage != "" {
+	if err != nil && resumed {
 		return err // the earlier half is still there, so the journal stays
 	}
-	return errors.Join(err, syncFolders(repo.Root, moves), repo.endJournal(steady, j))
+	return errors.Join(err, syncFolders(repo.Root, moves), os.RemoveAll(j.path(repo)))
 }
 
 // planMoves deletes last, so that a renamed file is always under one of its
@@ -91,7 +89,9 @@ func (a *applier) planMoves(ctx context.Context, target string) ([]*move, error)
 	return moves, err
 }
 
-func (a *applier) stage(ctx context.Context, root *os.Root, j *journal, target string, moves []*move) error {
+// prepare stages every move, and then saves the journal.
+func (a *applier) prepare(ctx context.Context, root *os.Root, j *journal, target string, moves []*move) error {
+	j.Stage = stagePrefix + rand.Text()[:12]
 	err := errors.Join(root.Mkdir(j.Stage, 0o700), root.WriteFile(j.Stage+"/.gitignore", []byte("*\n"), 0o600),
 		root.Mkdir(j.Stage+"/new", 0o700), root.Mkdir(j.Stage+"/old", 0o700))
 	if err != nil {
@@ -119,7 +119,7 @@ func (a *applier) stage(ctx context.Context, root *os.Root, j *journal, target s
 			return fmt.Errorf("%s %w", m.path, err)
 		}
 	}
-	return nil
+	return a.s.beginJournal(ctx, j, a.view.tree, target)
 }
 
 // prepare backs the old file up, and gives the new one its permissions.

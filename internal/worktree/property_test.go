@@ -1,0 +1,201 @@
+package worktree
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A doomedCall is made by a process that is killed at one of its git calls.
+type doomedCall struct {
+	Verb, Pool, Root, Holder string
+	Change                   Change
+}
+
+const doomedVariable = "WORKTREE_TEST_CALL"
+
+func TestMain(m *testing.M) {
+	encoded := os.Getenv(doomedVariable)
+	if encoded == "" {
+		os.Exit(m.Run())
+	}
+	var call doomedCall
+	check(json.Unmarshal([]byte(encoded), &call))
+	ctx, pool := context.Background(), must(NewPool(call.Pool, 2))
+	switch repo := must(pool.Find(ctx, os.Environ(), call.Root)); call.Verb {
+	case "acquire":
+		must(repo.Acquire(ctx, Spec{Holder: call.Holder, Change: call.Change}))
+	case "release":
+		check(must(pool.Reopen(ctx, os.Environ(), call.Holder)).Release(ctx))
+	case "apply":
+		must(repo.Apply(ctx, stepsOf(call.Change), false))
+	}
+}
+
+const killer = `if [ -n "$KILL_AT" ]; then
+	read -r n <"$HOME/calls"; echo $((n + 1)) >"$HOME/calls"
+	if [ "$n" = "$KILL_AT" ]; then kill -9 $PPID; exit 1; fi
+fi`
+
+func (w *world) crash(call doomedCall, at int) {
+	w.t.Helper()
+	call.Pool, call.Root = w.home+"/pool", w.root
+	put(w.home, files{"calls": "0\n"})
+	cmd := exec.Command(must(os.Executable()))
+	cmd.Env = append(slices.Clone(w.env), doomedVariable+"="+string(must(json.Marshal(call))), fmt.Sprint("KILL_AT=", at))
+	var exit *exec.ExitError
+	if out, err := cmd.CombinedOutput(); err != nil && (!errors.As(err, &exit) || exit.Exited()) {
+		w.t.Fatalf("%s: %v\n%s", call.Verb, err, out)
+	}
+}
+
+// A story is a random history in which every edit writes a unique line and none
+// is ever deleted. So each must stay wherever it has been.
+type story struct {
+	*world
+	rng      *rand.Rand
+	serial   int
+	user     []string // lines that the checkout must have
+	children []*child
+}
+
+type child struct {
+	holder string
+	change Change
+	dir    string // while it holds a worktree
+	files  files  // as it last left them
+	lines  []string
+}
+
+func TestNoWorkIsLost(t *testing.T) {
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			s := &story{rng: rand.New(rand.NewPCG(seed, 1)), world: newWorld(t, files{"a": text("a", nil), "d/b": text("b", nil), "d/c": text("c", nil)})}
+			s.interpose(killer)
+			state := s.gitState()
+			for range 50 {
+				s.step()
+				s.mustHave("the checkout", read(s.root), s.user)
+			}
+			for len(s.children) > 0 {
+				s.land(s.children[0])
+			}
+			s.mustHave("the checkout", read(s.root), s.user)
+			equal(t, "git state", s.gitState(), state)
+			s.git(s.root, "fsck", "--no-dangling")
+		})
+	}
+}
+
+func (s *story) step() {
+	roll := s.rng.IntN(10)
+	if len(s.children) == 0 || (roll == 0 && len(s.children) < 4) {
+		s.serial++
+		s.children = append(s.children, &child{holder: fmt.Sprint("c", s.serial), change: Change{Base: s.snapshot()}, files: read(s.root)})
+		c := s.children[len(s.children)-1]
+		check(s.repo().Keep(s.t.Context(), c.holder, Change{c.change.Base, c.change.Base}))
+	}
+	switch c := s.children[s.rng.IntN(len(s.children))]; {
+	case roll < 3:
+		s.user = append(s.user, s.edit(s.root))
+	case roll < 7:
+		s.hold(c)
+		c.lines = append(c.lines, s.edit(c.dir), s.edit(c.dir))
+		c.files = read(c.dir)
+	case roll < 8:
+		s.release(c)
+	default:
+		s.land(c)
+	}
+}
+
+// edit adds a line to some file, which may be new, binary or renamed.
+func (s *story) edit(dir string) string {
+	s.serial++
+	line, content := fmt.Sprintf("edit %d.\n", s.serial), read(dir)
+	maps.DeleteFunc(content, func(path, _ string) bool { return strings.HasPrefix(path, stagePrefix) })
+	path := slices.Sorted(maps.Keys(content))[s.rng.IntN(len(content))]
+	rows := strings.SplitAfter(content[path], "\n")
+	edited := strings.Join(slices.Insert(rows, s.rng.IntN(len(rows)), line), "")
+	switch fresh := fmt.Sprint("new é/", s.rng.IntN(30)); {
+	case content[fresh] != "" || s.rng.IntN(3) > 0:
+		put(dir, files{path: edited})
+	case s.rng.IntN(2) == 0:
+		put(dir, files{path: gone, fresh: edited})
+	default:
+		put(dir, files{fresh: "\x00\n" + line})
+	}
+	return line
+}
+
+func (s *story) maybeCrash(verb string, c *child, calls int) {
+	if s.rng.IntN(2) == 0 {
+		s.crash(doomedCall{Verb: verb, Holder: c.holder, Change: c.change}, 3+s.rng.IntN(calls))
+	}
+}
+
+func (s *story) hold(c *child) *Worktree {
+	s.maybeCrash("acquire", c, 9)
+	tree := s.acquire(Spec{Holder: c.holder, Change: c.change})
+	equal(s.t, "worktree of "+c.holder, read(tree.Dir), c.files)
+	c.dir = tree.Dir
+	return tree
+}
+
+func (s *story) release(c *child) {
+	var err error
+	if tree := s.hold(c); s.rng.IntN(2) == 0 {
+		c.change, _, err = tree.Capture(s.t.Context())
+		check(err)
+		s.maybeCrash("release", c, 12)
+	}
+	c.change, c.dir = s.finish(s.hold(c)), ""
+}
+
+func (s *story) land(c *child) {
+	s.release(c)
+	s.git(s.root, "prune", "--expire=now")
+	before := read(s.root)
+	predicted := must(s.repo().Apply(s.t.Context(), stepsOf(c.change), true))
+	equal(s.t, "checkout after a dry run", read(s.root), before)
+	if predicted[0].Applied && s.rng.IntN(2) == 0 {
+		s.halfApply(s.rng.IntN(3), c.change)
+		s.mustHave("the half-written checkout", read(s.root), s.user)
+	}
+	s.maybeCrash("apply", c, 32)
+	s.mustHave("the checkout after a crash", read(s.root), s.user)
+	equal(s.t, "outcome", s.apply(c.change), predicted)
+	if predicted[0].Applied {
+		s.user = append(s.user, c.lines...)
+		for path := range read(s.root) {
+			equal(s.t, "a stage is left: "+path, strings.HasPrefix(path, stagePrefix), false)
+		}
+	} else {
+		equal(s.t, "checkout after a conflict", read(s.root), before)
+		s.mustHave("the capture", files{"": s.git(s.root, "grep", "-ah", "", c.change.Result) + "\n"}, c.lines)
+	}
+	s.children = slices.DeleteFunc(s.children, func(other *child) bool { return other == c })
+}
+
+func (s *story) mustHave(where string, content files, lines []string) {
+	s.t.Helper()
+	var all strings.Builder
+	for path, text := range content {
+		if !strings.HasPrefix(path, stagePrefix) {
+			all.WriteString(text)
+		}
+	}
+	for _, line := range lines {
+		if !strings.Contains(all.String(), line) {
+			s.t.Fatalf("%s lost %q", where, line)
+		}
+	}
+}

@@ -33,9 +33,10 @@
 // [Landlock] works alone where user namespaces are forbidden. It cannot protect
 // a path inside a writable one, and it cuts the network by refusing every IP
 // socket, so it keeps neither [ReadOnly], [Loopback] nor [Services]. Hidden
-// files cannot be read, but their names can. Extended attributes cannot be set
-// anywhere, /dev/shm is not writable, and inside an agent layer it is that
-// layer's writable paths whose modes and times can be changed.
+// files cannot be read, but their names can; nor can a file be read that appears
+// after the start directly in a folder above a hidden path. Extended attributes
+// cannot be set anywhere, and /dev/shm is not writable. A command inside an
+// agent layer can change modes and times wherever that layer can.
 //
 // [Seatbelt] is macOS's sandbox-exec. It has no private loopback either.
 //

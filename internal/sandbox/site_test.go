@@ -150,7 +150,9 @@ func (s *site) eachStart(script string) map[string]*exec.Cmd {
 		commands["shell in agent"] = nested
 	}
 	if Probe().Keeps(Services) {
-		commands["with a service"] = s.confined(Command, Rules{Services: []string{"localhost:80"}}, script)
+		rules := s.workspace()
+		rules.Services = []string{"localhost:80"}
+		commands["with a service"] = s.confined(Command, rules, script)
 	}
 	return commands
 }

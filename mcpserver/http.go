@@ -131,7 +131,8 @@ func (t overHTTP) begin(ctx context.Context, h host) (context.Context, call) {
 		Kind:         h.kind,
 		Conversation: h.conversation,
 		Dir:          cmp.Or(h.workspace, ctx.Value(rootKey{}).(string), t.base.Dir),
-		Env:          t.base.Env,
+		// The private variables would let a notice wake whichever conversation started this server.
+		Env: hosts.StripPrivate(t.base.Env),
 	}}
 	if session == "" {
 		// Request ids of clients without sessions collide, so one's notifications/cancelled

@@ -178,7 +178,7 @@ func TestTheCallerIsWhatTheHostTells(t *testing.T) {
 	eachWay(t, func(t *testing.T, w way) {
 		d := startDaemon(t)
 		options := d.options()
-		options.Caller.Env = []string{"CLAUDE_CODE_SESSION_ID=inherited"}
+		options.Caller.Env = []string{"CLAUDE_CODE_SESSION_ID=inherited", "LANG=C"}
 		callerOf := func(name string, meta *mcp.Meta) string {
 			use(t, w.connect(t, options, name), "list", `{}`, meta)
 			c := (<-d.seen).caller
@@ -188,7 +188,7 @@ func TestTheCallerIsWhatTheHostTells(t *testing.T) {
 			return fmt.Sprintf("%s|%s|%s|%s|%d", c.Kind, c.Conversation, c.Owner, c.Dir, len(c.Env))
 		}
 		got := [...]string{callerOf("claude-code", nil), callerOf("codex-mcp-client", codexMeta()), callerOf("codex-mcp-client", nil)}
-		want := [...]string{"claude-code|inherited|inherited|/base|1", "codex|thread|thread|/base|1", "codex||process|/base|1"}
+		want := [...]string{"claude-code|inherited|inherited|/base|2", "codex|thread|thread|/base|2", "codex||process|/base|2"}
 		if w.http {
 			want = [...]string{"claude-code||random|/base|1", "codex|thread|thread|/repo|1", "codex||random|/base|1"}
 		}

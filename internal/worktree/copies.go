@@ -144,8 +144,7 @@ func (l *layout) copyIn(ctx context.Context, root string) error {
 		}
 	}
 	slices.Sort(missing)
-	// File times advance in ticks, so a source this new could change unseen.
-	settled := time.Now().Add(-20 * time.Millisecond).UnixNano()
+	settled := time.Now().Add(-clockTick).UnixNano() // a newer source could change unseen
 	mover := relocation{from: root, to: l.dir, mention: regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(root, "")) + `([/"'\s:]|$)`)}
 	var mu sync.Mutex
 	var group errgroup.Group

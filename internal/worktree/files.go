@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 )
 
 func exists(path string) bool {
@@ -61,6 +62,9 @@ func lstatIn(root, path string) (fs.FileInfo, error) {
 }
 
 func isLink(info fs.FileInfo) bool { return info.Mode()&fs.ModeSymlink != 0 }
+
+// clockTick is how far the times of files can lag behind the clock.
+const clockTick = 20 * time.Millisecond
 
 // A stamp differs after any change to a file. The zero stamp is no file.
 type stamp struct {

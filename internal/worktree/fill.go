@@ -70,7 +70,7 @@ func (sl *slot) makeSubdir() error {
 	}
 	defer root.Close()
 	if _, err := root.Lstat(sl.Subdir); !errors.Is(err, fs.ErrNotExist) {
-		return nil //nolint:nilerr // a Change may have put something else there
+		return nil // a Change may have put something else there
 	}
 	return root.MkdirAll(sl.Subdir, 0o777)
 }

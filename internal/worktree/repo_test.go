@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"deputy/internal/testenv"
 )
@@ -240,4 +241,20 @@ func TestLFS(t *testing.T) {
 	equal(t, "a pointer is committed", strings.HasPrefix(w.git(w.root, "cat-file", "blob", "b:a.bin"), "version "), true)
 	w.apply(c)
 	equal(t, "content", read(w.root)["a.bin"], "\x00two")
+}
+
+// An edit in the second in which a file was staged leaves its size and times as
+// the index has them.
+func TestSnapshotSeesAnEditThatTimesHide(t *testing.T) {
+	w := newWorld(t, nil)
+	long := time.Now().Add(-time.Hour)
+	write := func(text string) {
+		check(os.WriteFile(w.root+"/f", []byte(text), 0o666))
+		check(os.Chtimes(w.root+"/f", long, long))
+	}
+	write("old")
+	w.commit(w.root, nil)
+	write("new")
+	check(os.Chtimes(w.root+"/.git/index", long, long))
+	equal(t, "content", w.git(w.root, "show", w.snapshot()+":f"), "new")
 }

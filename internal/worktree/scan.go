@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Snapshot returns a commit of what the user sees, uncommitted and untracked
@@ -44,9 +45,12 @@ type view struct {
 	nested   []string        // repositories whose files were taken as ordinary ones
 	problems []string        // what could not be read
 
+	index   string
+	entries []entry // as the index first listed them, in path order
 	leave   func(path string) bool
 	pending map[string]bool // paths to read from the folder
-	edits   []string        // records for update-index --index-info
+	doubted map[string]bool
+	edits   []string // records for update-index --index-info
 	noID    string
 }
 
@@ -59,7 +63,7 @@ func (s *session) scanCheckout(ctx context.Context, also []string) (*view, error
 // nested repositories and stop at the first unreadable file.
 func (s *session) scan(ctx context.Context, dir, index string, also []string, leave func(string) bool) (v *view, err error) {
 	for range 3 { // git fails when a file shrinks or vanishes as it reads
-		v = &view{s: s, leave: leave, sparse: map[string]bool{}, pending: setOf(also), noID: s.noID()}
+		v = &view{s: s, leave: leave, sparse: map[string]bool{}, doubted: map[string]bool{}, pending: setOf(also), noID: s.noID()}
 		if err = v.read(ctx, dir, index); err == nil || ctx.Err() != nil {
 			break
 		}
@@ -83,12 +87,12 @@ func setOf(items []string) map[string]bool {
 }
 
 func (v *view) read(ctx context.Context, dir, index string) error {
-	g, _, err := v.s.borrowIndex(index)
+	g, private, err := v.s.borrowIndex(index)
 	if err != nil {
 		return err
 	}
 	var warnings strings.Builder
-	v.git = g.withTree(dir)
+	v.git, v.index = g.withTree(dir), private
 	v.stderr = &warnings
 	for _, step := range []func(context.Context) error{v.doubtIndex, v.findChanged, v.findUntracked, v.store} {
 		if err := step(ctx); err != nil {
@@ -110,6 +114,7 @@ func (v *view) doubtIndex(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	v.entries = entries
 	filtered, err := v.s.filtered(ctx, v.git, pathsOf(entries))
 	if err != nil {
 		return err
@@ -126,8 +131,7 @@ func (v *view) doubtIndex(ctx context.Context) error {
 				v.edits = append(v.edits, e.record())
 			}
 		case e.skipped || e.assumed || e.unmerged || filtered[e.path]:
-			v.edits = append(v.edits, e.record()) // the same entry, without flags or times
-			v.pending[e.path] = true
+			v.reread(e)
 		}
 	}
 	return v.flush(ctx)
@@ -147,8 +151,14 @@ func (v *view) changed(ctx context.Context) ([]string, error) {
 }
 
 func (v *view) findChanged(ctx context.Context) error {
+	started := time.Now().Add(-clockTick)
 	paths, err := v.changed(ctx)
 	if err != nil {
+		return err
+	}
+	// Git rereads every file that is as new as the index, each time it writes it.
+	// Those were just compared, so date the index now and void the times that lied.
+	if err := os.Chtimes(v.index, started, started); err != nil && !isMissing(err) {
 		return err
 	}
 	for _, path := range paths {
@@ -157,8 +167,8 @@ func (v *view) findChanged(ctx context.Context) error {
 		}
 		if info, err := lstatIn(v.dir, path); isMissing(err) || (err == nil && info.IsDir()) {
 			v.drop(path)
-		} else {
-			v.pending[path] = true
+		} else if i, ok := slices.BinarySearchFunc(v.entries, path, func(e entry, path string) int { return strings.Compare(e.path, path) }); ok {
+			v.reread(v.entries[i])
 		}
 	}
 	return v.flush(ctx)
@@ -189,54 +199,6 @@ func (v *view) findUntracked(ctx context.Context) error {
 	}
 }
 
-// isOwnWorktree spots another checkout of this repository kept inside this one.
-func (v *view) isOwnWorktree(dir string) bool {
-	return filepath.Dir(gitDirOf(filepath.Join(v.dir, dir))) == filepath.Join(v.s.repo.commonDir, "worktrees")
-}
-
-func gitDirOf(checkout string) string {
-	dotGit := filepath.Join(checkout, ".git")
-	if info, err := os.Stat(dotGit); err != nil || !info.Mode().IsRegular() {
-		return dotGit
-	}
-	text, _ := os.ReadFile(dotGit)
-	target := strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:"))
-	if filepath.IsAbs(target) {
-		return target
-	}
-	return filepath.Join(checkout, target)
-}
-
-const nestedMarker = ".deputy-nested"
-
-// enter makes git treat a nested repository as a plain folder, which it does
-// once the index has an entry below it. That entry has no file, so store drops it.
-func (v *view) enter(ctx context.Context, dir string) {
-	v.nested = append(v.nested, dir)
-	marker := entry{mode: "100644", id: strings.Repeat("1", len(v.noID)), path: dir + "/" + nestedMarker}
-	v.edits = append(v.edits, marker.record())
-	v.pending[marker.path] = true
-
-	// What it tracks counts even where an ignore rule matches.
-	g, _, err := v.s.borrowIndex(filepath.Join(gitDirOf(filepath.Join(v.dir, dir)), "index"))
-	var tracked []entry
-	if err == nil {
-		tracked, err = listIndex(ctx, g)
-	}
-	if err != nil {
-		v.problems = append(v.problems, dir+": "+err.Error())
-	}
-	for _, e := range tracked {
-		switch path := dir + "/" + e.path; {
-		case !isSafePath(path):
-		case e.mode != gitlinkMode:
-			v.pending[path] = true
-		case hasFiles(v.dir, path):
-			v.enter(ctx, path)
-		}
-	}
-}
-
 func (v *view) store(ctx context.Context) error {
 	var readable []string
 	for _, path := range slices.Sorted(maps.Keys(v.pending)) {
@@ -259,6 +221,14 @@ func (v *view) store(ctx context.Context) error {
 		return err
 	}
 	return v.feed(ctx, readable, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+}
+
+// reread puts an entry back without its flags or times, so that git reads the file.
+func (v *view) reread(e entry) {
+	if !v.doubted[e.path] {
+		v.edits = append(v.edits, e.record())
+	}
+	v.doubted[e.path], v.pending[e.path] = true, true
 }
 
 func (v *view) drop(path string) {

@@ -176,8 +176,10 @@ func (s *session) register(ctx context.Context, sl *slot) error {
 	if err != nil {
 		return err
 	}
-	if err := g.withTree(sl.Dir).run(ctx, "read-tree", "--reset", sl.Head); err != nil {
-		return err
+	if sl.Ready || sl.Head != sl.Change.Result { // else the index was just made from it
+		if err := g.withTree(sl.Dir).run(ctx, "read-tree", "--reset", sl.Head); err != nil {
+			return err
+		}
 	}
 	unlock, err := s.repo.lockSlots(ctx) // git fails when it sees another's half-made worktree
 	if err != nil {

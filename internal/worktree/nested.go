@@ -1,0 +1,56 @@
+package worktree
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// isOwnWorktree spots another checkout of this repository kept inside this one.
+func (v *view) isOwnWorktree(dir string) bool {
+	return filepath.Dir(gitDirOf(filepath.Join(v.dir, dir))) == filepath.Join(v.s.repo.commonDir, "worktrees")
+}
+
+func gitDirOf(checkout string) string {
+	dotGit := filepath.Join(checkout, ".git")
+	if info, err := os.Stat(dotGit); err != nil || !info.Mode().IsRegular() {
+		return dotGit
+	}
+	text, _ := os.ReadFile(dotGit)
+	target := strings.TrimSpace(strings.TrimPrefix(string(text), "gitdir:"))
+	if filepath.IsAbs(target) {
+		return target
+	}
+	return filepath.Join(checkout, target)
+}
+
+const nestedMarker = ".deputy-nested"
+
+// enter makes git treat a nested repository as a plain folder, which it does
+// once the index has an entry below it. That entry has no file, so store drops it.
+func (v *view) enter(ctx context.Context, dir string) {
+	v.nested = append(v.nested, dir)
+	marker := entry{mode: "100644", id: strings.Repeat("1", len(v.noID)), path: dir + "/" + nestedMarker}
+	v.edits = append(v.edits, marker.record())
+	v.pending[marker.path] = true
+
+	// What it tracks counts even where an ignore rule matches.
+	g, _, err := v.s.borrowIndex(filepath.Join(gitDirOf(filepath.Join(v.dir, dir)), "index"))
+	var tracked []entry
+	if err == nil {
+		tracked, err = listIndex(ctx, g)
+	}
+	if err != nil {
+		v.problems = append(v.problems, dir+": "+err.Error())
+	}
+	for _, e := range tracked {
+		switch path := dir + "/" + e.path; {
+		case !isSafePath(path):
+		case e.mode != gitlinkMode:
+			v.pending[path] = true
+		case hasFiles(v.dir, path):
+			v.enter(ctx, path)
+		}
+	}
+}

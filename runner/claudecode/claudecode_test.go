@@ -267,3 +267,14 @@ func TestNotesCannotLeadOutOfTheRepository(t *testing.T) {
 		t.Errorf("the model got %q", r.LastRequest().Texts(scripted.Harness))
 	}
 }
+
+func TestSubAgentCannotOutlastTheTurn(t *testing.T) {
+	r := rig(t)
+	errand := object{"description": "look", "prompt": "the errand", "subagent_type": "general-purpose", "run_in_background": true}
+	r.Replies(scripted.Do(scripted.Function("Agent", errand)), scripted.Say("the sub-agent's words"), scripted.Say("done"))
+	answer, results := r.Succeed("go"), r.LastRequest().ToolResults()
+	if answer != "done" || len(results) != 1 || !strings.Contains(results[0], "the sub-agent's words") {
+		t.Errorf("answer %q after results %q", answer, results)
+	}
+	r.CheckUsage()
+}

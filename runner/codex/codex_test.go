@@ -201,3 +201,14 @@ func TestBuiltInProvider(t *testing.T) {
 		t.Errorf("%d calls", r.Calls())
 	}
 }
+
+func TestCommandThatOutlastsTheTurn(t *testing.T) {
+	r := rig(t)
+	r.Replies(scripted.Do(scripted.Function("exec_command", object{"cmd": "tail -f /dev/null", "yield_time_ms": 250})), scripted.Say("left it running"))
+	r.Succeed("go")
+	if r.Resume(); runnertest.Exists(filepath.Join(r.Spec.Dir, ".codex")) {
+		t.Error("the sandbox's mount points are still in the workspace")
+	}
+	r.Succeed("again")
+	r.CheckUsage()
+}

@@ -27,6 +27,11 @@ type Event struct {
 	runner.Event
 }
 
+// Tells reports an event that a reader of the transcript wants, as against bookkeeping.
+func (e Event) Tells() bool {
+	return e.Kind != runner.EventUsage && e.Kind != runner.EventConversation && e.Kind != EventStatus
+}
+
 // String is the event as a line of a transcript.
 func (e Event) String() string {
 	label := string(e.Kind)

@@ -38,11 +38,6 @@ func (tx Tx) MarkMessageRead(id int64, attempt int) error {
 	return tx.exec(`UPDATE messages SET read_in = ? WHERE id = ?`, attempt, id)
 }
 
-// UnreadMessagesOf makes the messages that an attempt read unread again, for when its work is done over.
-func (tx Tx) UnreadMessagesOf(taskID string, attempt int) error {
-	return tx.exec(`UPDATE messages SET read_in = 0 WHERE task_id = ? AND read_in = ?`, taskID, attempt)
-}
-
 // Messages returns a task's messages, oldest first.
 func (r reads) Messages(taskID string) ([]Message, error) {
 	return all(r.pool, func(rows *sql.Rows) (Message, error) {

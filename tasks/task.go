@@ -109,6 +109,11 @@ func (r reads) Spec(id string) (string, error) {
 	return one(r.pool, scanValue[string], `SELECT spec FROM specs WHERE task_id = ?`, id)
 }
 
+// Metadata returns the spec's "metadata" member, or nil.
+func (r reads) Metadata(id string) ([]byte, error) {
+	return one(r.pool, scanValue[[]byte], `SELECT spec -> '$.metadata' FROM specs WHERE task_id = ?`, id)
+}
+
 // Brief returns the brief given to [Tx.Insert].
 func (r reads) Brief(id string) (string, error) {
 	return one(r.pool, scanValue[string], `SELECT brief FROM specs WHERE task_id = ?`, id)

@@ -19,6 +19,7 @@ var (
 	Wait        = Op[WaitRequest, Waited]{"wait"}
 	GetStatus   = Op[StatusRequest, View]{"status"}
 	GetResult   = Op[ResultRequest, ResultPage]{"result"}
+	ReadPart    = Op[ResultRequest, Chunk]{"read_part"}
 	List        = Op[ListRequest, Listing]{"list"}
 	Follow      = Op[FollowRequest, Followed]{"follow"}
 	Steer       = Op[SteerRequest, Steered]{"steer"}

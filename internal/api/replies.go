@@ -43,6 +43,8 @@ type View struct {
 // Request is something that a child waits to be allowed or told.
 type Request struct {
 	RequestID string `json:"request_id"`
+	// TaskID is set when the request is a descendant's.
+	TaskID string `json:"task_id,omitempty"`
 	runner.Action
 }
 
@@ -100,6 +102,8 @@ type Waited struct {
 	Done     bool   `json:"done"`
 	TimedOut bool   `json:"timed_out"`
 	Tasks    []View `json:"tasks"`
+	// Failed counts the tasks that ended without completing, leaving out those that lost a race.
+	Failed int `json:"failed,omitempty"`
 	// More counts the tasks that did not fit; their results stay unread, and the same wait returns them next.
 	More int `json:"more,omitempty"`
 	// Others is the project's other open work, given when no task was named.
@@ -113,6 +117,12 @@ type ResultPage struct {
 	Error  *Error       `json:"error,omitempty"`
 	*Result
 	Text       string `json:"text,omitempty"`
+	NextOffset int64  `json:"next_offset,omitempty"`
+}
+
+// Chunk is a large page of a part, byte for byte.
+type Chunk struct {
+	Bytes      []byte `json:"bytes"`
 	NextOffset int64  `json:"next_offset,omitempty"`
 }
 

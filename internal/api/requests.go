@@ -155,7 +155,9 @@ type ListRequest struct {
 type FollowRequest struct {
 	TaskID string `json:"task_id"`
 	After  int64  `json:"after,omitempty"`
-	NoWait bool   `json:"no_wait,omitempty"`
+	// KnownRequests are open requests that should not end the wait again.
+	KnownRequests []string `json:"known_requests,omitempty"`
+	NoWait        bool     `json:"no_wait,omitempty"`
 }
 
 // Verdict answers a request.

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"deputy/internal/api"
+)
+
+func (a *app) steerCommand() *cobra.Command {
+	var request api.SteerRequest
+	cmd := &cobra.Command{Use: "steer ID [MESSAGE]", Short: "Message a task, reopen an ended one, or answer a request (ID is then the request's)", Args: argCount(0, 2)}
+	flags := cmd.Flags()
+	flags.StringVar(&request.TaskID, "task-id", "", "the same as ID")
+	flags.StringVar(&request.RequestID, "request-id", "", "the request to answer")
+	flags.StringVar(&request.Message, "message", "", "the same as MESSAGE; - reads standard input")
+	flags.BoolVar(&request.Interrupt, "interrupt", false, "end the running turn first")
+	flags.Var(word(&request.Decision), "decision", "allow or deny")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if len(args) > 0 && request.TaskID == "" && (request.RequestID == "" || strings.HasPrefix(args[0], "t_")) {
+			if strings.HasPrefix(args[0], "r_") {
+				request.RequestID = args[0]
+			} else {
+				request.TaskID = args[0]
+			}
+			args = args[1:]
+		}
+		if len(args) > 1 || len(args) == 1 && request.Message != "" {
+			return usageError("give one message, in quotes; use `%s`", cmd.UseLine())
+		}
+		if request.Message, err = a.textArgument(cmp.Or(append(args, request.Message)...)); err != nil {
+			return err
+		}
+		steered, err := api.Steer.Call(cmd.Context(), a.client, a.caller, request)
+		if err != nil {
+			return err
+		}
+		return a.show(steered, func() { a.say("%s", steered.Delivery) })
+	}
+	return cmd
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	var request api.CancelRequest
+	cmd := &cobra.Command{Use: "cancel ID...", Short: "End tasks, with all that they started"}
+	ids := idFlags(cmd)
+	cmd.Flags().StringVar(&request.TeamID, "team-id", "", "end a team's members")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request.TaskIDs = ids(args)
+		cancelled, err := api.Cancel.Call(cmd.Context(), a.client, a.caller, request)
+		if err == nil {
+			err = a.show(cancelled, func() {
+				for _, task := range cancelled.Tasks {
+					a.say("%s %s%s", task.TaskID, task.Status, errorLine(task.Error))
+				}
+			})
+		}
+		return failIf(err, slices.ContainsFunc(cancelled.Tasks, func(task api.TaskOutcome) bool { return task.Error != nil }))
+	}
+	return cmd
+}
+
+// failIf makes a command fail that did only part of what was asked, and has said so.
+func failIf(err error, partly bool) error {
+	if err == nil && partly {
+		return exitStatus(exitFailed)
+	}
+	return err
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var request api.ApplyRequest
+	cmd := &cobra.Command{Use: "apply ID...", Short: "Merge tasks' changes into the working tree"}
+	ids := idFlags(cmd)
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only say what would happen")
+	cmd.Flags().StringVar(&request.Branch, "branch", "", "commit them on this new branch instead")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request.TaskIDs = ids(args)
+		applied, err := api.Apply.Call(cmd.Context(), a.client, a.caller, request)
+		if err == nil {
+			err = a.show(applied, func() { a.printApplied(applied) })
+		}
+		return failIf(err, len(applied.Conflicts) > 0)
+	}
+	return cmd
+}
+
+func (a *app) printApplied(applied api.Applied) {
+	did := "applied"
+	if applied.Branch != "" {
+		did = "committed on " + applied.Branch
+	}
+	if applied.DryRun {
+		did = "would be " + did
+	}
+	for _, id := range applied.Applied {
+		a.say("%s %s", id, did)
+	}
+	for _, conflict := range applied.Conflicts {
+		a.say("%s not applied: %s", conflict.TaskID, conflict.Message)
+		for _, file := range conflict.Files {
+			a.say("  conflict in %s", file)
+		}
+	}
+	if len(applied.Applied)+len(applied.Conflicts) == 0 {
+		a.say("there are no changes to apply")
+	}
+}
+
+func (a *app) cleanupCommand() *cobra.Command {
+	var request api.CleanupRequest
+	cmd := &cobra.Command{Use: "cleanup [ID...]", Short: "Delete ended tasks: those named, or else this project's"}
+	ids, flags := idFlags(cmd), cmd.Flags()
+	flags.StringVar(&request.TeamID, "team-id", "", "a team's tasks")
+	flags.StringVar(&request.Cwd, "cwd", "", "this folder's project")
+	flags.Var(words(&request.Statuses, true), "statuses", "only these statuses")
+	flags.BoolVar(&request.DryRun, "dry-run", false, "only say what would happen")
+	flags.BoolVar(&request.Force, "force", false, "also unread results and unapplied changes")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request.TaskIDs = ids(args)
+		cleaned, err := api.Cleanup.Call(cmd.Context(), a.client, a.caller, request)
+		if err != nil {
+			return err
+		}
+		return a.show(cleaned, func() {
+			if cleaned.DryRun {
+				a.say("would delete %d", cleaned.Deleted)
+			} else {
+				a.say("deleted %d", cleaned.Deleted)
+			}
+			for _, kept := range cleaned.Kept {
+				a.say("kept %s: %s", kept.TaskID, kept.Reason)
+			}
+			if cleaned.MoreKept > 0 {
+				a.say("kept %d more", cleaned.MoreKept)
+			}
+		})
+	}
+	return cmd
+}
+
+func (a *app) teamCommand() *cobra.Command {
+	var batch api.Batch
+	submit := &cobra.Command{Use: "submit --tasks JSON", Short: "Queue several tasks as a team", Args: noArgs}
+	submit.Flags().Var(a.document(&batch.Tasks), "tasks", "a JSON array of tasks, @FILE, or - for standard input")
+	submit.Flags().StringVar(&batch.TeamID, "team-id", "", "add to this team instead of making one")
+	submit.Flags().BoolVar(&batch.Race, "race", false, "the first to complete wins, and the others are cancelled")
+	submit.RunE = func(cmd *cobra.Command, _ []string) error {
+		submitted, err := api.SubmitBatch.Call(cmd.Context(), a.client, a.caller, batch)
+		if err == nil {
+			err = a.show(submitted, func() {
+				a.warn(submitted.Warnings)
+				a.fields("team", submitted.TeamID)
+				for _, task := range submitted.Accepted {
+					a.say("%d %s", task.Index, task.TaskID)
+				}
+				for _, task := range submitted.Rejected {
+					a.say("%d rejected: %s", task.Index, errorLine(task.Error))
+				}
+			})
+		}
+		return failIf(err, len(submitted.Rejected) > 0)
+	}
+	return group("team", "Run several tasks together", submit)
+}

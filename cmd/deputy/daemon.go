@@ -1,0 +1,67 @@
+package main
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"deputy/internal/api"
+	"deputy/internal/daemon"
+)
+
+func (a *app) daemonCommand() *cobra.Command {
+	// ask calls the daemon if one runs. It lends no environment, so it resumes no task.
+	ask := func(cmd *cobra.Command, op api.Op[struct{}, api.Daemon]) (api.Daemon, error) {
+		state, err := op.Call(cmd.Context(), a.program.Existing(), api.Caller{Dir: a.caller.Dir}, struct{}{})
+		if errors.Is(err, daemon.ErrNotRunning) {
+			return api.Daemon{Home: a.program.Home.Dir}, nil
+		}
+		return state, err
+	}
+	return group("daemon", "Look at or stop the daemon, which starts by itself",
+		&cobra.Command{Use: "status", Short: "Show whether it runs", Args: noArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+			state, err := ask(cmd, api.DaemonStatus)
+			if err != nil {
+				return err
+			}
+			return a.show(state, func() {
+				if state.Running {
+					a.say("running: pid %d, version %s, %d tasks running and %d queued, in %s", state.PID, state.Version, state.RunningTasks, state.QueuedTasks, state.Home)
+				} else {
+					a.say("not running")
+				}
+			})
+		}},
+		&cobra.Command{Use: "stop", Short: "Stop it; the next daemon resumes its tasks", Args: noArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+			state, err := ask(cmd, api.DaemonStop)
+			if err == nil && state.Running {
+				err = a.program.AwaitExit(cmd.Context(), state.PID)
+			}
+			if err != nil {
+				return err
+			}
+			state.Running = false
+			return a.show(state, func() {
+				if state.PID == 0 {
+					a.say("not running")
+				} else {
+					a.say("stopped, with %d tasks interrupted", state.RunningTasks)
+				}
+			})
+		}},
+		&cobra.Command{Use: "logs", Short: "Print its log", Args: noArgs, RunE: func(*cobra.Command, []string) error {
+			log, err := os.ReadFile(a.program.Home.Log())
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			return a.show(struct {
+				Log string `json:"log"`
+			}{string(log)}, func() { a.say("%s", strings.TrimSpace(string(log))) })
+		}},
+		&cobra.Command{Use: "run", Hidden: true, Args: noArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.program.Run(cmd.Context(), version())
+		}})
+}

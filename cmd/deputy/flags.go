@@ -1,0 +1,222 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"deputy/internal/api"
+	"deputy/internal/suggest"
+)
+
+func usageError(format string, args ...any) error {
+	return api.Errorf(api.InvalidInput, format, args...)
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return usageError("%v; see `%s --help`", err, cmd.CommandPath())
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	if near := suggest.Nearest(strings.ReplaceAll(unknown.GetSpecifiedName(), "_", "-"), names); near != "" {
+		return usageError("%v; did you mean --%s?", err, near)
+	}
+	return usageError("%v; see `%s --help`", err, cmd.CommandPath())
+}
+
+// argCount accepts from least to most arguments, and else shows how the command is used.
+func argCount(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return usageError("wrong number of arguments (quote any that hold spaces); use `%s`", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func noArgs(cmd *cobra.Command, args []string) error { return argCount(0, 0)(cmd, args) }
+
+// joinBooleans reads `--flag true` as `--flag=true`.
+func joinBooleans(root *cobra.Command, args []string) []string {
+	args = slices.Clone(args)
+	for i := 0; i+1 < len(args) && args[i] != "--"; i++ {
+		name, isFlag := strings.CutPrefix(args[i], "--")
+		if !isFlag || args[i+1] != "true" && args[i+1] != "false" {
+			continue
+		}
+		cmd, _, _ := root.Find(args[:i])
+		if flag := cmd.Flag(name); flag != nil && flag.Value.Type() == "bool" {
+			args = slices.Replace(args, i, i+2, args[i]+"="+args[i+1])
+		}
+	}
+	return args
+}
+
+// value is a flag that hands its text to a function.
+type value struct {
+	kind string
+	set  func(string) error
+}
+
+func (v value) String() string        { return "" }
+func (v value) Type() string          { return v.kind }
+func (v value) Set(text string) error { return v.set(text) }
+
+func word[T ~string](into *T) value {
+	return value{"string", func(text string) error { *into = T(text); return nil }}
+}
+
+// words may be repeated, or given as a JSON array or, where no item can hold a comma, as a list with commas.
+func words[T ~string](into *[]T, commas bool) value {
+	return value{"list", func(text string) error {
+		var items []T
+		if json.Unmarshal([]byte(text), &items) != nil || items == nil {
+			items = []T{T(text)}
+			if commas {
+				items = nil
+				for item := range strings.SplitSeq(text, ",") {
+					items = append(items, T(strings.TrimSpace(item)))
+				}
+			}
+		}
+		*into = append(append([]T{}, *into...), items...)
+		return nil
+	}}
+}
+
+func milliseconds(into **int64) value {
+	return value{"int", func(text string) error {
+		ms, err := strconv.ParseInt(text, 10, 64)
+		if *into = &ms; err != nil {
+			return errors.New("give a whole number of milliseconds")
+		}
+		return nil
+	}}
+}
+
+// document takes JSON, or @FILE, or - for standard input.
+func (a *app) document(into any) value {
+	return value{"json", func(text string) (err error) {
+		if path, isFile := strings.CutPrefix(text, "@"); isFile || text == "-" {
+			if text, err = a.readText(path); err != nil {
+				return err
+			}
+		}
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(into); err != nil {
+			return fmt.Errorf("give JSON, or @FILE: %w", err)
+		}
+		if decoder.More() {
+			return errors.New("there is more after the JSON value")
+		}
+		return nil
+	}}
+}
+
+// readText reads a file, or with "-" standard input.
+func (a *app) readText(path string) (string, error) {
+	in := a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", usageError("%v", err)
+		}
+		defer file.Close()
+		in = file
+	}
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), api.MaxMessageBytes+1))
+	switch {
+	case err != nil:
+		return "", err
+	case len(data) > api.MaxMessageBytes:
+		return "", api.Errorf(api.LimitExceeded, "the input is over %d MiB, and a prompt holds at most %d MiB; put the bulk in a file and name that", api.MaxMessageBytes>>20, api.MaxPromptBytes>>20)
+	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
+		return "", usageError("the input is not UTF-8 text; save it as UTF-8")
+	}
+	return string(data), nil
+}
+
+// textArgument returns an argument, or standard input if it is "-".
+func (a *app) textArgument(argument string) (string, error) {
+	if argument == "-" {
+		return a.readText(argument)
+	}
+	return argument, nil
+}
+
+// taskFlags adds a flag for each field of a task but its objective.
+func (a *app) taskFlags(flags *pflag.FlagSet, task *api.Task) {
+	flags.StringVar(&task.Role, "role", "", "role id, or auto")
+	flags.StringVar(&task.AgentKind, "agent-kind", "", "claude-code, codex, other, or a configured kind")
+	flags.StringVarP(&task.Model, "model", "m", "", "model name")
+	flags.StringVar(&task.Cwd, "cwd", "", "folder to work in")
+	flags.StringVar(&task.Context, "context", "", "what the child needs to know")
+	flags.Var(words(&task.Constraints, false), "constraints", "a rule to keep (repeatable)")
+	flags.Var(a.document(&task.Inputs), "inputs", `things to look at: [{"kind","ref","title"}]`)
+	flags.Var(a.document(&task.ExpectedOutput), "expected-output", `the answer wanted: {"format",…}`)
+	flags.Var(a.document(&task.Metadata), "metadata", "an object of your own")
+	flags.StringVar(&task.TeamID, "team-id", "", "team to join")
+	flags.Var(word(&task.Position), "position", "position in the team")
+	flags.Var(words(&task.DependsOn, true), "depends-on", "tasks that must complete first")
+	flags.StringVar(&task.IdempotencyKey, "idempotency-key", "", "a repeat with this key returns the same task")
+	flags.BoolVar(&task.Notify, "notify", false, "wake the calling agent when the task ends")
+	flags.Var(word(&task.Priority), "priority", "low, normal or high")
+	flags.Var(milliseconds(&task.TimeoutMS), "timeout-ms", "limit on running time; 0 for none")
+	flags.Var(word(&task.Access), "access", "read-only, workspace or full")
+	flags.Var(words(&task.WritePaths, false), "write-paths", "the only path that it may change (repeatable)")
+	flags.Var(words(&task.Allow, true), "allow", "network, git or localhost:PORT")
+	flags.Var(word(&task.Isolation), "isolation", "worktree or none")
+	flags.VarPF(value{"bool", func(text string) error {
+		on, err := strconv.ParseBool(text)
+		task.Apply = &on
+		return err
+	}}, "apply", "", "merge its changes when it completes").NoOptDefVal = "true"
+	flags.Var(words(&task.Checks, false), "checks", "a command that must pass (repeatable)")
+	flags.Var(a.document(&task.OutputSchema), "output-schema", "JSON Schema for the answer")
+	flags.Var(a.document(&task.Budget), "budget", `hard cap: {"max_cost_usd","max_tokens"}`)
+	flags.Var(words(&task.Fallback, true), "fallback", "kinds to go on with after a rate limit or outage")
+}
+
+// idFlags lets ids come as flags too, and returns what joins them with the arguments.
+func idFlags(cmd *cobra.Command) func(args []string) []string {
+	var ids []string
+	for _, name := range []string{"task-id", "task-ids"} {
+		cmd.Flags().Var(words(&ids, true), name, "")
+		_ = cmd.Flags().MarkHidden(name)
+	}
+	return func(args []string) []string {
+		for _, arg := range args {
+			_ = words(&ids, true).Set(arg)
+		}
+		return ids
+	}
+}
+
+// withTaskID makes a command that takes exactly one task.
+func withTaskID(use, short string, run func(cmd *cobra.Command, id string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short}
+	ids := idFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		named := ids(args)
+		if err := argCount(1, 1)(cmd, named); err != nil {
+			return err
+		}
+		return run(cmd, named[0])
+	}
+	return cmd
+}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"deputy/internal/environ"
+	"deputy/internal/hosts"
+	"deputy/mcpserver"
+)
+
+type serverFlags struct {
+	maxWait time.Duration
+	tools   []string
+}
+
+func (f *serverFlags) add(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.maxWait, "max-wait", 0, "the longest that one call may block (default: what the host allows)")
+	cmd.Flags().Var(words(&f.tools, true), "tools", "offer only these tools")
+}
+
+func (a *app) serverOptions(ctx context.Context, flags serverFlags) mcpserver.Options {
+	caller := a.caller
+	caller.Owner, caller.Kind, caller.Conversation, caller.AtTerminal = "mcp-"+rand.Text(), "", "", false
+	attendant := caller
+	if a.caller.Conversation != "" {
+		attendant.Owner, attendant.Kind, attendant.Conversation = a.caller.Owner, a.caller.Kind, a.caller.Conversation
+	}
+	client, attach := a.program.Attending(ctx, attendant)
+	return mcpserver.Options{Client: client, Caller: caller, Version: version(), MaxWait: flags.maxWait, Tools: flags.tools, Ready: attach}
+}
+
+func (a *app) serveStdio(ctx context.Context, flags serverFlags) error {
+	return mcpserver.ServeStdio(ctx, a.serverOptions(ctx, flags), a.stdin, a.stdout)
+}
+
+func (a *app) mcpCommand() *cobra.Command {
+	var flags serverFlags
+	cmd := group("mcp", "Serve MCP on stdio", a.mcpAddCommand(), a.mcpConfigCommand())
+	flags.add(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.serveStdio(cmd.Context(), flags) }
+	return cmd
+}
+
+// hostOptions names this program by its place on PATH where it has one, since that survives an upgrade.
+func (a *app) hostOptions(inProject bool) (hosts.Options, error) {
+	options := hosts.Options{Command: a.program.Path, Env: a.caller.Env, Dir: a.caller.Dir, Project: inProject}
+	if onPath, err := environ.LookPath(a.caller.Env, a.caller.Dir, "deputy"); err == nil {
+		if real, _ := filepath.EvalSymlinks(onPath); real == a.program.Path {
+			options.Command = onPath
+		}
+	}
+	if strings.Contains(options.Command, string(os.PathSeparator)+"go-build") {
+		return options, usageError("`go run` leaves no lasting program for a host to start; run `go install ./cmd/deputy` and use that deputy")
+	}
+	return options, nil
+}
+
+func (a *app) mcpAddCommand() *cobra.Command {
+	var kind string
+	var inProject bool
+	cmd := &cobra.Command{Use: "add --agent claude-code|codex", Short: "Register deputy with a host", Args: noArgs}
+	cmd.Flags().StringVar(&kind, "agent", "", "the host: claude-code or codex")
+	cmd.Flags().BoolVar(&inProject, "project", false, "for this folder only, instead of for the user")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if kind == "" {
+			return usageError("name the host: `%s`", cmd.UseLine())
+		}
+		options, err := a.hostOptions(inProject)
+		if err != nil {
+			return err
+		}
+		summary, err := hosts.Add(cmd.Context(), kind, options)
+		if err != nil {
+			return usageError("%v", err)
+		}
+		return a.show(struct {
+			Summary string `json:"summary"`
+		}{summary}, func() { a.say("%s", strings.TrimSpace(summary)) })
+	}
+	return cmd
+}
+
+func (a *app) mcpConfigCommand() *cobra.Command {
+	var kind string
+	cmd := &cobra.Command{Use: "config", Short: "Print the server entry for a host's config", Args: noArgs}
+	cmd.Flags().StringVar(&kind, "agent", "", "claude-code or codex (default: the JSON that most hosts read)")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		options, err := a.hostOptions(false)
+		if err != nil {
+			return err
+		}
+		entry, err := hosts.Config(kind, options)
+		if err != nil {
+			return usageError("%v", err)
+		}
+		a.say("%s", strings.TrimSpace(entry))
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var flags serverFlags
+	var address string
+	cmd := &cobra.Command{Use: "serve --http ADDR", Short: "Serve MCP over Streamable HTTP on loopback", Args: noArgs}
+	flags.add(cmd)
+	cmd.Flags().StringVar(&address, "http", "127.0.0.1:7337", "the loopback address to listen on")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx, unhook := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer unhook()
+		token, err := a.program.Home.Token()
+		if err != nil {
+			return err
+		}
+		listener, err := mcpserver.Listen(address)
+		if err != nil {
+			return usageError("%v", err)
+		}
+		where := struct {
+			URL       string `json:"url"`
+			TokenFile string `json:"token_file"`
+		}{fmt.Sprintf("http://%s/mcp", listener.Addr()), a.program.Home.TokenFile()}
+		if err := a.show(where, func() { a.say("serving %s; the bearer token is in %s", where.URL, where.TokenFile) }); err != nil {
+			return err
+		}
+		return mcpserver.ServeHTTP(ctx, a.serverOptions(ctx, flags), listener, token)
+	}
+	return cmd
+}

@@ -1,0 +1,210 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"deputy/internal/api"
+	"deputy/internal/text"
+	"deputy/tasks"
+)
+
+// show prints a reply as JSON, or for a person with plain.
+func (a *app) show(reply any, plain func()) error {
+	if a.json {
+		return a.printJSON(reply)
+	}
+	plain()
+	return nil
+}
+
+func (a *app) printJSON(v any) error {
+	encoded, err := api.Marshal(v)
+	if err != nil {
+		return err
+	}
+	// JSON leaves some characters that a terminal obeys as they are.
+	var safe strings.Builder
+	for _, r := range string(encoded) {
+		if r >= '\x7f' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	_, err = fmt.Fprintln(a.stdout, safe.String())
+	return err
+}
+
+// say prints a line of results, and tell a line about them.
+func (a *app) say(format string, args ...any)  { printLine(a.stdout, format, args...) }
+func (a *app) tell(format string, args ...any) { printLine(a.stderr, format, args...) }
+
+func printLine(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, text.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (a *app) warn(warnings []string) {
+	for _, warning := range warnings {
+		a.tell("warning: %s", warning)
+	}
+}
+
+// table prints aligned columns.
+func (a *app) table(header []string, rows [][]string) {
+	w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{header}, rows...) {
+		for i, cell := range row {
+			if row[i] = strings.Join(strings.Fields(cell), " "); cell == "" {
+				row[i] = "-"
+			}
+		}
+		printLine(w, "%s", strings.Join(row, "\t"))
+	}
+	w.Flush()
+}
+
+// fields prints name and value pairs, leaving out those with no value.
+func (a *app) fields(pairs ...string) {
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			a.say("%-13s %s", pairs[i]+":", strings.ReplaceAll(pairs[i+1], "\n", "\n"+strings.Repeat(" ", 14)))
+		}
+	}
+}
+
+func (a *app) printView(view api.View) {
+	role := view.Role
+	if role != "" {
+		role = fmt.Sprintf("%s (%s; %s)", role, view.RoleSource, view.RoleSelectionReason)
+	}
+	a.fields("task", view.TaskID, "status", string(view.Status), "objective", view.Objective, "role", role,
+		"agent", strings.TrimSpace(view.AgentKind+" "+view.Model), "access", string(view.Access),
+		"team", strings.TrimSpace(view.TeamID+" "+string(view.Position)), "parent", view.ParentTaskID,
+		"worktree", view.Worktree, "waiting for", view.WaitingFor, "error", errorLine(view.Error),
+		"usage", usageLine(view.Usage), "metadata", string(view.Metadata), "activity", strings.Join(view.Activity, "\n"))
+	for _, request := range view.Requests {
+		a.fields("request", request.RequestID+" "+requestLine(request))
+	}
+	if result := view.Result; result != nil {
+		a.fields("result", strings.Join(resultLines(result), "\n"), "answer", result.Summary+string(result.Output))
+		if result.NextOffset > 0 {
+			a.fields("more", "deputy task result "+view.TaskID)
+		}
+	}
+}
+
+func errorLine(err *api.Error) string {
+	if err == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s: %s", err.Code, err.Message)
+}
+
+func usageLine(usage *api.Usage) string {
+	if usage == nil {
+		return ""
+	}
+	line := fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens)
+	if usage.CostUSD != nil {
+		line += fmt.Sprintf(", $%.4f", *usage.CostUSD)
+	}
+	return line
+}
+
+func requestLine(request api.Request) string {
+	line := fmt.Sprintf("%s: %s", request.Kind, strings.TrimSpace(request.Text+" "+strings.Join(request.Paths, " ")))
+	if request.Reason != "" {
+		line += " (" + request.Reason + ")"
+	}
+	return line
+}
+
+// resultLines describes all of a result but its answer.
+func resultLines(result *api.Result) (lines []string) {
+	for _, check := range result.Checks {
+		verdict := "failed"
+		if check.Passed {
+			verdict = "passed"
+		}
+		lines = append(lines, fmt.Sprintf("check %s: %s", verdict, check.Command))
+	}
+	if len(result.FilesChanged) > 0 {
+		files := strings.Join(result.FilesChanged, ", ")
+		if result.MoreFiles > 0 {
+			files += fmt.Sprintf(" and %d more", result.MoreFiles)
+		}
+		lines = append(lines, "changed "+files)
+	}
+	if result.Changes != "" {
+		lines = append(lines, "changes "+strings.Replace(result.Changes, "apply_changes", "`deputy task apply`", 1))
+	}
+	if result.Usage != nil {
+		lines = append(lines, usageLine(result.Usage))
+	}
+	return lines
+}
+
+// printPart prints a whole answer or diff: byte for byte into a pipe or file, and as mere text on a terminal.
+func (a *app) printPart(ctx context.Context, request api.ResultRequest) error {
+	last := byte('\n')
+	for {
+		chunk, err := api.ReadPart.Call(ctx, a.client, a.caller, request)
+		if err != nil {
+			return err
+		}
+		if isTerminal(a.stdout) {
+			chunk.Bytes = []byte(text.Printable(string(chunk.Bytes)))
+		}
+		if _, err := a.stdout.Write(chunk.Bytes); err != nil {
+			return err
+		}
+		if n := len(chunk.Bytes); n > 0 {
+			last = chunk.Bytes[n-1]
+		}
+		if request.Offset = chunk.NextOffset; request.Offset == 0 {
+			break
+		}
+	}
+	if last != '\n' {
+		fmt.Fprintln(a.stdout)
+	}
+	return nil
+}
+
+// printResult prints an ended task's answer on standard output, and the rest on standard error.
+func (a *app) printResult(ctx context.Context, id string, result *api.Result, failure *api.Error) error {
+	if result != nil {
+		if result.Output != nil {
+			if err := a.printJSON(result.Output); err != nil {
+				return err
+			}
+		} else if err := a.printPart(ctx, api.ResultRequest{TaskID: id}); err != nil {
+			return err
+		}
+		for _, line := range resultLines(result) {
+			a.tell("%s", line)
+		}
+	}
+	if failure != nil {
+		a.tell("%s: %s", id, errorLine(failure))
+	}
+	return nil
+}
+
+// statusOf is how a command exits that reports on tasks in these statuses.
+func statusOf(statuses ...tasks.Status) (err error) {
+	for _, status := range statuses {
+		switch {
+		case !status.Ended():
+			err = exitStatus(exitPending)
+		case status != tasks.Completed:
+			return exitStatus(exitFailed)
+		}
+	}
+	return err
+}

@@ -1,0 +1,193 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"deputy/internal/api"
+	"deputy/tasks"
+)
+
+func (a *app) taskCommand() *cobra.Command {
+	return group("task", "Submit, follow and control tasks",
+		a.submitCommand(), a.statusCommand(), a.waitCommand(), a.resultCommand(), a.listCommand(), a.logsCommand(),
+		a.steerCommand(), a.cancelCommand(), a.diffCommand(), a.applyCommand(), a.cleanupCommand())
+}
+
+func (a *app) submitCommand() *cobra.Command {
+	var request api.SubmitRequest
+	cmd := &cobra.Command{Use: "submit OBJECTIVE", Short: "Queue a task and print its id; OBJECTIVE - reads standard input", Args: argCount(0, 1)}
+	a.taskFlags(cmd.Flags(), &request.Task)
+	cmd.Flags().StringVar(&request.Objective, "objective", "", "the same as OBJECTIVE")
+	cmd.Flags().Int64Var(&request.WaitMS, "wait-ms", 0, "wait this long for the result")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if len(args) == 1 {
+			if request.Objective != "" {
+				return usageError("give the objective once, as an argument or as --objective")
+			}
+			request.Objective = args[0]
+		}
+		if request.Objective, err = a.textArgument(request.Objective); err != nil {
+			return err
+		}
+		submitted, err := a.client.SubmitAndWait(cmd.Context(), a.caller, request)
+		if err != nil {
+			return err
+		}
+		err = a.show(submitted, func() {
+			if a.warn(submitted.Warnings); request.WaitMS == 0 {
+				a.say("%s", submitted.TaskID)
+			} else {
+				a.printView(submitted.View)
+			}
+		})
+		if err != nil || request.WaitMS == 0 {
+			return err
+		}
+		return statusOf(submitted.Status)
+	}
+	return cmd
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return withTaskID("status ID", "Show where a task stands", func(cmd *cobra.Command, id string) error {
+		view, err := api.GetStatus.Call(cmd.Context(), a.client, a.caller, api.StatusRequest{TaskID: id})
+		if err != nil {
+			return err
+		}
+		return a.show(view, func() { a.printView(view) })
+	})
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	var request api.WaitRequest
+	cmd := &cobra.Command{Use: "wait [ID...]", Short: "Wait for tasks, or with no id for this terminal's open work and unread results"}
+	ids := idFlags(cmd)
+	cmd.Flags().StringVar(&request.TeamID, "team-id", "", "wait for a team's members")
+	cmd.Flags().Var(word(&request.Mode), "mode", "all (default) or any")
+	cmd.Flags().Var(milliseconds(&request.TimeoutMS), "timeout-ms", "give up after this long; 0 looks once")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request.TaskIDs = ids(args)
+		waited, err := api.Wait.Call(cmd.Context(), a.client, a.caller, request)
+		if err != nil {
+			return err
+		}
+		if err := a.show(waited, func() { a.printWaited(waited) }); err != nil {
+			return err
+		}
+		if !waited.Done {
+			return exitStatus(exitPending)
+		}
+		if waited.Failed > 0 {
+			return exitStatus(exitFailed)
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) printWaited(waited api.Waited) {
+	for i, view := range waited.Tasks {
+		if i > 0 {
+			a.say("")
+		}
+		a.printView(view)
+	}
+	if waited.More > 0 {
+		a.tell("%d more did not fit; the same wait shows them next", waited.More)
+	}
+	for _, other := range waited.Others {
+		a.tell("another caller's %s is %s: %s", other.TaskID, other.Status, other.Objective)
+	}
+}
+
+func (a *app) resultCommand() *cobra.Command {
+	var request api.ResultRequest
+	cmd := withTaskID("result ID", "Print an ended task's answer", func(cmd *cobra.Command, id string) error {
+		request.TaskID = id
+		return a.result(cmd, request)
+	})
+	cmd.Flags().Var(word(&request.Part), "part", "answer (default), diff or transcript")
+	cmd.Flags().Int64Var(&request.Offset, "offset", 0, "with --json: an earlier page's next_offset")
+	return cmd
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	return withTaskID("diff ID", "Print an ended task's changes as a patch", func(cmd *cobra.Command, id string) error {
+		return a.result(cmd, api.ResultRequest{TaskID: id, Part: api.PartDiff})
+	})
+}
+
+func (a *app) result(cmd *cobra.Command, request api.ResultRequest) error {
+	if !a.json && request.Part == api.PartDiff {
+		return a.printPart(cmd.Context(), request)
+	}
+	if !a.json && request.Part == api.PartTranscript {
+		return a.logs(cmd, api.FollowRequest{TaskID: request.TaskID, NoWait: true})
+	}
+	page, err := api.GetResult.Call(cmd.Context(), a.client, a.caller, request)
+	switch {
+	case err != nil:
+	case a.json:
+		err = a.printJSON(page)
+	default:
+		err = a.printResult(cmd.Context(), page.TaskID, page.Result, page.Error)
+	}
+	if err != nil || request.Part == api.PartDiff || request.Part == api.PartTranscript {
+		return err
+	}
+	return statusOf(page.Status)
+}
+
+func (a *app) listCommand() *cobra.Command {
+	var request api.ListRequest
+	cmd := &cobra.Command{Use: "list", Short: "List tasks, newest first", Args: noArgs}
+	flags := cmd.Flags()
+	flags.Var(word(&request.Status), "status", "only this status")
+	flags.StringVar(&request.AgentKind, "agent-kind", "", "only this kind")
+	flags.StringVar(&request.Role, "role", "", "only this role")
+	flags.StringVar(&request.TeamID, "team-id", "", "only this team")
+	flags.StringVar(&request.Cwd, "cwd", "", "only this folder's project")
+	flags.IntVar(&request.Limit, "limit", 0, "at most this many (default 20)")
+	flags.StringVar(&request.Cursor, "cursor", "", "an earlier page's next_cursor")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		listing, err := api.List.Call(cmd.Context(), a.client, a.caller, request)
+		// A page is cut to a model's size; a person who gave a limit gets that many.
+		for err == nil && listing.HasMore && len(listing.Tasks) < request.Limit {
+			rest, earlier := request, listing.Tasks
+			rest.Cursor, rest.Limit = listing.NextCursor, request.Limit-len(earlier)
+			listing, err = api.List.Call(cmd.Context(), a.client, a.caller, rest)
+			listing.Tasks = append(earlier, listing.Tasks...)
+		}
+		if err != nil {
+			return err
+		}
+		return a.show(listing, func() {
+			var rows [][]string
+			for _, view := range listing.Tasks {
+				rows = append(rows, []string{view.TaskID, string(view.Status), view.Role, view.AgentKind, view.CreatedAt.Local().Format(time.DateTime), view.Objective})
+			}
+			a.table([]string{"ID", "STATUS", "ROLE", "AGENT", "CREATED", "OBJECTIVE"}, rows)
+			if listing.HasMore {
+				a.tell("there are more; add --cursor %s", listing.NextCursor)
+			}
+		})
+	}
+	return cmd
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	var keepFollowing bool
+	cmd := withTaskID("logs ID", "Print a task's events; with --json, one object a line", func(cmd *cobra.Command, id string) error {
+		return a.logs(cmd, api.FollowRequest{TaskID: id, NoWait: !keepFollowing})
+	})
+	cmd.Flags().BoolVarP(&keepFollowing, "follow", "f", false, "go on until the task ends")
+	return cmd
+}
+
+func (a *app) logs(cmd *cobra.Command, request api.FollowRequest) error {
+	return a.follow(cmd.Context(), request, func(event tasks.Event) {
+		_ = a.show(event, func() { a.say("%s %s", event.At.Local().Format(time.TimeOnly), event) })
+	}, func(api.Request) {})
+}

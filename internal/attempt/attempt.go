@@ -1,0 +1,196 @@
+// Package attempt is one try at a task: prepare the workspace, run the agent,
+// check its work, have it repair that, and capture the changes. It knows no database.
+package attempt
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"deputy/internal/config"
+	"deputy/internal/home"
+	"deputy/internal/outcome"
+	"deputy/internal/worktree"
+	"deputy/profiles"
+	"deputy/runner"
+	"deputy/runner/proc"
+)
+
+// The classes of failure that an attempt adds to those of the runtimes.
+const (
+	ChecksFailed       runner.Class = "checks_failed"
+	InvalidOutput      runner.Class = "invalid_output"
+	SetupFailed        runner.Class = "setup_failed"
+	WorkspaceFailed    runner.Class = "workspace_failed"
+	DependencyConflict runner.Class = "dependency_conflict"
+	IdleTimeout        runner.Class = "idle_timeout"
+)
+
+// Machine is what all attempts of one process share.
+type Machine struct {
+	Home   home.Home
+	Family *proc.Family
+	Pool   *worktree.Pool
+}
+
+// Plan is everything that an attempt needs.
+type Plan struct {
+	TaskID string
+	Number int
+	// Settings and Config are as they were at submit.
+	Settings profiles.Settings
+	Config   config.Config
+	Kind     string
+	Adapter  runner.Adapter
+	// Agent lacks Dir and Scratch, which the attempt supplies.
+	Agent runner.Spec
+	Place Place
+
+	// Brief and History are told only to an agent that has no conversation to resume.
+	Brief   string
+	History []Remark
+	// Note and Messages are told in any case.
+	Note     string
+	Messages []Message
+	// MayReplay allows starting afresh from Brief and History if the conversation turns out to be gone.
+	MayReplay bool
+	// CheckTurn, if set, is a semaphore to hold while checks run.
+	CheckTurn chan struct{}
+}
+
+// Supervisor records an attempt and answers for its caller. It is called concurrently.
+type Supervisor interface {
+	Record(runner.Event)
+	// Prepared is told where the agent will work. The agent starts only if it returns nil.
+	Prepared(dir string, commits outcome.Commits) error
+	// Resumable is told the conversation once that holds the brief, and "" if it is lost.
+	Resumable(conversation string)
+	// Read is told of messages that the model has been given.
+	Read([]Message)
+	// Ask puts an action to the task's caller.
+	Ask(context.Context, runner.Action) runner.Decision
+}
+
+// Outcome is how an attempt ended. Whatever the error, the product holds what there is.
+type Outcome struct {
+	Err     *runner.Error
+	Commits outcome.Commits
+	Product outcome.Product
+	// LastTried is the id of the last message that a turn began with or that came with the plan.
+	LastTried int64
+}
+
+// Attempt is one try at a task.
+type Attempt struct {
+	Machine
+	plan       Plan
+	supervisor Supervisor
+	redact     *strings.Replacer
+	watchdog   watchdog
+	inbox      inbox
+	workspace  *workspace
+	product    outcome.Product
+	turns      int
+
+	mu sync.Mutex
+	// offered is the id that the runtime gave; it becomes plan.Agent.Conversation when the model first responds.
+	offered string
+	// spoke is true once the running turn has had a text event.
+	spoke bool
+}
+
+// New returns an attempt that can take messages at once.
+func (m Machine) New(plan Plan, supervisor Supervisor) *Attempt {
+	a := &Attempt{Machine: m, plan: plan, supervisor: supervisor, redact: secretsOf(plan.Agent.Env)}
+	a.inbox.add(plan.Messages...)
+	a.inbox.countAsTried()
+	return a
+}
+
+// Run makes the attempt. When ctx ends it stops everything, keeps the partial
+// answer and the changes, and gives ctx's cause as the error.
+func (a *Attempt) Run(ctx context.Context) Outcome {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer a.watchdog.start(time.Duration(a.plan.Config.Limits.IdleTimeoutMS)*time.Millisecond, stop)()
+	defer os.Remove(a.folder()) // only if nothing is kept there
+	defer os.RemoveAll(a.scratch())
+
+	a.workspace = &workspace{Machine: a.Machine, taskID: a.plan.TaskID, place: a.plan.Place, env: a.plan.Agent.Env, commits: a.plan.Place.Commits}
+	err := a.prepare(ctx)
+	if err == nil {
+		err = a.work(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if closeErr := a.workspace.close(context.WithoutCancel(ctx), &a.product); closeErr != nil && err == nil {
+		err = classed(WorkspaceFailed, closeErr)
+	}
+	result := Outcome{Commits: a.workspace.commits, Product: a.product, LastTried: a.inbox.lastTried()}
+	if err != nil {
+		failure := *classed(runner.Failed, err)
+		failure.Message = a.redact.Replace(failure.Message)
+		result.Err = &failure
+	}
+	return result
+}
+
+// Hold suspends the idle deadline until release is called, for while the agent waits on others.
+func (a *Attempt) Hold() (release func()) { return a.watchdog.hold() }
+
+func (a *Attempt) prepare(ctx context.Context) error {
+	if err := os.MkdirAll(a.scratch(), 0o700); err != nil {
+		return classed(WorkspaceFailed, err)
+	}
+	release := a.Hold()
+	conflicts, err := a.workspace.open(ctx, a.plan.Config.Worktree.Copy)
+	release()
+	if err != nil {
+		return classed(WorkspaceFailed, err)
+	}
+	a.plan.Note = paragraphs(a.plan.Note, a.workspace.orientation(), conflictNote(conflicts))
+	a.plan.Agent.Dir, a.plan.Agent.Scratch = a.workspace.dir, a.scratch()
+	if err := a.supervisor.Prepared(a.workspace.dir, a.workspace.commits); err != nil {
+		return err
+	}
+	return a.setUp(ctx, a.workspace)
+}
+
+// work lets the agent run until its work passes and no message is left for it.
+func (a *Attempt) work(ctx context.Context) error {
+	verifier := verifier{Attempt: a}
+	for note := a.plan.Note; ; {
+		a.workspace.checked, a.product.Output = false, nil
+		err := a.converse(ctx, note)
+		if failure, ok := errors.AsType[*runner.Error](err); ok && failure.Class == runner.NoConversation && a.plan.MayReplay && a.forget() {
+			a.Emit(runner.Event{Kind: runner.EventNotice, Text: "the saved conversation is gone, so the task is told its history again"})
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if note, err = verifier.verify(ctx); err != nil || note == "" && a.inbox.empty() {
+			return err
+		}
+	}
+}
+
+func (a *Attempt) folder() string  { return a.Home.Task(a.plan.TaskID) }
+func (a *Attempt) scratch() string { return a.scratchOf(a.plan.TaskID) }
+
+func (m Machine) scratchOf(taskID string) string {
+	return filepath.Join(m.Home.Task(taskID), "scratch")
+}
+
+// classed returns the [*runner.Error] in err, or else gives err that class.
+func classed(class runner.Class, err error) *runner.Error {
+	if known, ok := errors.AsType[*runner.Error](err); ok {
+		return known
+	}
+	return &runner.Error{Class: class, Message: err.Error()}
+}

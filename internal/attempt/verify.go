@@ -1,0 +1,196 @@
+package attempt
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"deputy/internal/outcome"
+	"deputy/internal/text"
+	"deputy/internal/worktree"
+	"deputy/runner"
+)
+
+const (
+	// maxOutput is how much of a command's output is kept, and maxReported how much of it a caller is shown.
+	maxOutput   = 16 << 10
+	maxReported = 3000
+)
+
+// verifier checks an agent's work, and counts the repairs that it has asked for.
+type verifier struct {
+	*Attempt
+	repairs        int
+	outputRepaired bool
+}
+
+// verify returns what the agent must repair, an error once it may repair no more, or neither.
+func (v *verifier) verify(ctx context.Context) (repair string, err error) {
+	if repair, err = v.verifyOutput(); repair != "" || err != nil {
+		return repair, err
+	}
+	failed, output, err := v.runChecks(ctx)
+	if err != nil || failed == nil {
+		return "", err
+	}
+	if v.plan.Place.Writes && v.repairs < v.plan.Config.Limits.Repairs {
+		v.repairs++
+		return fmt.Sprintf("The check `%s` fails on your work:\n\n%s\n\nFix the cause without weakening the check, then give your whole final answer again.", failed.Command, output), nil
+	}
+	message := fmt.Sprintf("the check `%s` failed after %d repairs", failed.Command, v.repairs)
+	switch failed.FailedBefore = v.failedBefore(ctx, failed.Command); {
+	case failed.FailedBefore == nil:
+	case *failed.FailedBefore:
+		message += ", and also fails without the task's changes"
+	default:
+		message += ", and passes without the task's changes"
+	}
+	return "", &runner.Error{Class: ChecksFailed, Message: message + ":\n" + text.Ends(output, maxReported)}
+}
+
+// runChecks runs every check on the captured files, and returns the first that failed with its output.
+func (v *verifier) runChecks(ctx context.Context) (failed *outcome.Check, output string, err error) {
+	commands, w := v.plan.Settings.Checks, v.workspace
+	if len(commands) == 0 {
+		return nil, "", nil
+	}
+	if err := w.capture(ctx); err != nil {
+		return nil, "", classed(WorkspaceFailed, err)
+	}
+	w.checked = true
+	checks := make([]outcome.Check, len(commands))
+	for i, command := range commands {
+		var said string
+		checks[i].Command = command
+		if checks[i].Passed, said, err = v.runInTurn(ctx, w, command); err != nil {
+			break
+		}
+		v.product.Checks = checks[:i+1]
+		if !checks[i].Passed && failed == nil {
+			failed, output = &checks[i], said
+		}
+	}
+	if tidyErr := w.tidy(ctx); tidyErr != nil && err == nil {
+		err = classed(WorkspaceFailed, tidyErr)
+	}
+	return failed, output, err
+}
+
+// runInTurn runs a check, waiting first if the project's checks take turns.
+func (a *Attempt) runInTurn(ctx context.Context, w *workspace, command string) (passed bool, output string, err error) {
+	if turn := a.plan.CheckTurn; turn != nil {
+		release := a.Hold()
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-ctx.Done():
+		}
+		release()
+	}
+	return a.runShell(ctx, w, w.dir, command)
+}
+
+func baselineHolder(taskID string) string { return taskID + "-baseline" }
+
+// failedBefore runs a check on the state from which the task started, in a worktree of its own. It returns nil if it cannot.
+func (v *verifier) failedBefore(ctx context.Context, command string) *bool {
+	w := v.workspace
+	if !w.place.Writes || w.commits.Base != "" && w.commits.Base == w.commits.Result {
+		return new(true)
+	}
+	if w.repo == nil {
+		return nil
+	}
+	base, holder := w.commits.Base, baselineHolder(w.taskID)
+	baseline := &workspace{Machine: w.Machine, taskID: holder, env: w.env, repo: w.repo, commits: outcome.Commits{Base: base, Result: base}}
+	release := v.Hold()
+	err := baseline.acquire(ctx, holder, worktree.Change{Base: base}, v.plan.Config.Worktree.Copy)
+	release()
+	if err != nil {
+		return nil
+	}
+	defer func() {
+		ctx := context.WithoutCancel(ctx)
+		if baseline.tidy(ctx) == nil && baseline.tree.Release(ctx) == nil {
+			_ = w.repo.Forget(ctx, holder)
+		}
+	}()
+	v.Emit(runner.Event{Kind: runner.EventNotice, Text: "running the check without the task's changes"})
+	if v.setUp(ctx, baseline) != nil {
+		return nil
+	}
+	passed, _, err := v.runInTurn(ctx, baseline, command)
+	if err != nil {
+		return nil
+	}
+	return new(!passed)
+}
+
+// setUp runs the configured set-up command in a worktree that needs it.
+func (a *Attempt) setUp(ctx context.Context, w *workspace) error {
+	command := a.plan.Config.Worktree.Setup
+	if command == "" || w.tree == nil || !w.tree.NeedsSetup() {
+		return nil
+	}
+	passed, output, err := a.runShell(ctx, w, w.root, command)
+	if tidyErr := w.tidy(ctx); err == nil {
+		err = tidyErr
+	}
+	if err != nil {
+		return classed(SetupFailed, err)
+	}
+	if !passed {
+		return &runner.Error{Class: SetupFailed, Message: fmt.Sprintf("the set-up command `%s` (worktree.setup) failed:\n%s", command, text.Ends(output, maxReported))}
+	}
+	return w.tree.MarkSetUp()
+}
+
+// runShell runs one of deputy's own commands, logs it, and returns the start and end of its output.
+func (a *Attempt) runShell(ctx context.Context, w *workspace, dir, command string) (passed bool, output string, err error) {
+	if ctx.Err() != nil {
+		return false, "", context.Cause(ctx)
+	}
+	p, err := a.startShell(w, dir, "exec 2>&1\n"+command)
+	if err != nil {
+		return false, "", err
+	}
+	defer p.Stdout.Close()
+	defer context.AfterFunc(ctx, p.End)()
+	p.Stdin.Close()
+	var kept ends
+	_, _ = io.Copy(&kept, p.Stdout)
+	exit := p.Exit()
+	if ctx.Err() != nil {
+		return false, "", context.Cause(ctx)
+	}
+	output = a.redact.Replace(strings.TrimSpace(kept.String() + p.Stderr()))
+	if !exit.Success() {
+		output = strings.TrimSpace(output + "\n(" + exit.String() + ")")
+	}
+	a.Emit(runner.Event{Kind: outcome.EventCheck, Tool: command, Text: output, Failed: !exit.Success()})
+	return exit.Success(), output, nil
+}
+
+// ends keeps the start and the end of what is written to it.
+type ends struct {
+	head, tail []byte
+	dropped    int
+}
+
+func (e *ends) Write(b []byte) (int, error) {
+	n := min(len(b), maxOutput/4-len(e.head))
+	e.head, e.tail = append(e.head, b[:n]...), append(e.tail, b[n:]...)
+	if extra := len(e.head) + len(e.tail) - maxOutput; extra > 0 {
+		e.tail, e.dropped = append(e.tail[:0], e.tail[extra:]...), e.dropped+extra
+	}
+	return len(b), nil
+}
+
+func (e *ends) String() string {
+	gap := ""
+	if e.dropped > 0 {
+		gap = fmt.Sprintf("\n[%d bytes left out]\n", e.dropped)
+	}
+	return strings.ToValidUTF8(string(e.head)+gap+string(e.tail), "\uFFFD")
+}

@@ -1,0 +1,43 @@
+// Package catalog lists a project's roles from its files alone, for the daemon and for commands that need none.
+package catalog
+
+import (
+	"fmt"
+	"slices"
+
+	"deputy/internal/api"
+	"deputy/internal/project"
+	"deputy/internal/suggest"
+	"deputy/profiles"
+)
+
+// Profiles returns all the roles that a request selects, by id.
+func Profiles(p *project.Project, request api.ListRequest) (api.Listing, error) {
+	scopes := []string{"all", string(profiles.Builtin), string(profiles.User), string(profiles.Project)}
+	if request.Scope != "" && !slices.Contains(scopes, string(request.Scope)) {
+		return api.Listing{}, api.Errorf(api.InvalidInput, "%s", suggest.Unknown("scope", string(request.Scope), scopes))
+	}
+	listing := api.Listing{Profiles: []profiles.Profile{}, Problems: p.Roles.Problems(), Warnings: Untrusted(p)}
+	for _, role := range p.Roles.All() {
+		if request.Scope != "" && request.Scope != "all" && !slices.Contains(role.Sources, request.Scope) {
+			continue
+		}
+		if !request.IncludeInstructions {
+			role.Instructions = ""
+		}
+		listing.Profiles = append(listing.Profiles, role)
+	}
+	return listing, nil
+}
+
+// Untrusted warns of the project's settings that wait for trust, if there are any.
+func Untrusted(p *project.Project) []string {
+	if len(p.Waiting) == 0 {
+		return nil
+	}
+	what := p.Waiting[0].Key
+	if more := len(p.Waiting) - 1; more > 0 {
+		what += fmt.Sprintf(" and %d more", more)
+	}
+	return []string{fmt.Sprintf("ignored in this project, waiting for the user to run `deputy trust`: %s", what)}
+}

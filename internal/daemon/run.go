@@ -1,0 +1,171 @@
+// Package daemon starts, finds and ends the one process that owns a home's
+// database and children.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"deputy/internal/service"
+	"deputy/runner/proc"
+	"deputy/tasks"
+)
+
+type daemon struct {
+	Program
+	version string
+	family  *proc.Family
+	service *service.Service
+	// stop begins the exit, with the reason for the log.
+	stop context.CancelCauseFunc
+	// outdated is set once a newer client has called.
+	outdated atomic.Bool
+	// active is signalled by each call, and when the service runs out of work.
+	active chan struct{}
+}
+
+// Run is the daemon. It must have been started by a [Program]'s client, and
+// returns when it is stopped, idle for long, outdated, or its home is removed.
+func (p Program) Run(ctx context.Context, version string) error {
+	answer := os.NewFile(answerFD, "answer")
+	if info, err := answer.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return errors.New("the daemon starts by itself when a command needs it")
+	}
+	syscall.CloseOnExec(answerFD)
+	syscall.CloseOnExec(startLockFD)
+	var once sync.Once
+	tell := func(text string) {
+		once.Do(func() {
+			_, _ = answer.WriteString(text) // the starter may be gone
+			answer.Close()
+			syscall.Close(startLockFD)
+		})
+	}
+	d := &daemon{Program: p, version: version, active: make(chan struct{}, 1)}
+	err := d.run(ctx, func() { tell(ready) })
+	if err != nil {
+		tell(err.Error())
+	}
+	return err
+}
+
+func (d *daemon) run(ctx context.Context, listening func()) (err error) {
+	ctx, unhook := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
+	defer unhook()
+	ctx, d.stop = context.WithCancelCause(ctx)
+	defer d.stop(nil)
+
+	if d.Home, err = d.Home.Create(); err != nil {
+		return err
+	}
+	held, err := lock(ctx, d.Home, daemonLock)
+	if err != nil {
+		return fmt.Errorf("another daemon holds the home but does not answer; end it: %w", err)
+	}
+	defer held.Close()
+	d.family = proc.NewFamily(d.Home.Dir)
+	d.family.EndAll()
+	db, err := tasks.Open(d.Home.Database())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	d.service, err = service.Start(service.Options{DB: db, Home: d.Home, Family: d.family, Program: d.Path, OnIdle: d.poke})
+	if err != nil {
+		return err
+	}
+	defer d.service.Close()
+	listener, err := listen(d.Home)
+	if err != nil {
+		return err
+	}
+	if watcher, err := d.watchHome(); err != nil {
+		slog.Warn("cannot watch the home; its removal will go unnoticed", "error", err)
+	} else {
+		defer watcher.Close()
+	}
+	server := &http.Server{
+		Handler:           d.routes(),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       d.identify,
+		ReadHeaderTimeout: time.Minute,
+	}
+	go func() { d.stop(server.Serve(listener)) }()
+	slog.Info("started", "pid", os.Getpid(), "version", d.version)
+	listening()
+
+	d.awaitEnd(ctx)
+	slog.Info("stopping", "reason", context.Cause(ctx))
+	closing, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	return server.Shutdown(closing)
+}
+
+func (d *daemon) poke() {
+	select {
+	case d.active <- struct{}{}:
+	default:
+	}
+}
+
+func (d *daemon) awaitEnd(ctx context.Context) {
+	idle := time.NewTimer(d.service.IdleExit())
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-d.active:
+			d.giveWayIfOutdated()
+			idle.Reset(d.service.IdleExit())
+		case <-idle.C:
+			if d.service.CloseIfIdle() {
+				d.stop(errors.New("idle"))
+			}
+		}
+	}
+}
+
+func (d *daemon) giveWayIfOutdated() {
+	if d.outdated.Load() && d.service.CloseIfIdle() {
+		d.stop(errors.New("a newer version is installed"))
+	}
+}
+
+// watchHome stops the daemon when its socket or its home goes away, since no client could reach it again.
+func (d *daemon) watchHome() (*fsnotify.Watcher, error) {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, err
+	}
+	if err := watcher.Add(d.Home.Run()); err != nil {
+		watcher.Close()
+		return nil, err
+	}
+	vital := map[string]bool{d.Home.Run(): true, filepath.Join(d.Home.Run(), socketName): true, filepath.Join(d.Home.Run(), daemonLock): true}
+	go func() {
+		for open := true; open; {
+			var event fsnotify.Event
+			select {
+			case _, open = <-watcher.Errors:
+			case event, open = <-watcher.Events:
+			}
+			if vital[event.Name] && event.Has(fsnotify.Remove|fsnotify.Rename) {
+				d.stop(errors.New("the home was removed"))
+			}
+		}
+	}()
+	return watcher, nil
+}

@@ -1,0 +1,103 @@
+package daemon
+
+import (
+	"context"
+	"crypto/rand"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"deputy/internal/home"
+)
+
+const (
+	socketName = "daemon.sock"
+	// maxSocketPath is below the kernel's limit on Linux and on macOS.
+	maxSocketPath = 100
+)
+
+// withSocketPath calls use with a path to the socket that fits a socket
+// address, going through a passing link when the home's path is too long.
+func withSocketPath[T any](h home.Home, use func(path string) (T, error)) (T, error) {
+	if path := filepath.Join(h.Run(), socketName); len(path) <= maxSocketPath {
+		return use(path)
+	}
+	link := "/tmp/deputy-" + rand.Text()
+	if err := os.Symlink(h.Run(), link); err != nil {
+		var none T
+		return none, err
+	}
+	defer os.Remove(link)
+	return use(filepath.Join(link, socketName))
+}
+
+func dial(ctx context.Context, h home.Home) (net.Conn, error) {
+	return withSocketPath(h, func(path string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	})
+}
+
+// listen may be called only with the daemon's lock held.
+func listen(h home.Home) (net.Listener, error) {
+	return withSocketPath(h, func(path string) (net.Listener, error) {
+		_ = os.Remove(path) // left by the last daemon
+		listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+		if err != nil {
+			return nil, err
+		}
+		listener.SetUnlinkOnClose(false)
+		return listener, nil
+	})
+}
+
+// The kernel keeps these locks, so a crash leaves none stale.
+const (
+	// daemonLock is held for as long as a daemon lives.
+	daemonLock = "daemon.lock"
+	// startLock is held from the decision to start a daemon until it listens.
+	startLock = "start.lock"
+	// patience bounds the wait for a lock or for a daemon to start.
+	patience = 2 * time.Minute
+)
+
+// lock waits for a lock, which closing the file gives up.
+func lock(ctx context.Context, h home.Home, name string) (*os.File, error) {
+	file, err := os.OpenFile(filepath.Join(h.Run(), name), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	locked := make(chan error)
+	go func() {
+		var err error = syscall.EINTR
+		for err == syscall.EINTR { //nolint:errorlint // a bare errno
+			err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+		}
+		select {
+		case locked <- err:
+		case <-ctx.Done():
+			file.Close()
+		}
+	}()
+	select {
+	case err := <-locked:
+		if err != nil {
+			file.Close()
+			return nil, err
+		}
+		return file, nil
+	case <-ctx.Done():
+		return nil, &os.PathError{Op: "lock", Path: file.Name(), Err: ctx.Err()}
+	}
+}
+
+// peerOf returns the id of the process at the other end of a connection, or 0.
+func peerOf(conn net.Conn) (pid int) {
+	if raw, err := conn.(*net.UnixConn).SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { pid = peerPID(int(fd)) })
+	}
+	return pid
+}

@@ -1,0 +1,142 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"deputy/internal/api"
+	"deputy/profiles"
+	"deputy/tasks"
+)
+
+const maxKept = 20
+
+func (s *Service) cleanup(ctx context.Context, caller api.Caller, in api.CleanupRequest) (out api.Cleaned, err error) {
+	if caller.TaskID != "" {
+		return out, api.Errorf(api.PermissionDenied, "a task cannot delete tasks; leave that to the top-level caller")
+	}
+	for _, status := range in.Statuses {
+		if err := oneOf("status", status, slices.DeleteFunc(tasks.Statuses(), func(s tasks.Status) bool { return !s.Ended() })...); err != nil {
+			return out, err
+		}
+	}
+	named := len(in.TaskIDs) > 0
+	candidates, err := s.selected(caller, in.TaskIDs, in.TeamID)
+	if !named && in.TeamID == "" {
+		var dir string
+		if dir, err = s.folderOf(caller, in.Cwd); err == nil {
+			candidates, err = s.DB.List(tasks.Filter{Project: profiles.ProjectRoot(dir)})
+		}
+	}
+	if err != nil {
+		return out, err
+	}
+	out.DryRun = in.DryRun
+	for _, task := range candidates {
+		if len(in.Statuses) > 0 && !slices.Contains(in.Statuses, task.Status) || !named && !task.Status.Ended() {
+			continue
+		}
+		reason, err := s.delete(ctx, caller, task.ID, in)
+		switch {
+		case err != nil:
+			return out, err
+		case reason == "":
+			out.Deleted++
+		case len(out.Kept) < maxKept:
+			out.Kept = append(out.Kept, api.Kept{TaskID: task.ID, Reason: reason})
+		default:
+			out.MoreKept++
+		}
+	}
+	return out, nil
+}
+
+// delete removes a task with its files and refs, or says why it stays.
+func (s *Service) delete(ctx context.Context, caller api.Caller, id string, in api.CleanupRequest) (reason string, err error) {
+	sp, err := s.specOf(id)
+	if errors.Is(err, tasks.ErrNotFound) {
+		return "", nil
+	}
+	if err != nil || ctx.Err() != nil {
+		return "", cmp.Or(err, ctx.Err())
+	}
+	held, err := s.machine.Pool.Reopen(ctx, caller.Env, id)
+	if err != nil {
+		return "its worktree cannot be inspected: " + err.Error(), nil
+	}
+	s.mu.Lock()
+	task, err := s.DB.Task(id)
+	if err == nil {
+		reason = s.keeps(task, in)
+	}
+	if err == nil && reason == "" && held != nil {
+		// A worktree outlives its task only when git could not save all of it.
+		if reason = "its worktree holds files that git cannot save; move or delete them in " + held.Dir; !in.DryRun && held.Release(ctx) == nil {
+			reason = ""
+		}
+	}
+	var attempts []tasks.Attempt
+	if err == nil && reason == "" && !in.DryRun {
+		if attempts, err = s.DB.Attempts(id); err == nil {
+			err = s.DB.Write(func(tx tasks.Tx) error { return tx.Delete(id) })
+		}
+	}
+	s.mu.Unlock()
+	if err != nil || reason != "" || in.DryRun {
+		return reason, err
+	}
+	if slices.ContainsFunc(attempts, func(a tasks.Attempt) bool { return a.Commits.Base != "" }) {
+		// With the repository gone, so are the refs.
+		if repo, err := s.repoAt(ctx, caller.Env, sp.Dir); err == nil {
+			if err := repo.Forget(ctx, id); err != nil {
+				slog.Warn("a deleted task's refs remain", "task", id, "error", err)
+			}
+		}
+	}
+	return "", os.RemoveAll(s.Home.Task(id))
+}
+
+func (s *Service) keeps(task tasks.Task, in api.CleanupRequest) string {
+	switch {
+	case !task.Status.Ended():
+		return "it is still " + string(task.Status) + "; cancel it first"
+	case len(s.dependants[task.ID]) > 0:
+		return "an open task depends on it"
+	case s.open[task.RootID] != nil:
+		return "its tree is still at work"
+	case in.Force:
+	case task.Merge == tasks.Waiting || task.Merge == tasks.Conflict:
+		return "its changes are not applied; apply them, or use force"
+	case task.Unread && task.ParentID == "" && task.Status != tasks.Cancelled && len(in.TaskIDs) == 0:
+		return "its caller has not read the result; name it, or use force"
+	}
+	return ""
+}
+
+// pruneDaily drops the events of tasks whose results were read and which ended before the retention period.
+func (s *Service) pruneDaily() {
+	for {
+		s.mu.Lock()
+		days := s.limits.RetentionDays
+		s.mu.Unlock()
+		ids, err := s.DB.Prunable(time.Now().AddDate(0, 0, -days))
+		if err != nil {
+			slog.Error("old transcripts could not be pruned", "error", err)
+		}
+		for _, id := range ids {
+			if s.life.Err() == nil {
+				s.note(func(tx tasks.Tx) error { return tx.Prune(id) })
+			}
+		}
+		select {
+		case <-time.After(24 * time.Hour):
+		case <-s.life.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,194 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"deputy/internal/attempt"
+	"deputy/runner"
+	"deputy/tasks"
+)
+
+var errDaemonStopped = &runner.Error{Class: interrupted, Message: "the daemon stopped while the task ran"}
+
+// execute makes one attempt at a task that has been given a slot, and settles what comes next.
+func (s *Service) execute(ctx context.Context, l *live) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer func() {
+		l.run = nil
+		delete(s.queue.running, l)
+		s.consider(l)
+		s.dispatch()
+	}()
+	var j *job
+	if !s.persist(l, func() (err error) { j, err = s.begin(l); return err }) || j == nil {
+		return
+	}
+	current := l.run.attempt
+	s.mu.Unlock()
+	result := j.try(ctx, current)
+	s.mu.Lock()
+	l.run.attempt = nil
+	j.settle(result)
+}
+
+// persist repeats a write until it succeeds or the daemon stops, since a full
+// disk must not cost a task its outcome. It gives up the lock while it waits.
+func (s *Service) persist(l *live, write func() error) bool {
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		err := write()
+		if first := l.run.trouble == nil; err != nil && first {
+			slog.Error("a task's state cannot be stored; trying again", "task", l.ID, "error", err)
+		}
+		if l.run.trouble = err; err == nil {
+			return true
+		}
+		s.changed.announce(l.ID)
+		s.mu.Unlock()
+		select {
+		case <-time.After(pause):
+		case <-s.life.Done():
+		}
+		s.mu.Lock()
+		if s.life.Err() != nil {
+			return write() == nil
+		}
+	}
+}
+
+// begin stores the start of the next attempt. It returns no job if the task has ended instead, or must wait again.
+func (s *Service) begin(l *live) (*job, error) {
+	obstacle, err := s.obstacle(l)
+	if l.run.stopped != nil {
+		obstacle = l.run.stopped
+	}
+	if obstacle != nil {
+		return nil, s.endQueued(obstacle, l)
+	}
+	if err != nil || s.closed || s.heldBy(l) != "" {
+		return nil, err
+	}
+	j, err := s.newJob(l)
+	if failure, ok := errors.AsType[*runner.Error](err); ok {
+		return nil, s.endQueued(failure, l)
+	}
+	if err == nil {
+		err = s.DB.Write(func(tx tasks.Tx) error { return tx.BeginAttempt(j.record) })
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.run.attempt = s.machine.New(j.plan, j)
+	s.moved(tasks.Move{To: tasks.Running}, l)
+	return j, nil
+}
+
+// try runs the attempt within what the round has left of the task's time.
+func (j *job) try(ctx context.Context, current *attempt.Attempt) attempt.Outcome {
+	if limit := j.spec.Settings.TimeoutMS; limit != nil && *limit > 0 {
+		left := milliseconds(*limit)
+		for _, a := range j.round {
+			left -= a.Ran
+		}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, left, &runner.Error{Class: timedOut,
+			Message: fmt.Sprintf("it ran for its whole timeout_ms of %s; what was done is kept, and a message resumes it", milliseconds(*limit))})
+		defer cancel()
+	}
+	began := time.Now()
+	defer func() { j.record.Ran = time.Since(began) }()
+	return current.Run(ctx)
+}
+
+// settle ends the attempt, and ends the task or queues it again.
+func (j *job) settle(result attempt.Outcome) {
+	l, failure := j.live, result.Err
+	j.dropRequests(l)
+	if stopped := l.run.stopped; stopped != nil && (failure != nil || stopped.Class != runner.OverBudget) {
+		failure = stopped
+	}
+	j.record.Commits, j.record.Product = result.Commits, result.Product
+	move, fallsBack := j.next(failure)
+	if failure == nil && l.Race != "" {
+		j.stopOrLog(lostTo(l.ID), func(rival *live) bool { return rival.Race == l.Race && rival != l })
+	}
+
+	ended := false
+	if failure == nil && j.spec.appliesItself() && mergeOf(j.spec, j.record) == tasks.Waiting {
+		// The attempt is stored first, so that a crash during the apply repeats only the apply.
+		if ended = j.persist(l, func() error {
+			return j.DB.Write(func(tx tasks.Tx) error { return endAttempt(tx, j.spec, j.record, nil) })
+		}); !ended {
+			return
+		}
+		env, target := l.env, j.placeOf(j.spec)
+		j.mu.Unlock()
+		j.applyOwn(env, l.ID, target)
+		j.mu.Lock()
+	}
+	stored := j.persist(l, func() error {
+		final := move
+		err := j.DB.Write(func(tx tasks.Tx) error {
+			if !ended {
+				if err := endAttempt(tx, j.spec, j.record, failure); err != nil {
+					return err
+				}
+			}
+			if fallsBack {
+				if err := tx.SetRuntime(l.ID, l.fallback[0], ""); err != nil {
+					return err
+				}
+			}
+			messages, err := tx.Messages(l.ID)
+			if err != nil {
+				return err
+			}
+			// A message that came too late for this attempt starts the next.
+			if move.To.Ended() && l.run.stopped == nil && slices.ContainsFunc(messages, func(m tasks.Message) bool { return m.ReadIn == 0 && m.ID > result.LastTried }) {
+				final = tasks.Move{To: tasks.Queued, NotBefore: time.Now()}
+			}
+			// A cancel that came while the lock was given up must not be lost to a retry.
+			if !move.To.Ended() && l.run.stopped != nil {
+				final = moveFor(l.run.stopped)
+			}
+			return tx.Move(l.ID, final)
+		})
+		if err == nil {
+			move = final
+		}
+		return err
+	})
+	if !stored {
+		return
+	}
+	if fallsBack {
+		l.fallBack()
+	}
+	j.moved(move, l)
+}
+
+func (sp spec) appliesItself() bool { return sp.Settings.Apply != nil && *sp.Settings.Apply }
+
+func mergeOf(sp spec, a tasks.Attempt) tasks.Merge {
+	switch {
+	case !sp.writes() || a.Commits.Result == a.Commits.Base:
+		return tasks.NoChanges
+	case sp.isolated():
+		return tasks.Waiting
+	}
+	return tasks.InPlace
+}
+
+func endAttempt(tx tasks.Tx, sp spec, a tasks.Attempt, failure *runner.Error) error {
+	move := moveFor(failure)
+	a.Status, a.ErrorCode = move.To, move.ErrorCode
+	if err := tx.EndAttempt(a); err != nil {
+		return err
+	}
+	return tx.SetMerge(a.TaskID, mergeOf(sp, a), "")
+}

@@ -1,0 +1,300 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"deputy/internal/api"
+	"deputy/internal/attempt"
+	"deputy/internal/environ"
+	"deputy/internal/hosts"
+	"deputy/profiles"
+	"deputy/runner"
+	"deputy/tasks"
+)
+
+// The codes of task errors that the service adds to those of attempts and runtimes.
+const (
+	cancelled        runner.Class = "cancelled"
+	timedOut         runner.Class = "timeout"
+	interrupted      runner.Class = "interrupted"
+	dependencyFailed runner.Class = "dependency_failed"
+	lostRace         runner.Class = "lost_race"
+)
+
+// live is an open task. Unless a method says otherwise, all of it is guarded by [Service.mu].
+type live struct {
+	tasks.Task
+	priority             profiles.Priority
+	ancestors, dependsOn []string
+	fallback             []string
+	delegates, isolated  bool
+	notify               bool
+	// folder is set for a writer in place, which takes turns there.
+	folder string
+
+	// env is nil after a restart, until a client lends one or expires has passed.
+	env     []string
+	expires time.Time
+	wake    waker
+	alarm   *time.Timer
+	// run is nil while the task is queued.
+	run *run
+}
+
+// run is a task's hold on a slot.
+type run struct {
+	stop context.CancelCauseFunc
+	// stopped is why the service ended the task, which stands even if the attempt then fails in a way that could be retried.
+	stopped *runner.Error
+	attempt *attempt.Attempt
+	// dir is where the agent works, once that is known.
+	dir        string
+	inWorktree bool
+	// waits counts its open waits on other tasks, during which it holds no slot.
+	waits int
+	// trouble is why its outcome could not be stored yet.
+	trouble error
+}
+
+// track makes a queued task live. [Service.consider] must follow.
+func (s *Service) track(task tasks.Task, sp spec, env []string, wake waker) *live {
+	l := &live{
+		Task: task, priority: sp.Settings.Priority, ancestors: sp.Ancestors, dependsOn: sp.DependsOn,
+		fallback: sp.fallbackAfter(task.AgentKind), delegates: sp.Delegates, isolated: sp.isolated(), notify: sp.Notify,
+		folder: when(sp.writesInPlace(), sp.Dir), env: env, wake: wake,
+	}
+	s.open[l.ID] = l
+	for _, id := range l.dependsOn {
+		addTo(s.dependants, id, l)
+	}
+	return l
+}
+
+// childEnv returns the caller's environment as children get it, sharing memory with the last one if it is the same.
+func (s *Service) childEnv(caller api.Caller) []string {
+	env := environ.Without(hosts.StripPrivate(caller.Env), "PWD", "OLDPWD")
+	if s.lastEnv == nil || !slices.Equal(env, s.lastEnv) {
+		s.lastEnv = append([]string{}, env...)
+	}
+	return s.lastEnv
+}
+
+// consider ends a queued task that can never start, or puts it in line if nothing holds it back.
+func (s *Service) consider(l *live) {
+	if s.open[l.ID] != l || l.run != nil || s.closed {
+		return
+	}
+	s.queue.remove(l)
+	// If the end cannot be stored now, the task meets the same obstacle when its turn comes.
+	if obstacle, err := s.obstacle(l); err == nil && obstacle != nil && s.endQueued(obstacle, l) == nil {
+		return
+	}
+	if s.queue.isPaused(l.AgentKind) && len(l.fallback) > 0 {
+		s.note(func(tx tasks.Tx) error { return tx.SetRuntime(l.ID, l.fallback[0], "") })
+		l.fallBack()
+	}
+	switch {
+	case s.heldBy(l) == "":
+		s.queue.add(l)
+	case l.env == nil:
+		s.considerAt(l, l.expires)
+	case time.Now().Before(l.NotBefore):
+		s.considerAt(l, l.NotBefore)
+	}
+}
+
+func (l *live) fallBack() { l.AgentKind, l.Model, l.fallback = l.fallback[0], "", l.fallback[1:] }
+
+func (s *Service) considerAt(l *live, at time.Time) {
+	if l.alarm != nil {
+		l.alarm.Stop()
+	}
+	l.alarm = time.AfterFunc(max(time.Until(at), 0)+time.Millisecond, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.consider(l)
+		s.dispatch()
+	})
+}
+
+// heldBy says what keeps a queued task out of line, or "".
+func (s *Service) heldBy(l *live) string {
+	if l.env == nil {
+		return fmt.Sprintf("a client in %s to lend its environment after the daemon's restart", l.Project)
+	}
+	if time.Now().Before(l.NotBefore) {
+		return fmt.Sprintf("a retry at %s after %s", l.NotBefore.Format(time.RFC3339), l.ErrorCode)
+	}
+	if id := s.openDependency(l); id != "" {
+		return "its dependency " + id
+	}
+	if parent := s.open[l.ParentID]; parent != nil && parent.isolated && (parent.run == nil || parent.run.dir == "") {
+		return "its parent's worktree"
+	}
+	return ""
+}
+
+func (s *Service) openDependency(l *live) string {
+	for _, id := range l.dependsOn {
+		if s.open[id] != nil {
+			return id
+		}
+	}
+	return ""
+}
+
+// obstacle says why a queued task must end instead of starting, if it must.
+func (s *Service) obstacle(l *live) (*runner.Error, error) {
+	if l.env == nil && time.Now().After(l.expires) {
+		return &runner.Error{Class: interrupted, Message: "the daemon stopped, and no client of this project came back in time to resume the task; its work is kept, and a message reopens it"}, nil
+	}
+	for _, id := range l.dependsOn {
+		if s.open[id] != nil {
+			continue
+		}
+		dependency, err := s.DB.Task(id)
+		switch {
+		case errors.Is(err, tasks.ErrNotFound):
+		case err != nil:
+			return nil, err
+		case dependency.Status != tasks.Completed:
+			return &runner.Error{Class: dependencyFailed, Message: fmt.Sprintf("its dependency %s ended %s (%s); once that has completed, steer this task to start it", id, dependency.Status, dependency.ErrorCode)}, nil
+		}
+	}
+	if l.ParentID == "" && l.Budget == (profiles.Budget{}) {
+		return nil, nil
+	}
+	lineage, err := s.DB.Lineage(l.ID)
+	if at := slices.IndexFunc(lineage, tasks.Task.OverBudget); at >= 0 {
+		return overBudget(lineage[at]), nil
+	}
+	return nil, err
+}
+
+func overBudget(task tasks.Task) *runner.Error {
+	used := fmt.Sprintf("$%.4f of max_cost_usd %g", task.Usage.Cost(), task.Budget.MaxCostUSD)
+	if limit := task.Budget.MaxTokens; limit > 0 && task.Usage.Tokens() >= limit {
+		used = fmt.Sprintf("%d tokens of max_tokens %d", task.Usage.Tokens(), limit)
+	}
+	return &runner.Error{Class: runner.OverBudget, Message: fmt.Sprintf("the budget of %s is spent (%s); what was done is kept, and more work needs a new task", task.ID, used)}
+}
+
+// moveFor is the end that a failure gives a task, or with none its completion.
+func moveFor(failure *runner.Error) tasks.Move {
+	if failure == nil {
+		return tasks.Move{To: tasks.Completed}
+	}
+	move := tasks.Move{To: tasks.Failed, ErrorCode: string(failure.Class), ErrorMessage: failure.Message}
+	switch failure.Class {
+	case cancelled, lostRace:
+		move.To = tasks.Cancelled
+	case timedOut, attempt.IdleTimeout:
+		move.To = tasks.TimedOut
+	case dependencyFailed:
+		move.To = tasks.Blocked
+	}
+	return move
+}
+
+// stop ends open tasks: the queued ones at once, the running ones as soon as their processes are gone.
+func (s *Service) stop(why *runner.Error, selects func(*live) bool) error {
+	var queued []*live
+	for _, l := range s.open {
+		switch {
+		case !selects(l):
+		case l.run == nil:
+			queued = append(queued, l)
+		case l.run.stopped == nil:
+			l.run.stopped = why
+			l.run.stop(why)
+		}
+	}
+	return s.endQueued(why, queued...)
+}
+
+// stopOrLog is [Service.stop] where no caller could be told of a failure.
+func (s *Service) stopOrLog(why *runner.Error, selects func(*live) bool) {
+	if err := s.stop(why, selects); err != nil {
+		slog.Error("queued tasks could not be ended", "why", why.Class, "error", err)
+	}
+}
+
+// stopBelow ends the descendants of a task that has ended, since nobody is left to read them.
+func (s *Service) stopBelow(id string) {
+	s.stopOrLog(&runner.Error{Class: cancelled, Message: fmt.Sprintf("its parent %s ended", id)}, func(l *live) bool { return l.isAtOrBelow(id) })
+}
+
+func (l *live) isAtOrBelow(id string) bool { return l.ID == id || slices.Contains(l.ancestors, id) }
+
+func (s *Service) endQueued(why *runner.Error, queued ...*live) error {
+	if len(queued) == 0 {
+		return nil
+	}
+	move := moveFor(why)
+	err := s.DB.Write(func(tx tasks.Tx) error {
+		for _, l := range queued {
+			if err := tx.Move(l.ID, move); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		s.moved(move, queued...)
+	}
+	return err
+}
+
+// moved brings memory into line with a stored move, and tells all whom it concerns.
+func (s *Service) moved(move tasks.Move, lives ...*live) {
+	for _, l := range lives {
+		l.Status, l.ErrorCode, l.ErrorMessage, l.NotBefore = move.To, move.ErrorCode, move.ErrorMessage, move.NotBefore
+		if move.To.Ended() {
+			s.forget(l)
+		}
+		s.logged.announce(l.ID)
+		if heard := s.changed.announce(l.ID); !heard && move.To.Ended() && move.To != tasks.Cancelled {
+			s.notifyOwner(l, "has ended")
+		}
+	}
+	if !move.To.Ended() {
+		return
+	}
+	for _, l := range lives {
+		if l.delegates {
+			s.stopBelow(l.ID)
+		}
+		for dependant := range s.dependants[l.ID] {
+			if move.To != tasks.Completed || s.openDependency(dependant) == "" {
+				s.consider(dependant)
+			}
+		}
+	}
+}
+
+func (s *Service) forget(l *live) {
+	delete(s.open, l.ID)
+	delete(s.orphans, l)
+	s.queue.remove(l)
+	for _, id := range l.dependsOn {
+		removeFrom(s.dependants, id, l)
+	}
+	if l.alarm != nil {
+		l.alarm.Stop()
+	}
+}
+
+// workingDir returns where a running task's agent works, or "". It takes the lock itself.
+func (s *Service) workingDir(id string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.open[id]; l != nil && l.run != nil {
+		return l.run.dir
+	}
+	return ""
+}

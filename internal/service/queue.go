@@ -1,0 +1,150 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"deputy/internal/config"
+	"deputy/profiles"
+)
+
+// queue holds the tasks that wait only for their turn, and those that have it.
+type queue struct {
+	// Tasks of one lane can start under the same conditions, so only each lane's head needs a look.
+	lanes   map[lane][]*live
+	running map[*live]struct{}
+	// pausedUntil holds the kinds that are rate-limited.
+	pausedUntil map[string]time.Time
+}
+
+type lane struct{ kind, folder, parent string }
+
+func newQueue() queue {
+	return queue{lanes: map[lane][]*live{}, running: map[*live]struct{}{}, pausedUntil: map[string]time.Time{}}
+}
+
+func (l *live) lane() lane { return lane{l.AgentKind, l.folder, l.ParentID} }
+
+// byTurn orders by priority, then by submission.
+func byTurn(a, b *live) int {
+	order := []profiles.Priority{profiles.High, profiles.Normal, profiles.Low}
+	return cmp.Or(cmp.Compare(slices.Index(order, a.priority), slices.Index(order, b.priority)), cmp.Compare(a.Seq, b.Seq))
+}
+
+func (q queue) add(l *live) {
+	line := q.lanes[l.lane()]
+	at, _ := slices.BinarySearchFunc(line, l, byTurn)
+	q.lanes[l.lane()] = slices.Insert(line, at, l)
+}
+
+func (q queue) remove(l *live) {
+	line := q.lanes[l.lane()]
+	switch at, found := slices.BinarySearchFunc(line, l, byTurn); {
+	case !found:
+	case len(line) == 1:
+		delete(q.lanes, l.lane())
+	default:
+		q.lanes[l.lane()] = slices.Delete(line, at, at+1)
+	}
+}
+
+func (q queue) isPaused(kind string) bool { return time.Now().Before(q.pausedUntil[kind]) }
+
+// busy counts the slots in use, by one kind or with "" by all.
+func (q queue) busy(kind string) (n int) {
+	for l := range q.running {
+		if l.run.waits == 0 && (kind == "" || l.AgentKind == kind) {
+			n++
+		}
+	}
+	return n
+}
+
+// blocks says what, other than the overall limit, keeps a task in line from starting, or "".
+func (q queue) blocks(l *live, limits config.Limits) string {
+	if q.isPaused(l.AgentKind) {
+		return fmt.Sprintf("%s's rate limit, until %s", l.AgentKind, q.pausedUntil[l.AgentKind].Format(time.RFC3339))
+	}
+	if limit, capped := limits.AgentConcurrency[l.AgentKind]; capped && q.busy(l.AgentKind) >= limit {
+		return "a free slot for " + l.AgentKind
+	}
+	if l.folder == "" {
+		return ""
+	}
+	for other := range q.running {
+		if other.folder != "" && !l.isAtOrBelow(other.ID) && (within(other.folder, l.folder) || within(l.folder, other.folder)) {
+			return other.ID + ", which writes in the same folder"
+		}
+	}
+	return ""
+}
+
+// next returns the task whose turn it is, or nil.
+func (q queue) next(limits config.Limits) (first *live) {
+	if q.busy("") >= limits.Concurrency {
+		return nil
+	}
+	for _, line := range q.lanes {
+		if head := line[0]; (first == nil || byTurn(head, first) < 0) && q.blocks(head, limits) == "" {
+			first = head
+		}
+	}
+	return first
+}
+
+// dispatch starts every task that may start.
+func (s *Service) dispatch() {
+	for l := s.queue.next(s.limits); l != nil && !s.closed; l = s.queue.next(s.limits) {
+		s.queue.remove(l)
+		ctx, stop := context.WithCancelCause(s.life)
+		l.run = &run{stop: stop}
+		s.queue.running[l] = struct{}{}
+		s.workers.Go(func() {
+			defer stop(nil)
+			s.execute(ctx, l)
+		})
+	}
+	if len(s.queue.running) == 0 {
+		s.OnIdle()
+	}
+}
+
+// pause holds back a kind's queue until its rate limit resets. Tasks with a fallback go on with that.
+func (s *Service) pause(kind string, until time.Time) {
+	if !until.After(s.queue.pausedUntil[kind]) {
+		return
+	}
+	s.queue.pausedUntil[kind] = until
+	time.AfterFunc(time.Until(until)+time.Millisecond, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.dispatch()
+	})
+	for _, l := range s.open {
+		if l.AgentKind == kind && len(l.fallback) > 0 {
+			s.consider(l)
+		}
+	}
+}
+
+// standAside frees a task's slot while it waits for others, which may need that slot. It takes the lock itself.
+func (s *Service) standAside(id string) (resume func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.open[id]
+	if l == nil || l.run == nil || l.run.attempt == nil {
+		return func() {}
+	}
+	run, release := l.run, l.run.attempt.Hold()
+	run.waits++
+	s.dispatch()
+	return func() {
+		release()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		run.waits--
+	}
+}

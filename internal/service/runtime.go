@@ -1,0 +1,118 @@
+package service
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"deputy/internal/api"
+	"deputy/internal/catalog"
+	"deputy/internal/config"
+	"deputy/internal/project"
+	"deputy/internal/runtimes"
+	"deputy/profiles"
+	"deputy/runner"
+	"deputy/tasks"
+)
+
+// chooseRuntime settles the kind and model, and checks that they and every fallback can run the task.
+func (r *resolver) chooseRuntime(d *draft, in api.Task, role profiles.Profile, p *project.Project) error {
+	defaults := p.Config.Submit
+	kind, err := r.kindFor(cmp.Or(in.AgentKind, role.AgentKind, defaults.Agent), d.spec)
+	if err != nil {
+		return withHint(err, p)
+	}
+	// A model's name means something only to the kind for which it was written.
+	d.task.AgentKind, d.task.Model = kind, cmp.Or(in.Model,
+		when(role.AgentKind == "" || role.AgentKind == kind, role.Model),
+		when(defaults.Agent == "" || defaults.Agent == kind, defaults.Model))
+	if err := r.checkRuntime(*d, kind, d.task.Model); err != nil {
+		return withHint(err, p)
+	}
+	var fallback []string
+	for _, name := range d.spec.Settings.Fallback {
+		next, err := r.kindFor(name, d.spec)
+		if err == nil && next != kind && !slices.Contains(fallback, next) {
+			err, fallback = r.checkRuntime(*d, next, ""), append(fallback, next)
+		}
+		if err != nil {
+			return api.Errorf(api.AsError(err).Code, "fallback: %v", withHint(err, p))
+		}
+	}
+	d.spec.Settings.Fallback = fallback
+	return nil
+}
+
+// withHint adds to an unknown kind's error that it may be waiting for trust.
+func withHint(err error, p *project.Project) error {
+	if failure := api.AsError(err); failure.Code == api.AdapterNotFound && len(p.Waiting) > 0 {
+		return api.Errorf(failure.Code, "%s (%s)", failure.Message, catalog.Untrusted(p)[0])
+	}
+	return err
+}
+
+// kindFor resolves no kind to the caller's own or the first installed, and "other" to the next one.
+func (r *resolver) kindFor(named string, sp spec) (string, error) {
+	if named != "" && named != api.OtherKind {
+		return named, nil
+	}
+	installed := slices.DeleteFunc(runtimes.Kinds(sp.Config), func(kind string) bool {
+		return !isInstalled(sp.Config, kind, r.caller.Env, sp.Dir)
+	})
+	if len(installed) == 0 {
+		return "", api.Errorf(api.AdapterNotFound, "no agent is on the caller's PATH; install %s, or add one under adapters in the config", strings.Join(runtimes.Builtin(), " or "))
+	}
+	own := cmp.Or(r.caller.Kind, installed[0])
+	if named == api.OtherKind {
+		if installed = slices.DeleteFunc(installed, func(kind string) bool { return kind == own }); len(installed) == 0 {
+			return "", api.Errorf(api.AdapterNotFound, "agent_kind other needs a vendor besides %s, and none is installed; install one, or leave agent_kind out", own)
+		}
+	}
+	return installed[max(slices.Index(installed, own), 0)], nil
+}
+
+func isInstalled(cfg config.Config, kind string, env []string, dir string) bool {
+	adapter, err := runtimes.Adapter(cfg, kind)
+	if err == nil {
+		_, err = runtimes.Locate(adapter.Traits(), env, dir)
+	}
+	return err == nil
+}
+
+func (r *resolver) checkRuntime(d draft, kind, model string) error {
+	adapter, err := runtimes.Adapter(d.spec.Config, kind)
+	if err != nil {
+		return api.Errorf(api.AdapterNotFound, "%v", err)
+	}
+	traits := adapter.Traits()
+	if _, err := runtimes.Locate(traits, r.caller.Env, d.spec.Dir); err != nil {
+		return api.Errorf(api.Code(runner.NotInstalled), "%v", err)
+	}
+	if limit := traits.MaxPromptChars; limit > 0 && len(d.brief) > limit && utf8.RuneCountInString(d.brief) > limit {
+		return api.Errorf(api.LimitExceeded, "%s takes at most %d characters in a prompt; put the bulk in a file and name that", kind, limit)
+	}
+	_, priced := priceOf(d.spec.Config, kind, model)
+	for _, task := range append([]tasks.Task{d.task}, r.lineage...) {
+		switch budget := task.Budget; {
+		case budget == profiles.Budget{}:
+		case !traits.CountsTokens:
+			return invalid("%s reports no usage, so no budget can be kept on it; choose another agent_kind, or use timeout_ms instead", kind)
+		case budget.MaxCostUSD > 0 && !traits.CountsCost && !priced:
+			return invalid("%s reports no cost, so max_cost_usd cannot be kept; use max_tokens, or add `prices: {%s: {input: …, output: …}}` (USD per million tokens) to the config", kind, cmp.Or(model, kind))
+		}
+	}
+	return nil
+}
+
+func priceOf(cfg config.Config, kind, model string) (config.Price, bool) {
+	if price, ok := cfg.Prices[model]; ok {
+		return price, true
+	}
+	price, ok := cfg.Prices[kind]
+	return price, ok
+}
+
+func costAt(price config.Price, u runner.Usage) float64 {
+	return (float64(u.InputTokens-u.CachedTokens)*price.Input + float64(u.CachedTokens)*price.CachedInput + float64(u.OutputTokens)*price.Output) / 1e6
+}

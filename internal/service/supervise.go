@@ -1,0 +1,101 @@
+package service
+
+import (
+	"fmt"
+
+	"deputy/internal/attempt"
+	"deputy/internal/outcome"
+	"deputy/runner"
+	"deputy/tasks"
+)
+
+// The methods here make a job an [attempt.Supervisor]. They are called without the lock.
+
+// Record logs an event, and stops whatever a usage event takes over its budget.
+func (j *job) Record(event runner.Event) {
+	id := j.record.TaskID
+	defer j.logged.announce(id)
+	if event.Model != "" {
+		j.mu.Lock()
+		// A price that was found under the name given at submit must not be lost to the runtime's own name.
+		if _, priced := j.spec.Config.Prices[j.model]; !priced {
+			j.model = event.Model
+		}
+		j.mu.Unlock()
+	}
+	if event.Usage == nil {
+		j.note(func(tx tasks.Tx) error { return tx.Log(id, event) })
+		return
+	}
+	usage, unpriced := j.priced(*event.Usage)
+	event.Usage = &usage
+	var over []tasks.Task
+	err := j.DB.Note(func(tx tasks.Tx) (err error) {
+		if over, err = tx.Spend(id, j.record.Number, usage, unpriced); err != nil {
+			return err
+		}
+		return tx.Log(id, event)
+	})
+	if err == nil && len(over) == 0 {
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err != nil {
+		// Spending that cannot be counted cannot be capped.
+		why := &runner.Error{Class: interrupted, Message: fmt.Sprintf("its usage could not be stored: %v; a message reopens it", j.Explain(err))}
+		j.stopOrLog(why, func(l *live) bool { return l == j.live })
+	}
+	for _, task := range over {
+		j.stopOrLog(overBudget(task), func(l *live) bool { return l.isAtOrBelow(task.ID) })
+	}
+}
+
+// priced adds the configured price where the runtime gives no cost, or reports that there is none.
+func (j *job) priced(usage runner.Usage) (_ runner.Usage, unpriced bool) {
+	if j.plan.Adapter.Traits().CountsCost {
+		return usage, false
+	}
+	j.mu.Lock()
+	price, known := priceOf(j.spec.Config, j.record.AgentKind, j.model)
+	j.mu.Unlock()
+	if known {
+		usage.CostUSD = new(costAt(price, usage))
+	}
+	return usage, !known
+}
+
+// Prepared stores the starting state, without which a crash would lose track of the changes.
+func (j *job) Prepared(dir string, commits outcome.Commits) error {
+	if commits != j.record.Commits {
+		if err := j.DB.Write(func(tx tasks.Tx) error { return tx.SetCommits(j.record.TaskID, j.record.Number, commits) }); err != nil {
+			return j.Explain(err)
+		}
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.live.run.dir, j.live.run.inWorktree = dir, j.plan.Place.Isolated
+	if j.live.delegates {
+		for _, l := range j.open {
+			if l.ParentID == j.live.ID {
+				j.consider(l)
+			}
+		}
+		j.dispatch()
+	}
+	return nil
+}
+
+// Resumable stores the conversation.
+func (j *job) Resumable(conversation string) {
+	if err := j.DB.Write(func(tx tasks.Tx) error { return tx.SetConversation(j.record.TaskID, j.record.Number, conversation) }); err != nil {
+		j.Record(runner.Event{Kind: runner.EventNotice, Text: fmt.Sprintf("the conversation's id could not be stored: %v", j.Explain(err))})
+	}
+}
+
+// Read records that messages need not be told again.
+func (j *job) Read(messages []attempt.Message) {
+	for _, message := range messages {
+		j.note(func(tx tasks.Tx) error { return tx.MarkMessageRead(message.ID, j.record.Number) })
+	}
+}

@@ -1,0 +1,152 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strings"
+
+	"deputy/internal/api"
+	"deputy/internal/text"
+	"deputy/runner"
+	"deputy/tasks"
+)
+
+const (
+	// envelopeBytes is the room kept for what a reply puts around its main text.
+	envelopeBytes = 400
+	recentEvents  = 12
+	recentLines   = 5
+	lineBytes     = 160
+)
+
+func sizeOf(v any) int {
+	encoded, _ := api.Marshal(v)
+	return len(encoded)
+}
+
+// rowView is what a task's row alone says.
+func rowView(task tasks.Task) api.View {
+	view := api.View{
+		TaskID: task.ID, Status: task.Status, Role: task.Role, RoleSource: task.RoleSource, RoleSelectionReason: task.RoleReason,
+		AgentKind: task.AgentKind, Model: task.Model, Access: task.Access,
+		TeamID: task.TeamID, Position: api.Position(task.Position), ParentTaskID: task.ParentID,
+	}
+	if task.Status.Ended() && task.ErrorCode != "" {
+		view.Error = &api.Error{Code: api.Code(task.ErrorCode), Message: task.ErrorMessage}
+	}
+	return view
+}
+
+// view adds what holds an open task up, or an ended one's result, in about room bytes. It takes the lock itself.
+func (s *Service) view(caller api.Caller, task tasks.Task, room int) (view api.View, err error) {
+	view = rowView(task)
+	if task.Status.Ended() {
+		if view.Error != nil {
+			view.Error.Message = text.Ends(view.Error.Message, room/2)
+		}
+		view.Result, err = s.resultOf(task, 0, room-envelopeBytes-sizeOf(view))
+		return view, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	view.Requests = s.requestsOf(caller, task.ID)
+	switch l := s.open[task.ID]; {
+	case l == nil:
+	case l.run == nil:
+		if view.WaitingFor = s.heldBy(l); view.WaitingFor == "" {
+			view.WaitingFor = s.queue.blocks(l, s.limits)
+		}
+	case l.run.trouble != nil:
+		view.WaitingFor = "storage: " + s.Explain(l.run.trouble).Message
+	default:
+		view.Worktree = when(l.run.inWorktree, l.run.dir)
+	}
+	return view, nil
+}
+
+// resultOf returns an ended task's result in about room bytes, with the answer from offset on, or nil if it never ran.
+func (s *Service) resultOf(task tasks.Task, offset int64, room int) (*api.Result, error) {
+	last, err := s.DB.LastAttempt(task.ID)
+	if errors.Is(err, tasks.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, product := &api.Result{}, last.Product
+	if offset == 0 {
+		result.Checks, result.Usage = product.Checks, usageOf(task.Usage)
+		result.Changes = strings.TrimSpace(changesOf(task) + " " + product.Note)
+		listed, size := 0, 0
+		for ; listed < len(product.Files) && size < room/4; listed++ {
+			size += len(product.Files[listed]) + len(`"",`)
+		}
+		result.FilesChanged, result.MoreFiles = product.Files[:listed], len(product.Files)-listed
+		// The answer would only say the same again. Output that does not fit is read as the answer's pages.
+		if room -= sizeOf(result); product.Output != nil && len(product.Output) < room {
+			result.Output = product.Output
+			return result, nil
+		}
+	}
+	answer, err := s.openAnswer(last)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+	result.Summary, result.NextOffset, err = textPage(answer, offset, room)
+	return result, err
+}
+
+func changesOf(task tasks.Task) string {
+	switch task.Merge {
+	case tasks.Waiting:
+		return "waiting: not in your files until apply_changes" + when(task.MergeNote != "", "; apply failed: "+task.MergeNote)
+	case tasks.Conflict:
+		return "not applied: " + task.MergeNote
+	case tasks.Branched:
+		return "committed on branch " + task.MergeNote + ", not in your files"
+	case tasks.Applied:
+		return "applied"
+	case tasks.InPlace:
+		return "made in place"
+	}
+	return ""
+}
+
+func usageOf(u runner.Usage) *api.Usage {
+	if u.Tokens() == 0 && u.CostUSD == nil {
+		return nil
+	}
+	usage := &api.Usage{InputTokens: u.InputTokens, OutputTokens: u.OutputTokens}
+	if u.CostUSD != nil {
+		usage.CostUSD = new(math.Round(u.Cost()*1e8) / 1e8)
+	}
+	return usage
+}
+
+// status gives a task's view with its recent activity. The result is left to calls that mark it read.
+func (s *Service) status(_ context.Context, caller api.Caller, in api.StatusRequest) (view api.View, err error) {
+	task, err := s.visible(caller, in.TaskID)
+	if err != nil {
+		return view, err
+	}
+	if view = rowView(task); !task.Status.Ended() {
+		if view, err = s.view(caller, task, 0); err != nil {
+			return view, err
+		}
+	}
+	view.Objective, view.CreatedAt, view.Usage = task.Excerpt, createdAt(task), usageOf(task.Usage)
+	if view.Metadata, err = s.DB.Metadata(task.ID); err != nil {
+		return view, err
+	}
+	events, err := s.DB.LastEvents(task.ID, recentEvents)
+	for _, event := range events {
+		if event.Tells() && event.Kind != runner.EventToolResult {
+			event.Text = text.Head(event.Text, 4*lineBytes)
+			view.Activity = append(view.Activity, text.Excerpt(event.String(), lineBytes))
+		}
+	}
+	view.Activity = view.Activity[max(len(view.Activity)-recentLines, 0):]
+	return view, err
+}

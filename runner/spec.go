@@ -1,0 +1,51 @@
+package runner
+
+import "deputy/profiles"
+
+// Traits are the facts about a runtime that are needed before it starts.
+type Traits struct {
+	// Program is the executable that must be installed, and Install the command that installs it.
+	Program, Install string
+	// Resumes is true when [Spec.Conversation] can continue an earlier conversation.
+	Resumes bool
+	// TakesInstructions is true when the runtime has a place for a system
+	// prompt. Otherwise the instructions must be put into the first prompt.
+	TakesInstructions bool
+	// TakesTools is true when the runtime connects to [Spec.Servers].
+	TakesTools bool
+	// CountsTokens and CountsCost tell what its usage events hold.
+	CountsTokens, CountsCost bool
+	// MaxPromptChars is the runtime's own limit on one prompt, or 0.
+	MaxPromptChars int
+}
+
+// Spec says how to start an agent.
+type Spec struct {
+	// Dir is the working directory, and Env the whole environment.
+	Dir string
+	Env []string
+	// Scratch is a private folder for the adapter's own files. The agent's commands cannot write it.
+	Scratch      string
+	Instructions string
+	// Model is empty for the runtime's default.
+	Model string
+	// Conversation, if set, is the id from an earlier [EventConversation].
+	Conversation string
+	// Spent is that conversation's usage so far, for runtimes that report only running totals.
+	Spent Usage
+	// MaxCostUSD, if set, is what is left of the budget, for runtimes that can stop themselves.
+	MaxCostUSD float64
+	// PreferAPIKey pays with an inherited key even where a subscription is signed in.
+	PreferAPIKey bool
+	Access       profiles.Access
+	// Servers are the only MCP servers that the agent gets; their tools run unasked.
+	Servers []Server
+}
+
+// Server is an MCP server on stdio.
+type Server struct {
+	Name    string
+	Command []string
+	// Env holds NAME=value entries to add. They are no secrets, so may be written to a file.
+	Env []string
+}

@@ -26,6 +26,8 @@ type Profile struct {
 	// Delegates lets a task in this role start tasks of its own.
 	Delegates bool `json:"delegates,omitempty"`
 	Settings
+	// Agent is set for a role from a kind: Agent manifest. It is shared and must not be changed.
+	Agent *Agent `json:"agent,omitempty"`
 	// Source is the highest scope that defines the role; Sources and FilePaths list all, in merge order.
 	Source    Scope    `json:"source"`
 	Sources   []Scope  `json:"sources"`

@@ -31,6 +31,8 @@ const (
 	NoConversation Class = "no_conversation"
 	// OverBudget: the budget is used up.
 	OverBudget Class = "budget_exceeded"
+	// LimitReached: the agent used up its steps or its errors in a row, or outgrew the model's window.
+	LimitReached Class = "limit_reached"
 	// Failed: the runtime reported any other failure.
 	Failed Class = "agent_failed"
 )

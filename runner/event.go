@@ -17,7 +17,12 @@ const (
 	// EventUsage has what was used since the last usage event, as soon as it is known.
 	EventUsage EventKind = "usage"
 	// EventNotice is a remark about the runtime, such as a retry or a line that could not be read.
+	// With Failed and a Step, it stands for a model call that gave no usable reply.
 	EventNotice EventKind = "notice"
+	// EventCompaction says in Text how the history was shortened to fit the model's window.
+	EventCompaction EventKind = "compaction"
+	// EventEvaluation has a run's grade in Evaluation, and in Text a line about it.
+	EventEvaluation EventKind = "evaluation"
 )
 
 // Event is one step of an agent's work, the same for every runtime.
@@ -29,7 +34,32 @@ type Event struct {
 	CallID string    `json:"call_id,omitempty"`
 	Failed bool      `json:"failed,omitempty"`
 	Usage  *Usage    `json:"usage,omitempty"`
+
+	// The rest is known only where deputy runs the loop itself.
+
+	// Step numbers a conversation's model calls from 1. A step's events are its
+	// text, one usage event, and then its tool calls and their results. Usage with
+	// no step was spent on compaction or evaluation.
+	Step int `json:"step,omitempty"`
+	// DurationMS is how long a model call or a tool took.
+	DurationMS int64 `json:"duration_ms,omitempty"`
+	// DeniedBy is set on the result of a call that was not allowed to run.
+	DeniedBy Denier `json:"denied_by,omitempty"`
+	// Child is set on the result of an agent tool.
+	Child      *Child      `json:"child,omitempty"`
+	Evaluation *Evaluation `json:"evaluation,omitempty"`
 }
+
+// Denier is who refused a tool call.
+type Denier string
+
+// Those who can refuse.
+const (
+	// ByPolicy is the definition's own permissions.
+	ByPolicy Denier = "policy"
+	// ByCaller is the task's host, or whoever it asked.
+	ByCaller Denier = "user"
+)
 
 // Usage is what model calls used.
 type Usage struct {

@@ -1,10 +1,14 @@
 package runner
 
-import "deputy/profiles"
+import (
+	"encoding/json"
+
+	"deputy/profiles"
+)
 
 // Traits are the facts about a runtime that are needed before it starts.
 type Traits struct {
-	// Program is the executable that must be installed, and Install the command that installs it.
+	// Program is the executable that must be installed, if any, and Install the command that installs it.
 	Program, Install string
 	// Resumes is true when [Spec.Conversation] can continue an earlier conversation.
 	Resumes bool
@@ -40,6 +44,21 @@ type Spec struct {
 	Access       profiles.Access
 	// Servers are the only MCP servers that the agent gets; their tools run unasked.
 	Servers []Server
+
+	// The rest is for the built-in loop.
+
+	// Agent is what it runs: a compiled manifest, or [profiles.DefaultAgent] for any
+	// other role. Model, if set, replaces the model of the agent's active provider.
+	Agent *profiles.Agent
+	// State is a private folder for the saved conversation. Unlike Scratch it lasts
+	// as long as the task does. The adapter creates it.
+	State string
+	// OutputSchema is passed on to a model that can enforce it. The caller still
+	// states it in the prompt, and validates the answer.
+	OutputSchema json.RawMessage
+	// AnswerOnly makes the session's first turn one reply without tools, whatever
+	// the limits: the repair of an answer that did not match OutputSchema.
+	AnswerOnly bool
 }
 
 // Server is an MCP server on stdio.

@@ -11,13 +11,10 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
-
-	"github.com/fsnotify/fsnotify"
 
 	"deputy/internal/service"
 	"deputy/runner/proc"
@@ -92,10 +89,9 @@ func (d *daemon) run(ctx context.Context, listening func()) (err error) {
 	if err != nil {
 		return err
 	}
-	if watcher, err := d.watchHome(); err != nil {
+	// No client could reach this daemon again, and the next would take its children for leftovers.
+	if err := onRemoval(d.Home, func() { d.stop(errors.New("the home was removed")) }); err != nil {
 		slog.Warn("cannot watch the home; its removal will go unnoticed", "error", err)
-	} else {
-		defer watcher.Close()
 	}
 	server := &http.Server{
 		Handler:           d.routes(),
@@ -142,30 +138,4 @@ func (d *daemon) giveWayIfOutdated() {
 	if d.outdated.Load() && d.service.CloseIfIdle() {
 		d.stop(errors.New("a newer version is installed"))
 	}
-}
-
-// watchHome stops the daemon when its socket or its home goes away, since no client could reach it again.
-func (d *daemon) watchHome() (*fsnotify.Watcher, error) {
-	watcher, err := fsnotify.NewWatcher()
-	if err != nil {
-		return nil, err
-	}
-	if err := watcher.Add(d.Home.Run()); err != nil {
-		watcher.Close()
-		return nil, err
-	}
-	vital := map[string]bool{d.Home.Run(): true, filepath.Join(d.Home.Run(), socketName): true, filepath.Join(d.Home.Run(), daemonLock): true}
-	go func() {
-		for open := true; open; {
-			var event fsnotify.Event
-			select {
-			case _, open = <-watcher.Errors:
-			case event, open = <-watcher.Events:
-			}
-			if vital[event.Name] && event.Has(fsnotify.Remove|fsnotify.Rename) {
-				d.stop(errors.New("the home was removed"))
-			}
-		}
-	}()
-	return watcher, nil
 }

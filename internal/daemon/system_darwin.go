@@ -1,0 +1,48 @@
+package daemon
+
+import (
+	"errors"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"deputy/internal/home"
+)
+
+func peerPID(fd int) int {
+	pid, err := unix.GetsockoptInt(fd, unix.SOL_LOCAL, unix.LOCAL_PEERPID)
+	if err != nil {
+		return 0
+	}
+	return pid
+}
+
+// onRemoval calls removed when the home, the socket's folder or the daemon's lock is moved or deleted.
+func onRemoval(h home.Home, removed func()) error {
+	queue, err := unix.Kqueue()
+	if err != nil {
+		return err
+	}
+	unix.CloseOnExec(queue)
+	var watches []unix.Kevent_t
+	for _, path := range []string{h.Dir, h.Run(), filepath.Join(h.Run(), daemonLock)} {
+		fd, err := unix.Open(path, unix.O_EVTONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		watches = append(watches, unix.Kevent_t{Ident: uint64(fd), Filter: unix.EVFILT_VNODE, Flags: unix.EV_ADD | unix.EV_CLEAR, Fflags: unix.NOTE_DELETE | unix.NOTE_RENAME})
+	}
+	if _, err := unix.Kevent(queue, watches, nil, nil); err != nil {
+		return err
+	}
+	go func() {
+		var err error = unix.EINTR
+		for errors.Is(err, unix.EINTR) {
+			_, err = unix.Kevent(queue, nil, make([]unix.Kevent_t, 1), nil)
+		}
+		if err == nil {
+			removed()
+		}
+	}()
+	return nil
+}

@@ -1,0 +1,105 @@
+package tasks
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"deputy/profiles"
+	"deputy/runner"
+)
+
+func openTemp(t *testing.T) *DB {
+	t.Helper()
+	db, err := Open(filepath.Join(t.TempDir(), "odd ?#% name.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(db.Close)
+	return db
+}
+
+func write(t *testing.T, db *DB, change func(Tx) error) {
+	t.Helper()
+	if err := db.Write(change); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func insert(t *testing.T, db *DB, task Task) {
+	t.Helper()
+	task.Access = profiles.ReadOnly
+	write(t, db, func(tx Tx) error { _, err := tx.Insert(task, "{}", "brief"); return err })
+}
+
+func TestAWriteWaitsForTheDiskEvenAfterANote(t *testing.T) {
+	db := openTemp(t)
+	const normal, full = 1, 2
+	for i, transact := range []func(func(Tx) error) error{db.Write, db.Note, db.Write} {
+		var level int
+		if err := transact(func(tx Tx) error { return tx.db.QueryRow("PRAGMA synchronous").Scan(&level) }); err != nil {
+			t.Fatal(err)
+		}
+		if want := []int{full, normal, full}[i]; level != want {
+			t.Errorf("transaction %d has synchronous = %d, want %d", i, level, want)
+		}
+	}
+}
+
+func TestAnIllegalMoveUndoesItsWholeTransaction(t *testing.T) {
+	db := openTemp(t)
+	insert(t, db, Task{ID: "a"})
+	err := db.Write(func(tx Tx) error {
+		return errors.Join(tx.Move("a", Move{To: Cancelled}), tx.Move("a", Move{To: Completed}))
+	})
+	task, _ := db.Task("a")
+	events, _ := db.LastEvents("a", 10)
+	if !errors.Is(err, ErrIllegalMove) || task.Status != Queued || len(events) != 0 {
+		t.Errorf("got %v, with the task %s and %d events", err, task.Status, len(events))
+	}
+}
+
+func TestAnEndedAttemptNeverChanges(t *testing.T) {
+	db := openTemp(t)
+	insert(t, db, Task{ID: "a"})
+	attempt := Attempt{TaskID: "a", Number: 1, Status: Completed}
+	write(t, db, func(tx Tx) error { return errors.Join(tx.BeginAttempt(attempt), tx.EndAttempt(attempt)) })
+	if err := db.Write(func(tx Tx) error { return tx.SetConversation("a", 1, "late") }); err == nil {
+		t.Error("the attempt changed")
+	}
+}
+
+func TestSpendingCountsUpTheTreeAndAPartlyKnownCostIsUnknown(t *testing.T) {
+	db := openTemp(t)
+	insert(t, db, Task{ID: "root", Budget: profiles.Budget{MaxTokens: 25}})
+	insert(t, db, Task{ID: "priced", ParentID: "root"})
+	insert(t, db, Task{ID: "unpriced", ParentID: "root"})
+	var got []string
+	spend := func(id string, cost *float64) {
+		write(t, db, func(tx Tx) error {
+			over, err := tx.Spend(id, 1, runner.Usage{InputTokens: 9, OutputTokens: 1, CostUSD: cost}, cost == nil)
+			root, _ := tx.Task("root")
+			got = append(got, fmt.Sprint(root.Usage.Tokens(), root.Usage.CostUSD != nil, root.Usage.Cost(), len(over)))
+			return err
+		})
+	}
+	spend("priced", new(0.25))
+	spend("priced", new(0.5))
+	spend("unpriced", nil)
+	if want := "[10 true 0.25 0 20 true 0.75 0 30 false 0 1]"; fmt.Sprint(got) != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
+func TestADatabaseFromALaterVersionIsRefused(t *testing.T) {
+	db := openTemp(t)
+	write(t, db, func(tx Tx) error {
+		return tx.exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)`)
+	})
+	db.Close()
+	if _, err := Open(db.path); err == nil || !strings.Contains(err.Error(), "upgrade deputy") {
+		t.Errorf("got %v", err)
+	}
+}

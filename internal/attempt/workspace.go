@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"deputy/internal/outcome"
+	"deputy/internal/text"
 	"deputy/internal/worktree"
 	"deputy/runner"
 )
@@ -45,6 +46,8 @@ type workspace struct {
 	commits   outcome.Commits
 	// checked is true while the files differ from commits.Result only by what checks left.
 	checked bool
+	// note says what the captured changes lack.
+	note string
 }
 
 // open prepares the files, and returns those left with conflicts by a redo.
@@ -53,17 +56,17 @@ func (w *workspace) open(ctx context.Context, copied []string) (conflicts []stri
 	if _, err := os.Stat(w.dir); err != nil {
 		return nil, fmt.Errorf("the task's folder is gone: %w", err)
 	}
-	if !w.place.Isolated && !w.place.Writes {
+	if !w.place.Isolated {
+		if w.place.Writes {
+			return nil, w.unlessUntracked(ctx, w.track(ctx))
+		}
 		return nil, nil
 	}
 	if w.repo, err = w.Pool.Find(ctx, w.env, w.dir); err != nil {
 		return nil, err
 	}
 	if w.repo == nil {
-		if w.place.Isolated {
-			return nil, fmt.Errorf("%s is no longer in a git repository; submit the task again", w.dir)
-		}
-		return nil, nil
+		return nil, fmt.Errorf("%s is no longer in a git repository; submit the task again", w.dir)
 	}
 	change := worktree.Change{Base: w.commits.Base, Result: w.commits.Result}
 	if change.Base == "" || w.place.Redo {
@@ -77,15 +80,42 @@ func (w *workspace) open(ctx context.Context, copied []string) (conflicts []stri
 			return nil, err
 		}
 	}
-	if w.place.Isolated {
-		if err := w.acquire(ctx, w.taskID, change, copied); err != nil {
-			return nil, err
-		}
-		change = w.tree.Change()
+	if err := w.acquire(ctx, w.taskID, change, copied); err != nil {
+		return nil, err
 	}
-	start := cmp.Or(change.Result, change.Base)
-	w.commits = outcome.Commits{Base: change.Base, Start: start, Result: start}
+	change = w.tree.Change()
+	w.commits = outcome.Commits{Base: change.Base, Start: change.Result, Result: change.Result}
 	return conflicts, nil
+}
+
+// track notes the state from which a writer starts in place.
+func (w *workspace) track(ctx context.Context) (err error) {
+	if w.repo, err = w.RepoOf(ctx, w.env, w.taskID, w.dir); err == nil && w.repo == nil {
+		w.repo, err = w.Pool.Shadow(ctx, w.env, w.taskID, w.dir, w.Home.Dir)
+	}
+	if err == nil && w.commits.Base == "" {
+		w.commits.Base, err = w.repo.Snapshot(ctx)
+	}
+	w.commits.Result = cmp.Or(w.commits.Result, w.commits.Base)
+	w.commits.Start = w.commits.Result
+	return err
+}
+
+// unlessUntracked turns a failure to follow work in place into a note, since that work is in the user's files all the same.
+func (w *workspace) unlessUntracked(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	w.repo, w.commits, w.note = nil, outcome.Commits{}, "changes were not tracked: "+err.Error()
+	return nil
+}
+
+// RepoOf returns the repository that holds the changes of a task in dir, or nil if there is none.
+func (m Machine) RepoOf(ctx context.Context, env []string, taskID, dir string) (*worktree.Repo, error) {
+	if repo, err := m.Pool.ShadowOf(ctx, env, taskID); repo != nil || err != nil {
+		return repo, err
+	}
+	return m.Pool.Find(ctx, env, dir)
 }
 
 // current returns what the user sees together with the dependencies' changes.
@@ -124,27 +154,26 @@ func (w *workspace) orientation() string {
 	return fmt.Sprintf("You work in %s, your own copy of %s. Where a path in that folder is named, use the same path in your copy.", w.root, w.repo.Root)
 }
 
-// capture makes the files as they are now the task's result.
+// capture makes the files as they are now the task's result. In a worktree, nothing that follows is work until tidy.
 func (w *workspace) capture(ctx context.Context) error {
-	if w.commits.Base == "" || w.repo == nil || w.checked {
-		return nil
-	}
-	if w.tree != nil {
-		change, _, err := w.tree.Capture(ctx)
-		if err == nil {
-			w.commits.Base, w.commits.Result = change.Base, change.Result
+	switch {
+	case w.checked || w.repo == nil || w.commits.Base == "":
+	case w.tree != nil:
+		change, _, err := w.tree.Seal(ctx) // the release reports what is unread
+		if err != nil {
+			return err
 		}
-		return err
+		w.commits.Base, w.commits.Result = change.Base, change.Result
+	case !w.place.Isolated:
+		change, unread, err := w.repo.Capture(ctx, w.taskID, w.commits.Base)
+		if err != nil {
+			return w.unlessUntracked(ctx, err)
+		}
+		if w.commits.Result, w.note = change.Result, ""; len(unread) > 0 {
+			w.note = "changes to what could not be read were not tracked: " + text.Excerpt(strings.Join(unread, "; "), 500)
+		}
 	}
-	if w.place.Isolated {
-		return nil // no worktree was got
-	}
-	result, err := w.repo.Snapshot(ctx)
-	if err != nil || result == w.commits.Base {
-		return err
-	}
-	w.commits.Result = result
-	return w.repo.Keep(ctx, w.taskID, w.change())
+	return nil
 }
 
 func (w *workspace) change() worktree.Change {
@@ -161,57 +190,90 @@ func (w *workspace) tidy(ctx context.Context) error {
 
 // close captures the changes into product, and gives the worktree back unless that would lose something.
 func (w *workspace) close(ctx context.Context, product *outcome.Product) error {
-	if err := w.capture(ctx); err != nil {
-		return fmt.Errorf("the changes could not be captured and remain in %s: %w", w.root, err)
+	var files []worktree.File
+	var err error
+	if w.tree != nil {
+		files, err = w.release(ctx)
+	} else if err = w.capture(ctx); err == nil && w.repo != nil && w.commits.Result != w.commits.Base {
+		files, err = w.repo.Files(ctx, w.change())
 	}
-	if w.repo != nil && w.commits.Result != w.commits.Base {
-		files, err := w.repo.Files(ctx, w.change())
-		if err != nil {
-			return err
+	product.Files, product.Note = nil, w.note
+	for _, file := range files {
+		if file.OldPath != "" {
+			product.Files = append(product.Files, file.OldPath)
 		}
-		product.Files = nil
-		for _, file := range files {
-			if file.OldPath != "" {
-				product.Files = append(product.Files, file.OldPath)
-			}
-			product.Files = append(product.Files, file.Path)
-		}
-	}
-	if w.tree == nil {
-		return nil
-	}
-	err := w.tree.Release(ctx)
-	if kept, ok := errors.AsType[*worktree.KeptError](err); ok {
-		product.Note, err = kept.Error(), nil
+		product.Files = append(product.Files, file.Path)
 	}
 	return err
+}
+
+// release takes the result from the worktree's last capture, unless checks have vouched for an earlier one.
+func (w *workspace) release(ctx context.Context) ([]worktree.File, error) {
+	err := w.tree.Release(ctx)
+	if kept, ok := errors.AsType[*worktree.KeptError](err); ok {
+		w.note, err = kept.Error(), nil
+	} else if err != nil {
+		err = fmt.Errorf("the changes may not all be captured, and remain in %s: %w", w.root, err)
+		w.note = err.Error() // the attempt may have an error of its own
+	}
+	if last := w.tree.Change(); !w.checked {
+		w.commits.Base, w.commits.Result = last.Base, last.Result
+	} else if last != w.change() {
+		w.note = strings.TrimSpace(w.note + " What changed after the checks is left out, and is in commit " + last.Result)
+	}
+	if w.commits.Result == w.commits.Base {
+		return nil, err
+	}
+	files, filesErr := w.tree.Files(ctx, w.change())
+	return files, errors.Join(err, filesErr)
 }
 
 // Salvage captures the files of an attempt whose process died, and returns its commits and product.
 func (m Machine) Salvage(ctx context.Context, env []string, taskID string, place Place) (outcome.Commits, outcome.Product, error) {
 	w := &workspace{Machine: m, taskID: taskID, place: place, env: env, root: place.Dir, commits: place.Commits}
 	var product outcome.Product
-	for _, holder := range []string{baselineHolder(taskID), taskID} {
-		var err error
-		if w.tree != nil {
-			err = w.tree.Release(ctx)
-		}
-		if err == nil {
-			w.tree, err = m.Pool.Reopen(ctx, env, holder)
-		}
-		if err != nil {
-			return w.commits, product, err
-		}
+	// A baseline holds no work, so it must not stand in the way of what does.
+	if baseline, err := m.Pool.Reopen(ctx, env, baselineHolder(taskID)); err == nil && baseline != nil {
+		_ = baseline.Release(ctx)
+	}
+	var err error
+	if w.tree, err = m.Pool.Reopen(ctx, env, taskID); err != nil {
+		return w.commits, product, err
 	}
 	if w.tree != nil {
 		w.root = w.tree.Dir
+	} else if err := w.recall(ctx); err != nil {
+		return w.commits, product, err
 	}
-	if w.commits.Base != "" {
-		var err error
-		if w.repo, err = m.Pool.Find(ctx, env, place.Dir); err != nil {
-			return w.commits, product, err
-		}
-	}
-	err := errors.Join(w.close(ctx, &product), os.RemoveAll(m.scratchOf(taskID)))
+	err = errors.Join(w.close(ctx, &product), os.RemoveAll(m.scratchOf(taskID)))
 	return w.commits, product, err
+}
+
+// recall finds the changes of a dead attempt that holds no worktree.
+func (w *workspace) recall(ctx context.Context) (err error) {
+	if w.commits.Base == "" {
+		if w.place.Writes && !w.place.Isolated {
+			w.note = "changes were not tracked"
+		}
+		return nil
+	}
+	w.repo, err = w.RepoOf(ctx, w.env, w.taskID, w.place.Dir)
+	if err != nil || !w.place.Isolated {
+		return err
+	}
+	// It may have died between giving the worktree back and storing the result.
+	left, err := w.Pool.Left(w.taskID)
+	if left.Base == w.commits.Base {
+		w.commits.Result = left.Result
+	}
+	return err
+}
+
+// Forget deletes the commits that are kept for a task in dir.
+func (m Machine) Forget(ctx context.Context, env []string, taskID, dir string) error {
+	repo, err := m.RepoOf(ctx, env, taskID, dir)
+	if repo == nil {
+		return err
+	}
+	return errors.Join(repo.Forget(ctx, baselineHolder(taskID)), repo.Forget(ctx, taskID))
 }

@@ -54,16 +54,13 @@ func (s *Service) withDependencies(ids []string) ([]ended, error) {
 	return all, nil
 }
 
-func (s *Service) repoOf(ctx context.Context, env []string, id string) (*worktree.Repo, error) {
-	sp, err := s.specOf(id)
-	if err != nil {
-		return nil, err
-	}
-	return s.repoAt(ctx, env, sp.Dir)
+// repoOf returns the repository that holds a task's changes, even if they removed the folder that it ran in.
+func (s *Service) repoOf(ctx context.Context, env []string, task tasks.Task) (*worktree.Repo, error) {
+	repo, err := s.machine.RepoOf(ctx, env, task.ID, task.Project)
+	return usable(ctx, task.Project, repo, err)
 }
 
-func (s *Service) repoAt(ctx context.Context, env []string, dir string) (*worktree.Repo, error) {
-	repo, err := s.machine.Pool.Find(ctx, env, dir)
+func usable(ctx context.Context, dir string, repo *worktree.Repo, err error) (*worktree.Repo, error) {
 	if err == nil && repo == nil {
 		err = errors.New("it is not in a git repository")
 	}
@@ -71,6 +68,20 @@ func (s *Service) repoAt(ctx context.Context, env []string, dir string) (*worktr
 		return nil, cmp.Or(ctx.Err(), api.Errorf(api.InvalidState, "the changes are kept in the repository of %s, which cannot be used now: %v", dir, err))
 	}
 	return repo, nil
+}
+
+// A destination is a folder for changes. If that is a task's worktree, it must be that of one of the holders, since paths are reused.
+type destination struct {
+	dir     string
+	holders []string
+}
+
+func (s *Service) repoFor(ctx context.Context, env []string, to destination, branch string) (*worktree.Repo, error) {
+	repo, err := s.machine.Pool.Find(ctx, env, to.dir)
+	if repo != nil && repo.Holder != "" && branch == "" && !slices.Contains(to.holders, repo.Holder) {
+		err = fmt.Errorf("it is the worktree of %s", repo.Holder)
+	}
+	return usable(ctx, to.dir, repo, err)
 }
 
 func (s *Service) apply(ctx context.Context, caller api.Caller, in api.ApplyRequest) (api.Applied, error) {
@@ -89,7 +100,7 @@ func (s *Service) apply(ctx context.Context, caller api.Caller, in api.ApplyRequ
 			return api.Applied{}, invalid("%s and %s are in different checkouts; apply them in separate calls", named[0].ID, task.ID)
 		}
 	}
-	target := named[0].Project
+	target := destination{dir: named[0].Project}
 	if caller.TaskID != "" {
 		own, err := s.specOf(caller.TaskID)
 		if err != nil {
@@ -99,7 +110,7 @@ func (s *Service) apply(ctx context.Context, caller api.Caller, in api.ApplyRequ
 			return api.Applied{}, api.Errorf(api.PermissionDenied, "a branch needs `allow: [git]`, which this task lacks; leave branch out")
 		}
 		if own.isolated() {
-			target = s.workingDir(caller.TaskID)
+			target = destination{s.workingDir(caller.TaskID), []string{caller.TaskID}}
 		}
 	}
 	// A merge that has begun is finished even if the caller leaves.
@@ -107,14 +118,14 @@ func (s *Service) apply(ctx context.Context, caller api.Caller, in api.ApplyRequ
 }
 
 // merge lands in target the changes of tasks of one project, after those of their dependencies.
-func (s *Service) merge(ctx context.Context, env []string, target, project string, in api.ApplyRequest) (out api.Applied, err error) {
+func (s *Service) merge(ctx context.Context, env []string, target destination, project string, in api.ApplyRequest) (out api.Applied, err error) {
 	all, err := s.withDependencies(in.TaskIDs)
 	if err != nil {
 		return out, err
 	}
 	out = api.Applied{Applied: []string{}, Conflicts: []api.Conflict{}, DryRun: in.DryRun}
 	var steps []worktree.Step
-	var owners []tasks.Task
+	var owners []ended
 	// needs holds for each task the steps that it stands on, its own included.
 	needs := map[string][]int{}
 	for _, e := range all {
@@ -124,8 +135,11 @@ func (s *Service) merge(ctx context.Context, env []string, target, project strin
 		}
 		after = slices.Compact(slices.Sorted(slices.Values(after)))
 		named := slices.Contains(in.TaskIDs, e.task.ID)
+		changes, err := s.changesFor(ctx, env, e, in)
 		switch needs[e.task.ID] = after; {
-		case e.task.Merge == tasks.NoChanges || e.task.Project != project:
+		case err != nil:
+			return out, err
+		case changes == (worktree.Change{}) || e.task.Project != project:
 		case e.last.Status == tasks.Running || !named && e.task.Status != tasks.Completed:
 			return out, api.Errorf(api.InvalidState, "the changes build on %s, which is now %s; once that has completed, apply them again", e.task.ID, e.task.Status)
 		case in.Branch == "" && !e.task.Merge.Pending():
@@ -134,14 +148,13 @@ func (s *Service) merge(ctx context.Context, env []string, target, project strin
 			}
 		default:
 			needs[e.task.ID] = []int{len(steps)}
-			change := worktree.Change{Base: e.last.Commits.Base, Result: e.last.Commits.Result}
-			steps, owners = append(steps, worktree.Step{Change: change, After: after, Message: e.task.Excerpt}), append(owners, e.task)
+			steps, owners = append(steps, worktree.Step{Change: changes, After: after, Message: e.task.Excerpt}), append(owners, e)
 		}
 	}
 	if len(steps) == 0 {
 		return out, nil
 	}
-	repo, err := s.repoAt(ctx, env, target)
+	repo, err := s.repoFor(ctx, env, target, in.Branch)
 	if err != nil {
 		return out, err
 	}
@@ -157,9 +170,9 @@ func (s *Service) merge(ctx context.Context, env []string, target, project strin
 	return s.recordMerge(out, in, owners, outcomes)
 }
 
-func (s *Service) recordMerge(out api.Applied, in api.ApplyRequest, owners []tasks.Task, outcomes []worktree.Outcome) (api.Applied, error) {
+func (s *Service) recordMerge(out api.Applied, in api.ApplyRequest, owners []ended, outcomes []worktree.Outcome) (api.Applied, error) {
 	for i, result := range outcomes {
-		task := &owners[i]
+		task := &owners[i].task
 		files := result.Conflicts[:min(len(result.Conflicts), maxConflictFiles)]
 		conflict := api.Conflict{TaskID: task.ID, Files: files}
 		switch {
@@ -187,8 +200,13 @@ func (s *Service) recordMerge(out api.Applied, in api.ApplyRequest, owners []tas
 		return out, nil
 	}
 	return out, s.DB.Write(func(tx tasks.Tx) error {
-		for _, task := range owners {
-			if err := tx.SetMerge(task.ID, task.Merge, task.MergeNote); err != nil {
+		for _, e := range owners {
+			// A follow-up that ran meanwhile has changes that this merge never saw.
+			last, err := tx.LastAttempt(e.task.ID)
+			if err == nil && changeOf(last) == changeOf(e.last) {
+				err = tx.SetMerge(e.task.ID, e.task.Merge, e.task.MergeNote)
+			}
+			if err != nil && !errors.Is(err, tasks.ErrNotFound) {
 				return err
 			}
 		}
@@ -199,8 +217,12 @@ func (s *Service) recordMerge(out api.Applied, in api.ApplyRequest, owners []tas
 // applyOwn carries out a task's `apply: true`. If that fails the changes go on waiting, and the result says why.
 func (s *Service) applyOwn(env []string, id, target string) {
 	task, err := s.DB.Task(id)
+	var sp spec
 	if err == nil {
-		_, err = s.merge(context.Background(), env, target, task.Project, api.ApplyRequest{TaskIDs: []string{id}})
+		sp, err = s.specOf(id)
+	}
+	if err == nil {
+		_, err = s.merge(context.Background(), env, destination{target, sp.Ancestors}, task.Project, api.ApplyRequest{TaskIDs: []string{id}})
 	}
 	if err != nil {
 		s.note(func(tx tasks.Tx) error { return tx.SetMerge(id, tasks.Waiting, s.Explain(err).Message) })

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"deputy/internal/api"
+	"deputy/internal/worktree"
 	"deputy/profiles"
 	"deputy/tasks"
 )
@@ -65,20 +68,14 @@ func (s *Service) delete(ctx context.Context, caller api.Caller, id string, in a
 	if err != nil || ctx.Err() != nil {
 		return "", cmp.Or(err, ctx.Err())
 	}
-	held, err := s.machine.Pool.Reopen(ctx, caller.Env, id)
-	if err != nil {
-		return "its worktree cannot be inspected: " + err.Error(), nil
-	}
 	s.mu.Lock()
 	task, err := s.DB.Task(id)
 	if err == nil {
 		reason = s.keeps(task, in)
 	}
-	if err == nil && reason == "" && held != nil {
-		// A worktree outlives its task only when git could not save all of it.
-		if reason = "its worktree holds files that git cannot save; move or delete them in " + held.Dir; !in.DryRun && held.Release(ctx) == nil {
-			reason = ""
-		}
+	if err == nil && reason == "" {
+		// Under the lock, so that the worktree cannot be in use or change hands.
+		reason = s.releaseLeftover(ctx, caller.Env, id, in)
 	}
 	var attempts []tasks.Attempt
 	if err == nil && reason == "" && !in.DryRun {
@@ -90,15 +87,45 @@ func (s *Service) delete(ctx context.Context, caller api.Caller, id string, in a
 	if err != nil || reason != "" || in.DryRun {
 		return reason, err
 	}
-	if slices.ContainsFunc(attempts, func(a tasks.Attempt) bool { return a.Commits.Base != "" }) {
+	if sp.writesInPlace() || slices.ContainsFunc(attempts, func(a tasks.Attempt) bool { return a.Commits.Base != "" }) {
 		// With the repository gone, so are the refs.
-		if repo, err := s.repoAt(ctx, caller.Env, sp.Dir); err == nil {
-			if err := repo.Forget(ctx, id); err != nil {
-				slog.Warn("a deleted task's refs remain", "task", id, "error", err)
-			}
+		if err := s.machine.Forget(context.WithoutCancel(ctx), caller.Env, id, task.Project); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			slog.Warn("a deleted task's refs remain", "task", id, "error", err)
 		}
 	}
 	return "", os.RemoveAll(s.Home.Task(id))
+}
+
+// releaseLeftover gives back a worktree that outlived its task because git could not save all of it, or says why it stays.
+func (s *Service) releaseLeftover(ctx context.Context, env []string, id string, in api.CleanupRequest) (reason string) {
+	held, err := s.machine.Pool.Reopen(ctx, env, id)
+	if err == nil && held != nil && !in.Force {
+		reason, err = s.unreported(ctx, id, held)
+	}
+	switch {
+	case err != nil:
+		return "its worktree cannot be inspected: " + err.Error()
+	case reason == "" && held != nil && (in.DryRun || held.Release(ctx) != nil):
+		return "its worktree holds files that git cannot save; move or delete them in " + held.Dir
+	}
+	return reason
+}
+
+// unreported names a file of a leftover worktree that git can save by now, but that the task's result lacks.
+func (s *Service) unreported(ctx context.Context, id string, held *worktree.Worktree) (reason string, err error) {
+	last, err := s.DB.LastAttempt(id)
+	if err != nil {
+		return "", err
+	}
+	now, _, err := held.Capture(ctx)
+	if err != nil {
+		return "", err
+	}
+	files, err := held.Files(ctx, worktree.Change{Base: cmp.Or(last.Commits.Result, now.Base), Result: now.Result})
+	if at := slices.IndexFunc(files, func(f worktree.File) bool { return f.Status != "deleted" }); at >= 0 {
+		reason = "its result lacks " + filepath.Join(held.Dir, files[at].Path) + "; take what you need from there, then use force"
+	}
+	return reason, err
 }
 
 func (s *Service) keeps(task tasks.Task, in api.CleanupRequest) string {

@@ -15,7 +15,6 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/text"
-	"deputy/internal/worktree"
 	"deputy/tasks"
 )
 
@@ -121,18 +120,22 @@ func (s *Service) answerExcerpt(a tasks.Attempt, room int) string {
 
 // openDiff returns a task's changes as a patch, which is written once and then paged from the file.
 func (s *Service) openDiff(ctx context.Context, caller api.Caller, task tasks.Task) (document, error) {
-	if task.Merge == tasks.NoChanges {
-		return heldDocument{strings.NewReader("")}, nil
-	}
 	last, err := s.DB.LastAttempt(task.ID)
-	if err != nil {
+	if err != nil && !errors.Is(err, tasks.ErrNotFound) {
 		return nil, err
+	}
+	if task.Merge == tasks.NoChanges {
+		sp, err := s.specOf(task.ID)
+		if err == nil && untracked(sp, last) {
+			err = api.Errorf(api.InvalidState, "%s has no diff, since %s", task.ID, last.Product.Note)
+		}
+		return heldDocument{strings.NewReader("")}, err
 	}
 	path := filepath.Join(s.Home.Task(task.ID), fmt.Sprintf("diff-%d", last.Number))
 	if file, err := os.Open(path); !errors.Is(err, fs.ErrNotExist) {
 		return file, err
 	}
-	repo, err := s.repoOf(ctx, caller.Env, task.ID)
+	repo, err := s.repoOf(ctx, caller.Env, task)
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	}
@@ -145,7 +148,7 @@ func (s *Service) openDiff(ctx context.Context, caller api.Caller, task tasks.Ta
 	}
 	defer os.Remove(file.Name())
 	out := bufio.NewWriter(file)
-	if err := errors.Join(repo.Diff(ctx, worktree.Change{Base: last.Commits.Base, Result: last.Commits.Result}, out), out.Flush()); err != nil {
+	if err := errors.Join(repo.Diff(ctx, changeOf(last), out), out.Flush()); err != nil {
 		file.Close()
 		return nil, err
 	}

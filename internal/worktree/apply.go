@@ -30,6 +30,11 @@ func (r *Repo) Apply(ctx context.Context, steps []Step, dryRun bool) ([]Outcome,
 		return nil, err
 	}
 	defer unlock()
+	if sl, err := r.lentSlot(); err != nil {
+		return nil, err
+	} else if sl != nil && sl.Astray {
+		return nil, fmt.Errorf("the worktree of %s is being checked; apply again afterwards", r.Holder)
+	}
 	a := &applier{s: s, dryRun: dryRun}
 	if !dryRun {
 		// What this fails to remove is ignored by git, and the next apply tries again.
@@ -74,7 +79,9 @@ func (r *Repo) Apply(ctx context.Context, steps []Step, dryRun bool) ([]Outcome,
 }
 
 // applyName names the checkout's lock, journals and refs. No holder's name has a dot.
-func (r *Repo) applyName() string { return "apply." + shortHash(r.Root) }
+func (r *Repo) applyName() string { return applyNameOf(r.Root) }
+
+func applyNameOf(root string) string { return "apply." + shortHash(root) }
 
 type applier struct {
 	s       *session

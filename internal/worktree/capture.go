@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +14,24 @@ import (
 // to HEAD, and keeps the commits that it made there too. unread describes any
 // files that could not be read and so are missing from the Change.
 func (w *Worktree) Capture(ctx context.Context) (c Change, unread []string, err error) {
+	return w.captureThen(ctx, func() error { return nil })
+}
+
+// Seal is Capture for before checks run: until Reset, what happens to the files
+// is not work, even after a crash, and nothing can be applied to them.
+func (w *Worktree) Seal(ctx context.Context) (c Change, unread []string, err error) {
+	return w.captureThen(ctx, func() error {
+		w.slot.Astray = true
+		return w.slot.save()
+	})
+}
+
+func (w *Worktree) captureThen(ctx context.Context, next func() error) (c Change, unread []string, err error) {
+	unlock, err := w.excludeApplies(ctx)
+	if err != nil {
+		return Change{}, nil, err
+	}
+	defer unlock()
 	s, err := w.openFor(ctx, w.slot.Change)
 	if err != nil {
 		return Change{}, nil, err
@@ -25,7 +44,7 @@ func (w *Worktree) Capture(ctx context.Context) (c Change, unread []string, err 
 	if err != nil {
 		return Change{}, nil, err
 	}
-	return w.slot.Change, v.problems, nil
+	return w.slot.Change, v.problems, next()
 }
 
 // A KeptError says why Release left a worktree with its holder.
@@ -39,10 +58,20 @@ func (e *KeptError) Error() string {
 		e.Dir, strings.Join(e.Reasons[:min(5, len(e.Reasons))], "; "))
 }
 
-// Release captures once more and gives the folder back. Every process in it
+// Release captures, unless sealed, and gives the folder back. Every process in it
 // must have ended. After any error, such as a [*KeptError], nothing is removed
 // that was not saved, and the holder may release again.
 func (w *Worktree) Release(ctx context.Context) error {
+	unlock, err := w.excludeApplies(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if w.slot.Astray && w.mayHoldWork() {
+		if err := w.Reset(ctx, w.slot.Change.Result); err != nil {
+			return err
+		}
+	}
 	s, err := w.openFor(ctx, w.slot.Change)
 	if err != nil {
 		return err
@@ -77,7 +106,11 @@ func (w *Worktree) capture(ctx context.Context, s *session) (*view, error) {
 			return nil, err
 		}
 	}
-	if err := w.repo.keep(ctx, w.slot.Holder, append(w.visitedCommits(ctx), c.Base, c.Result)...); err != nil {
+	visited := w.visitedCommits(ctx)
+	if c == w.slot.Change && len(visited) == 0 && !w.slot.Astray {
+		return v, nil
+	}
+	if err := w.repo.keep(ctx, w.slot.Holder, append(visited, c.Base, c.Result)...); err != nil {
 		return nil, err
 	}
 	w.slot.Change, w.slot.Astray = c, false
@@ -91,26 +124,45 @@ func (w *Worktree) scan(ctx context.Context, s *session) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	var forced []string
-	g, _, indexErr := s.borrowIndex(filepath.Join(w.slot.gitDir(), "index"))
-	if indexErr == nil {
-		forced, indexErr = g.withTree(w.Dir).records(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-	}
-	forced = slices.DeleteFunc(forced, func(path string) bool { return !isSafePath(path) })
-	// A copied file is not work even when the rule that ignored it is gone.
-	v, err := s.scan(ctx, w.Dir, w.slot.Stem+indexSuffix, forced, func(path string) bool {
-		copied, ok := copies[path]
-		return ok && copied.Copy == stampAt(w.Dir, path)
-	})
+	forced, indexErr := w.forced(ctx, s)
+	w.slot.force(forced)
+	v, err := s.scan(ctx, survey{folder: w.Dir, from: w.slot.Stem + indexSuffix, also: w.slot.Forced, origin: w.slot.Origin,
+		// A copied file is not work even when the rule that ignored it is gone.
+		leave: func(path string) bool {
+			copied, ok := copies[path]
+			return ok && copied.Copy == stampAt(w.Dir, path)
+		}})
 	if err == nil && indexErr != nil {
 		v.problems = append(v.problems, "its index: "+indexErr.Error())
 	}
 	return v, err
 }
 
+// force outlasts the holder's index, which is new each time that it comes back.
+func (sl *slot) force(paths []string) {
+	sl.Forced = slices.Compact(slices.Sorted(slices.Values(append(paths, sl.Forced...))))
+}
+
+func (w *Worktree) forced(ctx context.Context, s *session) ([]string, error) {
+	if stampAt(w.slot.gitDir(), "index") == w.slot.Index {
+		return nil, nil
+	}
+	g, _, err := s.borrowIndex(filepath.Join(w.slot.gitDir(), "index"))
+	if err != nil {
+		return nil, err
+	}
+	paths, err := g.withTree(w.Dir).records(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+	return slices.DeleteFunc(paths, func(path string) bool { return !isSafePath(path) }), err
+}
+
 // visitedCommits returns where the worktree's HEAD is and has been, since its
 // log goes with the worktree.
 func (w *Worktree) visitedCommits(ctx context.Context) []string {
+	headFile, _ := os.ReadFile(filepath.Join(w.slot.gitDir(), "HEAD"))
+	logFile, _ := os.ReadFile(filepath.Join(w.slot.gitDir(), "logs/HEAD"))
+	if string(headFile) == w.slot.Head+"\n" && strings.Count(string(logFile), "\n") == 1 {
+		return nil // it never moved
+	}
 	// A child may have broken either; its files count all the same.
 	head, _ := w.repo.Head(ctx)
 	log, _ := w.repo.at(w.slot.gitDir()).line(ctx, "rev-list", "--walk-reflogs", "HEAD", "--")

@@ -67,9 +67,12 @@ func (s *session) planCopies(ctx context.Context, g git, l *layout, patterns []s
 		}
 	}
 	slices.Sort(candidates)
-	wanted, err := ignoredIn(ctx, g, slices.Compact(candidates))
-	if err != nil {
-		return err
+	wanted := slices.Compact(candidates)
+	if !s.repo.isShadow() { // which leaves these out with no rule
+		var err error
+		if wanted, err = ignoredIn(ctx, g, wanted); err != nil {
+			return err
+		}
 	}
 	for i := range wanted {
 		wanted[i] = strings.TrimSuffix(wanted[i], anyFile)

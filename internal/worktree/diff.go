@@ -19,7 +19,7 @@ func (r *Repo) Files(ctx context.Context, c Change) ([]File, error) {
 		return nil, err
 	}
 	defer s.close()
-	records, err := s.records(ctx, "diff-tree", "-r", "-z", "--find-renames", "--name-status", c.Base, c.Result, "--")
+	records, err := s.forDiffs().records(ctx, "diff-tree", "-r", "-z", "--find-renames", "--name-status", c.Base, c.Result, "--")
 	if err != nil {
 		return nil, err
 	}
@@ -48,8 +48,16 @@ func (r *Repo) Diff(ctx context.Context, c Change, w io.Writer) error {
 		return err
 	}
 	defer s.close()
-	return s.withConfig("core.abbrev=12").stream(ctx, w,
+	return s.forDiffs().withConfig("core.abbrev=12").stream(ctx, w,
 		"diff-tree", "--patch", "--binary", "--find-renames", "--no-ext-diff", "--no-textconv", c.Base, c.Result, "--")
+}
+
+// forDiffs does without a shadow's folder, which may be gone.
+func (s *session) forDiffs() git {
+	if s.repo.isShadow() {
+		return s.withTree(s.scratch)
+	}
+	return s.git
 }
 
 // openFor opens a session once it is sure that git can take no id for an option.

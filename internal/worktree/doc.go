@@ -19,10 +19,19 @@
 // belong in another repository's history. Files that a sparse checkout leaves
 // out stay in every commit, and out of a worktree unless they were changed.
 //
+// An absolute symlink into the checkout leads into the worktree while it is there.
+//
+// # Folders outside git
+//
+// [Pool.Shadow] tracks such a folder in a repository under the pool, for writers
+// that work in place. It leaves out what a .gitignore names, dependency and cache
+// folders, and the dot files of the user's home. It gives up past 10,000 files or
+// 256 MiB.
+//
 // # Crashes
 //
 // All state is on disk. Any call may be cut short and repeated. Commits last
-// until [Repo.Forget] once they were acquired, captured or given to [Repo.Keep];
+// until [Repo.Forget] once they were acquired or captured;
 // others last until git prunes them, by default after two weeks. Calls are safe
 // across goroutines and processes, but one holder makes one call at a time.
 //

@@ -9,6 +9,7 @@ import (
 
 const (
 	noMode      = "000000"
+	linkMode    = "120000"
 	gitlinkMode = "160000"
 )
 

@@ -24,6 +24,13 @@ func isMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
+func unlessMissing(err error) error {
+	if isMissing(err) {
+		return nil
+	}
+	return err
+}
+
 func realPath(path string) (string, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -193,7 +200,11 @@ func (r *Repo) lock(ctx context.Context, name string, how int) (unlock func(), e
 	if err := os.MkdirAll(r.home(), 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(r.home(), name+".lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	return lockFile(ctx, filepath.Join(r.home(), name+".lock"), how)
+}
+
+func lockFile(ctx context.Context, path string, how int) (unlock func(), err error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,10 +11,11 @@ import (
 
 // A layout is what a worktree should hold.
 type layout struct {
-	dir     string
-	tracked map[string]bool
-	folders map[string]bool
-	sources map[string]stamp // ignored files of the checkout to copy
+	dir          string
+	tracked      map[string]bool
+	files, links []string // the tracked paths in order, and the symlinks among them
+	folders      map[string]bool
+	sources      map[string]stamp // ignored files of the checkout to copy
 
 	checkedOut int64      // a tracked file that changed since then is not reused
 	copied     copyRecord // by the last fill
@@ -53,7 +53,10 @@ func (s *session) fill(ctx context.Context, sl *slot, patterns []string) error {
 		return err
 	}
 	// With --all, an older git would also write what a sparse checkout leaves out.
-	if err := g.withTree(sl.Dir).feed(ctx, slices.Sorted(maps.Keys(l.tracked)), "checkout-index", "--force", "--index", "-z", "--stdin"); err != nil {
+	if err := g.withTree(sl.Dir).feed(ctx, l.files, "checkout-index", "--force", "--index", "-z", "--stdin"); err != nil {
+		return err
+	}
+	if sl.Links, err = sl.leadLinksIn(l.links); err != nil {
 		return err
 	}
 	if err := l.copyIn(ctx, s.repo.Root); err != nil {
@@ -81,11 +84,13 @@ func (s *session) planCheckout(ctx context.Context, sl *slot, l *layout) (git, s
 	if err != nil {
 		return g, "", err
 	}
-	oldRules, err := listIndex(ctx, g, ":(glob)**/.gitattributes")
-	if info, statErr := os.Stat(index); err == nil && statErr == nil {
-		l.checkedOut = info.ModTime().UnixNano()
-	} else {
-		_ = os.Remove(index) // none yet, or torn by a power cut
+	var oldRules []entry
+	if info, err := os.Stat(index); err == nil {
+		if oldRules, err = listIndex(ctx, g, ":(glob)**/.gitattributes"); err == nil {
+			l.checkedOut = info.ModTime().UnixNano()
+		} else {
+			_ = os.Remove(index) // torn by a power cut
+		}
 	}
 	if err := g.run(ctx, "read-tree", "--reset", sl.Change.Result); err != nil {
 		return g, "", err
@@ -111,7 +116,10 @@ func (s *session) planCheckout(ctx context.Context, sl *slot, l *layout) (git, s
 		if e.skipped {
 			unskip = append(unskip, e.path)
 		}
-		l.tracked[e.path] = true
+		if e.mode == linkMode {
+			l.links = append(l.links, e.path)
+		}
+		l.tracked[e.path], l.files = true, append(l.files, e.path)
 		l.addParents(e.path)
 	}
 	if !slices.Equal(rules, oldRules) { // the same blob may now give other bytes

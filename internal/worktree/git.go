@@ -36,13 +36,17 @@ type git struct {
 	stderr  io.Writer // also receives warnings, when set
 }
 
-func newGit(ctx context.Context, env []string) (git, error) {
+func (p *Pool) newGit(ctx context.Context, env []string) (git, error) {
 	program, err := environ.LookPath(env, "", "git")
 	if err != nil {
-		return git{}, fmt.Errorf("this folder is in a git repository, so install git or put it on PATH: %w", err)
+		return git{}, fmt.Errorf("install git or put it on PATH: %w", err)
 	}
 	g := git{program: program, dir: "/", env: gitEnviron(env)}
-	version, err := g.line(ctx, "version")
+	info, err := os.Stat(program)
+	if err != nil {
+		return git{}, err
+	}
+	version, err := p.versions.get(stampOf(info), func() (string, error) { return g.line(ctx, "version") })
 	if err != nil {
 		return git{}, err
 	}

@@ -19,6 +19,9 @@ type journal struct {
 
 const stagePrefix = ".deputy-apply-"
 
+// ownStagePrefix names the pool, so that tidy takes no folder of the user's or another pool's.
+func (r *Repo) ownStagePrefix() string { return stagePrefix + shortHash(r.pool.dir) + "-" }
+
 func (j *journal) id() string { return shortHash(fmt.Sprint(j.Changes)) }
 
 func (j *journal) path(r *Repo) string { return filepath.Join(r.home(), j.id()+"."+r.applyName()) }
@@ -65,7 +68,7 @@ func (r *Repo) tidy(ctx context.Context) error {
 	}
 	entries, err := os.ReadDir(r.Root)
 	for _, entry := range entries {
-		if entry.IsDir() && strings.HasPrefix(entry.Name(), stagePrefix) && !slices.Contains(needed, entry.Name()) {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), r.ownStagePrefix()) && !slices.Contains(needed, entry.Name()) {
 			// With its ignore file gone first, a crash would expose the rest.
 			stage := filepath.Join(r.Root, entry.Name())
 			err = errors.Join(err, removeAll(filepath.Join(stage, "new")), removeAll(filepath.Join(stage, "old")), removeAll(stage))

@@ -223,6 +223,9 @@ func changesOf(steps []Step) []Change {
 }
 
 func (r *Repo) openSteps(ctx context.Context, steps []Step) (*session, error) {
+	if r.isShadow() {
+		return nil, errShadow
+	}
 	for i, step := range steps {
 		if slices.ContainsFunc(step.After, func(j int) bool { return j < 0 || j >= i }) {
 			return nil, fmt.Errorf("step %d comes after %v, but may only name earlier steps", i, step.After)

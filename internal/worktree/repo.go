@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,8 +18,9 @@ type Change struct{ Base, Result string }
 
 // A Pool keeps the worktrees and locks of any number of repositories.
 type Pool struct {
-	dir  string
-	warm int
+	dir      string
+	warm     int
+	versions memo[stamp, string] // of git, by its program file
 }
 
 // NewPool uses dir, which no child may be able to write except for the worktree
@@ -39,7 +39,8 @@ func NewPool(dir string, warm int) (*Pool, error) {
 }
 
 // A Repo is one checkout of a repository: the main one, a linked worktree, or
-// a worktree of the pool.
+// a worktree of the pool. Or it is a plain folder with a shadow. It reads git's
+// settings once, so find it anew for each piece of work.
 type Repo struct {
 	Root   string // top folder, with symlinks resolved
 	Subdir string // the folder given to Find, relative to Root; "." at the top
@@ -49,6 +50,10 @@ type Repo struct {
 	git       git
 	gitDir    string
 	commonDir string
+	hidden    string // a folder that a shadow leaves out
+
+	settings memo[string, map[string]string] // by git directory
+	trees    memo[string, string]            // by commit
 }
 
 // Find returns the checkout that holds dir, without scanning it. It returns nil
@@ -65,14 +70,14 @@ func (p *Pool) Find(ctx context.Context, env []string, dir string) (*Repo, error
 	}
 	r := &Repo{pool: p}
 	if lent != nil {
-		if lent.Holder == "" {
+		if lent.Holder == "" || !lent.Ready {
 			return nil, fmt.Errorf("the worktree %s was released", lent.Dir)
 		}
 		r.Root, r.Holder, r.gitDir, r.commonDir = lent.Dir, lent.Holder, lent.gitDir(), lent.CommonDir
 	} else if r.Root = nearestCheckout(env, dir); r.Root == "" {
 		return nil, nil
 	}
-	if r.git, err = newGit(ctx, env); err != nil {
+	if r.git, err = p.newGit(ctx, env); err != nil {
 		return nil, err
 	}
 	if lent == nil {
@@ -113,8 +118,16 @@ func (r *Repo) locate(ctx context.Context) (found bool, err error) {
 	if err != nil || bare == "true" {
 		return false, err
 	}
-	r.gitDir = gitDir
-	r.commonDir, err = g.line(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir")
+	r.gitDir, r.commonDir = gitDir, gitDir
+	text, err := os.ReadFile(filepath.Join(gitDir, "commondir"))
+	if err != nil {
+		return isMissing(err), unlessMissing(err)
+	}
+	common := strings.TrimRight(string(text), "\r\n")
+	if !filepath.IsAbs(common) {
+		common = gitDir + "/" + common
+	}
+	r.commonDir, err = filepath.EvalSymlinks(common)
 	return err == nil, err
 }
 
@@ -166,7 +179,12 @@ func (r *Repo) at(gitDir string) git {
 }
 
 // home is the pool's folder for this repository.
-func (r *Repo) home() string { return filepath.Join(r.pool.dir, shortHash(r.commonDir)) }
+func (r *Repo) home() string {
+	if r.isShadow() {
+		return filepath.Dir(r.commonDir)
+	}
+	return filepath.Join(r.pool.dir, shortHash(r.commonDir))
+}
 
 func shortHash(text string) string {
 	sum := sha256.Sum256([]byte(text))
@@ -195,61 +213,4 @@ func checkHolder(name string) error {
 		return fmt.Errorf("holder %q: use 1 to 100 letters, digits, - and _", name)
 	}
 	return nil
-}
-
-// Keep durably holds both commits of c on refs under refs/deputy/<holder>/.
-func (r *Repo) Keep(ctx context.Context, holder string, c Change) error {
-	if err := errors.Join(checkHolder(holder), c.check()); err != nil {
-		return err
-	}
-	return r.keep(ctx, holder, c.Base, c.Result)
-}
-
-// keep names each ref after its commit, so that none is ever overwritten.
-func (r *Repo) keep(ctx context.Context, holder string, commits ...string) error {
-	var script strings.Builder
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(commits))) {
-		fmt.Fprintf(&script, "update refs/deputy/%s/%s %s\n", holder, id, id)
-	}
-	return r.updateRefs(ctx, script.String())
-}
-
-// Forget deletes a holder's refs, after which git may prune its work. It
-// refuses while the holder has a worktree.
-func (r *Repo) Forget(ctx context.Context, holder string) error {
-	if err := checkHolder(holder); err != nil {
-		return err
-	}
-	held, err := r.slotOf(holder)
-	if err != nil {
-		return err
-	}
-	if held != nil {
-		return fmt.Errorf("%s still holds the worktree %s; release it first", holder, held.Dir)
-	}
-	return r.forget(ctx, holder)
-}
-
-func (r *Repo) forget(ctx context.Context, holder string, except ...string) error {
-	refs, err := r.at(r.commonDir).line(ctx, "for-each-ref", "--format=%(refname)", "refs/deputy/"+holder+"/")
-	var script strings.Builder
-	for ref := range strings.FieldsFuncSeq(refs, func(r rune) bool { return r == '\n' }) {
-		if !slices.Contains(except, filepath.Base(ref)) {
-			fmt.Fprintf(&script, "delete %s\n", ref)
-		}
-	}
-	if script.Len() == 0 || err != nil {
-		return err
-	}
-	return r.updateRefs(ctx, script.String())
-}
-
-// updateRefs does not follow symbolic refs, which a child could aim at a branch.
-func (r *Repo) updateRefs(ctx context.Context, script string) error {
-	g, err := r.at(r.commonDir).withoutNamedHooks(ctx)
-	if err != nil {
-		return err
-	}
-	return g.withConfig("core.packedRefsTimeout=10000", "core.filesRefLockTimeout=10000").
-		withInput(script).run(ctx, "update-ref", "--no-deref", "--stdin")
 }

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,31 +11,6 @@ import (
 	"syscall"
 	"time"
 )
-
-// Snapshot returns a commit of what the user sees, uncommitted and untracked
-// files included: HEAD itself if that is the same, else a child of HEAD. A file
-// that cannot be read keeps its staged content, or is left out.
-func (r *Repo) Snapshot(ctx context.Context) (string, error) {
-	unlock, err := r.lock(ctx, r.applyName(), syscall.LOCK_SH)
-	if err != nil {
-		return "", err
-	}
-	defer unlock()
-	s, err := r.open(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer s.close()
-	head, err := r.Head(ctx)
-	if err != nil {
-		return "", err
-	}
-	v, err := s.scanCheckout(ctx, nil)
-	if err != nil {
-		return "", err
-	}
-	return s.commitIfNew(ctx, v.tree, head, "Uncommitted work")
-}
 
 // A view is a folder read into a private index.
 type view struct {
@@ -45,26 +21,38 @@ type view struct {
 	nested   []string        // repositories whose files were taken as ordinary ones
 	problems []string        // what could not be read
 
+	survey
 	index   string
-	entries []entry // as the index first listed them, in path order
-	leave   func(path string) bool
+	entries []entry         // as the index first listed them, in path order
 	pending map[string]bool // paths to read from the folder
 	doubted map[string]bool
 	edits   []string // records for update-index --index-info
 	noID    string
 }
 
-func (s *session) scanCheckout(ctx context.Context, also []string) (*view, error) {
-	return s.scan(ctx, s.repo.Root, filepath.Join(s.repo.gitDir, "index"), also, func(string) bool { return false })
+// A survey says what a scan reads.
+type survey struct {
+	folder, from string   // the folder, and the index that knows its files
+	also         []string // read even if ignored
+	only         bool     // read nothing but those
+	leave        func(path string) bool
+	origin       string // the checkout for which links into folder stand, if any
 }
 
-// scan reads the files of dir that are in index, in also, or neither ignored
-// nor picked by leave. It does the work of git add, which would run git inside
+func (s *session) scanCheckout(ctx context.Context, also []string) (*view, error) {
+	if s.repo.isShadow() {
+		return s.scanPlain(ctx, also)
+	}
+	return s.scan(ctx, survey{folder: s.repo.Root, from: filepath.Join(s.repo.gitDir, "index"), also: also})
+}
+
+// scan reads the files that are in the index, in also, or neither ignored nor
+// picked by leave. It does the work of git add, which would run git inside
 // nested repositories and stop at the first unreadable file.
-func (s *session) scan(ctx context.Context, dir, index string, also []string, leave func(string) bool) (v *view, err error) {
+func (s *session) scan(ctx context.Context, what survey) (v *view, err error) {
 	for range 3 { // git fails when a file shrinks or vanishes as it reads
-		v = &view{s: s, leave: leave, sparse: map[string]bool{}, doubted: map[string]bool{}, pending: setOf(also), noID: s.noID()}
-		if err = v.read(ctx, dir, index); err == nil || ctx.Err() != nil {
+		v = &view{s: s, survey: what, sparse: map[string]bool{}, doubted: map[string]bool{}, pending: setOf(what.also), noID: s.noID()}
+		if err = v.read(ctx); err == nil || ctx.Err() != nil {
 			break
 		}
 	}
@@ -86,15 +74,19 @@ func setOf(items []string) map[string]bool {
 	return set
 }
 
-func (v *view) read(ctx context.Context, dir, index string) error {
-	g, private, err := v.s.borrowIndex(index)
+func (v *view) read(ctx context.Context) error {
+	g, private, err := v.s.borrowIndex(v.from)
 	if err != nil {
 		return err
 	}
 	var warnings strings.Builder
-	v.git, v.index = g.withTree(dir), private
+	v.git, v.index = g.withTree(v.folder), private
 	v.stderr = &warnings
-	for _, step := range []func(context.Context) error{v.doubtIndex, v.findChanged, v.findUntracked, v.store} {
+	steps := []func(context.Context) error{v.doubtIndex, v.findChanged, v.findUntracked, v.store}
+	if v.only {
+		steps = []func(context.Context) error{v.dropUnasked, v.store}
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -183,7 +175,7 @@ func (v *view) findUntracked(ctx context.Context) error {
 		for _, path := range paths {
 			dir, isRepository := strings.CutSuffix(path, "/")
 			switch {
-			case v.leave(dir):
+			case v.leave != nil && v.leave(dir):
 			case !isRepository:
 				v.pending[path] = true
 			case !slices.Contains(v.nested, dir) && !v.isOwnWorktree(dir):
@@ -200,7 +192,7 @@ func (v *view) findUntracked(ctx context.Context) error {
 }
 
 func (v *view) store(ctx context.Context) error {
-	var readable []string
+	var readable, links []string
 	for _, path := range slices.Sorted(maps.Keys(v.pending)) {
 		info, err := lstatIn(v.dir, path)
 		if err == nil && info.Mode().IsRegular() {
@@ -211,7 +203,9 @@ func (v *view) store(ctx context.Context) error {
 		case err != nil && !isMissing(err):
 			v.problems = append(v.problems, path+": "+err.Error())
 		case err == nil && (info.Mode().IsRegular() || isLink(info)):
-			readable = append(readable, path)
+			if readable = append(readable, path); isLink(info) {
+				links = append(links, path)
+			}
 		case err == nil && info.IsDir() && !hasFiles(v.dir, path): // perhaps a submodule that is not checked out
 		default:
 			v.drop(path)
@@ -220,7 +214,7 @@ func (v *view) store(ctx context.Context) error {
 	if err := v.flush(ctx); err != nil {
 		return err
 	}
-	return v.feed(ctx, readable, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+	return errors.Join(v.feed(ctx, readable, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"), v.leadLinksBack(ctx, links))
 }
 
 // reread puts an entry back without its flags or times, so that git reads the file.

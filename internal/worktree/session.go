@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -29,23 +30,14 @@ type session struct {
 }
 
 func (r *Repo) open(ctx context.Context) (*session, error) {
-	if r.Holder != "" {
-		if sl, err := r.pool.slotAround(r.Root); err != nil || sl.Holder != r.Holder {
-			return nil, errors.Join(err, fmt.Errorf("%s no longer holds the worktree %s", r.Holder, r.Root))
-		}
+	if _, err := r.lentSlot(); err != nil {
+		return nil, err
 	}
-	listed, err := r.at(r.settingsDir()).records(ctx, "config", "--list", "-z")
+	settings, err := r.settings.get(r.settingsDir(), func() (map[string]string, error) { return r.readSettings(ctx) })
 	if err != nil {
 		return nil, err
 	}
-	s := &session{repo: r, settings: map[string]string{}}
-	for _, entry := range listed {
-		key, value, hasValue := strings.Cut(entry, "\n")
-		if !hasValue {
-			value = "true"
-		}
-		s.settings[key] = value
-	}
+	s := &session{repo: r, settings: settings}
 	if s.scratch, err = os.MkdirTemp(filepath.Join(r.pool.dir, scratchFolder), ""); err != nil {
 		return nil, err
 	}
@@ -55,10 +47,40 @@ func (r *Repo) open(ctx context.Context) (*session, error) {
 	}
 	s.git = r.git.withTree(r.Root).withEnv("GIT_DIR="+s.scratch, "GIT_OBJECT_DIRECTORY="+filepath.Join(r.commonDir, "objects"),
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull).
-		withConfig("core.safecrlf=false", "core.quotePath=false", "core.splitIndex=false", "core.untrackedCache=false", "checkout.workers=0")
+		withConfig("core.safecrlf=false", "core.quotePath=false", "core.splitIndex=false", "core.untrackedCache=false",
+			fmt.Sprint("checkout.workers=", max(1, runtime.NumCPU()/2))) // with one for each core, they mostly contend
 	s.env = environ.Without(s.env, "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS")
 	s.copySettings()
 	return s, nil
+}
+
+// lentSlot returns nil for a checkout that is not the pool's, and an error for
+// one that has changed hands since Find.
+func (r *Repo) lentSlot() (*slot, error) {
+	if r.Holder == "" {
+		return nil, nil
+	}
+	sl, err := r.pool.slotAround(r.Root)
+	if err != nil || sl.Holder != r.Holder {
+		return nil, errors.Join(err, fmt.Errorf("%s no longer holds the worktree %s", r.Holder, r.Root))
+	}
+	return sl, nil
+}
+
+func (r *Repo) readSettings(ctx context.Context) (map[string]string, error) {
+	if r.isShadow() {
+		return map[string]string{"core.excludesfile": os.DevNull, "core.attributesfile": os.DevNull}, nil
+	}
+	listed, err := r.at(r.settingsDir()).records(ctx, "config", "--list", "-z")
+	settings := map[string]string{}
+	for _, entry := range listed {
+		key, value, hasValue := strings.Cut(entry, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		settings[key] = value
+	}
+	return settings, err
 }
 
 // settingsDir falls back for a linked worktree whose git directory is gone.
@@ -196,7 +218,9 @@ func (s *session) treeOf(ctx context.Context, commit string) (string, error) {
 	if commit == "" {
 		return s.line(ctx, "mktree")
 	}
-	tree, err := s.line(ctx, "rev-parse", "--quiet", "--verify", commit+"^{tree}")
+	tree, err := s.repo.trees.get(commit, func() (string, error) {
+		return s.line(ctx, "rev-parse", "--quiet", "--verify", commit+"^{tree}")
+	})
 	if saidNo(err) {
 		return "", fmt.Errorf("commit %s is not in the repository at %s", commit, s.repo.Root)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,16 +19,27 @@ type slot struct {
 	Stem      string // of its own files, which lie beside the worktree's parent
 	Dir       string
 	CommonDir string
-	Holder    string   // "" when free
-	Past      []string // recent holders, latest last
+	Holder    string             // "" when free
+	Past      []string           // recent holders, latest last
+	Left      map[string]parting // by those holders
 	Released  time.Time
 
 	Ready  bool // filled, so from now on it may hold work
 	SetUp  bool
+	Origin string // the checkout that it stands for
 	Subdir string
 	Head   string
-	Change Change // Result is the last capture
-	Astray bool   // Reset took the files away from Result
+	Change Change   // Result is the last capture
+	Astray bool     // how the files differ from Result is not work
+	Links  []string // those that fill led into the worktree
+	Forced []string // work even if ignored, though the pool's index may lack them
+	Index  stamp    // of the holder's index, as it was handed over
+}
+
+// A parting is the last capture of a holder that gave a worktree back.
+type parting struct {
+	Change Change
+	At     time.Time
 }
 
 const (
@@ -70,14 +82,31 @@ func (p *Pool) Holdings() ([]Holding, error) {
 	return holdings, err
 }
 
+// Left returns the Change with which a recent holder last released a worktree, if any.
+func (p *Pool) Left(holder string) (Change, error) {
+	slots, err := p.allSlots()
+	var last parting
+	for _, sl := range slots {
+		if left := sl.Left[holder]; left.At.After(last.At) {
+			last = left
+		}
+	}
+	return last.Change, err
+}
+
 func (p *Pool) heldSlots() ([]*slot, error) {
+	slots, err := p.allSlots()
+	return slices.DeleteFunc(slots, func(sl *slot) bool { return sl.Holder == "" }), err
+}
+
+func (p *Pool) allSlots() ([]*slot, error) {
 	homes, err := filesEnding(p.dir, "")
-	var held []*slot
+	var all []*slot
 	for _, home := range homes {
 		slots, loadErr := loadSlots(home)
-		held, err = append(held, slots...), errors.Join(err, loadErr)
+		all, err = append(all, slots...), errors.Join(err, loadErr)
 	}
-	return slices.DeleteFunc(held, func(sl *slot) bool { return sl.Holder == "" }), err
+	return all, err
 }
 
 // slotAround returns the slot whose worktree holds dir, if any.
@@ -136,12 +165,13 @@ func (r *Repo) claim(ctx context.Context, spec Spec) (*slot, error) {
 		return chosen, nil
 	}
 	untouched := slices.Index(chosen.Past, spec.Holder) == len(chosen.Past)-1 && chosen.Change == spec.Change
-	if !chosen.Ready || !untouched || !exists(chosen.Dir) {
+	if !chosen.Ready || !untouched || chosen.Origin != r.Root || !exists(chosen.Dir) {
 		chosen.Ready, chosen.SetUp, chosen.Astray, chosen.Change = false, false, false, spec.Change
+		chosen.Forced = nil
 	}
 	past := append(slices.DeleteFunc(chosen.Past, func(name string) bool { return name == spec.Holder }), spec.Holder)
 	chosen.Holder, chosen.Head, chosen.Past = spec.Holder, spec.Head, past[max(0, len(past)-pastHolders):]
-	chosen.Subdir = r.Subdir
+	chosen.Origin, chosen.Subdir = r.Root, r.Subdir
 	return chosen, chosen.save()
 }
 
@@ -155,6 +185,13 @@ func (s *session) free(ctx context.Context, sl *slot) error {
 	defer unlock()
 	if err := errors.Join(removeAll(sl.gitDir()), removeAll(filepath.Join(sl.Dir, ".git"))); err != nil {
 		return err
+	}
+	if sl.Ready {
+		if sl.Left == nil {
+			sl.Left = map[string]parting{}
+		}
+		maps.DeleteFunc(sl.Left, func(holder string, _ parting) bool { return !slices.Contains(sl.Past, holder) })
+		sl.Left[sl.Holder] = parting{sl.Change, time.Now()}
 	}
 	sl.Holder, sl.Released = "", time.Now()
 	if err := sl.save(); err != nil {
@@ -181,6 +218,10 @@ func (s *session) register(ctx context.Context, sl *slot) error {
 			return err
 		}
 	}
+	// Or the holder would commit them. Git refuses a link that Head lacks.
+	for _, link := range sl.Links {
+		_ = g.run(ctx, "update-index", "--assume-unchanged", "--", link)
+	}
 	unlock, err := s.repo.lockSlots(ctx) // git fails when it sees another's half-made worktree
 	if err != nil {
 		return err
@@ -199,8 +240,10 @@ func (s *session) register(ctx context.Context, sl *slot) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(filepath.Join(sl.gitDir(), "gitdir"), []byte(sl.Dir+"/.git\n"), 0o666),
+	err = errors.Join(os.WriteFile(filepath.Join(sl.gitDir(), "gitdir"), []byte(sl.Dir+"/.git\n"), 0o666),
 		copyFile(index, filepath.Join(sl.gitDir(), "index")), sl.writeGitFile())
+	sl.Index = stampAt(sl.gitDir(), "index")
+	return err
 }
 
 func (sl *slot) writeGitFile() error {

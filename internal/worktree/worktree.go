@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 )
 
 // A Spec asks for a worktree.
@@ -86,7 +87,7 @@ func (p *Pool) Reopen(ctx context.Context, env []string, holder string) (*Worktr
 	if !exists(sl.CommonDir) {
 		return nil, fmt.Errorf("the repository %s is gone; take what you need from %s", sl.CommonDir, sl.Dir)
 	}
-	g, err := newGit(ctx, env)
+	g, err := p.newGit(ctx, env)
 	if err != nil {
 		return nil, err
 	}
@@ -127,6 +128,11 @@ func (w *Worktree) move(ctx context.Context, s *session, spec Spec) error {
 	if _, err := w.capture(ctx, s); err != nil {
 		return err
 	}
+	arriving, err := s.differing(ctx, w.slot.Change.Result, spec.Change.Result)
+	if err != nil {
+		return err
+	}
+	w.slot.force(slices.DeleteFunc(arriving, func(path string) bool { return !isSafePath(path) }))
 	w.slot.Change, w.slot.Head, w.slot.Astray = spec.Change, spec.Head, true
 	if err := errors.Join(removeAll(w.slot.gitDir()), w.slot.save()); err != nil {
 		return err
@@ -186,6 +192,17 @@ func (w *Worktree) Reset(ctx context.Context, commit string) error {
 			return err
 		}
 	}
+	if err := w.checkOut(ctx, s, commit, paths); err != nil {
+		return err
+	}
+	w.slot.Astray = commit != w.slot.Change.Result
+	return errors.Join(w.slot.makeSubdir(), w.slot.save())
+}
+
+func (w *Worktree) checkOut(ctx context.Context, s *session, commit string, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
 	g, err := s.indexOf(ctx, commit)
 	if err != nil {
 		return err
@@ -193,8 +210,16 @@ func (w *Worktree) Reset(ctx context.Context, commit string) error {
 	if err := g.withTree(w.Dir).feed(ctx, paths, "checkout-index", "--force", "-z", "--stdin"); err != nil {
 		return err
 	}
-	w.slot.Astray = commit != w.slot.Change.Result
-	return errors.Join(w.slot.makeSubdir(), w.slot.save())
+	_, err = w.slot.leadLinksIn(paths)
+	return err
+}
+
+// Files lists what a Change changes, even if the checkout is gone.
+func (w *Worktree) Files(ctx context.Context, c Change) ([]File, error) { return w.repo.Files(ctx, c) }
+
+// excludeApplies keeps others' work from arriving between a capture and what follows it.
+func (w *Worktree) excludeApplies(ctx context.Context) (unlock func(), err error) {
+	return w.repo.lock(ctx, applyNameOf(w.Dir), syscall.LOCK_SH)
 }
 
 func (w *Worktree) openFor(ctx context.Context, c Change) (*session, error) {

@@ -119,7 +119,7 @@ func TestRestart(t *testing.T) {
 	equal(t, "reopened after release", must(w.pool().Reopen(t.Context(), w.env, "task")), nil)
 	w.git(w.root, "gc", "-q", "--prune=now")
 	equal(t, "kept", w.git(w.root, "show", c.Base+":f", c.Result+":f"), "1uncaptured")
-	check(w.repo().Keep(t.Context(), "task2", Change{c.Base, c.Base}))
+	check(w.repo().keep(t.Context(), "task2", c.Base))
 	check(w.repo().Forget(t.Context(), "task"))
 	equal(t, "refs", w.git(w.root, "for-each-ref", "--format=%(refname)", "refs/deputy"), "refs/deputy/task2/"+c.Base)
 }

@@ -91,7 +91,7 @@ func (a *applier) planMoves(ctx context.Context, target string) ([]*move, error)
 
 // prepare stages every move, and then saves the journal.
 func (a *applier) prepare(ctx context.Context, root *os.Root, j *journal, target string, moves []*move) error {
-	j.Stage = stagePrefix + rand.Text()[:12]
+	j.Stage = a.s.repo.ownStagePrefix() + rand.Text()[:12]
 	err := errors.Join(root.Mkdir(j.Stage, 0o700), root.WriteFile(j.Stage+"/.gitignore", []byte("*\n"), 0o600),
 		root.Mkdir(j.Stage+"/new", 0o700), root.Mkdir(j.Stage+"/old", 0o700))
 	if err != nil {

@@ -8,23 +8,71 @@ import (
 
 // Host is what an adapter needs from above. It is safe for concurrent use.
 type Host interface {
-	// Start starts the agent's process.
+	// Start starts the agent's process, or a server that it needs. The process
+	// keeps the network, and writes only what the task may.
 	Start(Command) (*proc.Process, error)
+	// StartTool starts a command for the model, once Permit has allowed an
+	// [ActionCommand] for it. opened is that decision's. If the command fails
+	// as if blocked, its Stdout ends with how to ask for more. Close Stdout
+	// when the command has ended.
+	StartTool(command Command, opened Opening) (*proc.Process, error)
+	// Shell returns what confines the commands that the agent's program starts
+	// by itself, or nil if they are not to be confined.
+	Shell(ShellOptions) (Shell, error)
 	// Emit records an event. It may end the turn's context before it returns,
 	// as when a usage event exhausts a budget.
 	Emit(Event)
-	// Permit decides whether the agent may do something. It can block for
-	// minutes while someone is asked, so an adapter keeps reading meanwhile,
-	// and ends ctx if the agent withdraws the question.
+	// Permit decides whether the agent may do something. What lies within the
+	// task's access is allowed at once. For the rest it can block for minutes
+	// while someone is asked, so an adapter keeps reading meanwhile, and ends
+	// ctx if the agent withdraws the question.
 	Permit(ctx context.Context, action Action) Decision
+	// Allows reports whether Permit would allow the action without asking.
+	Allows(Action) bool
 }
 
-// Command is an agent's program.
+// Opaque is an [Adapter] whose program puts nothing to [Host.Permit], and so
+// can run only where the kernel confines the whole of it.
+type Opaque interface {
+	Adapter
+	Opaque()
+}
+
+// Command is a program to start.
 type Command struct {
 	// Args[0] is looked up on Env's PATH.
 	Args []string
 	Dir  string
 	Env  []string
+	// Mediated has [Host.Start] leave the program itself unconfined. Its adapter
+	// must put every tool call to [Host.Permit], and have every command run
+	// through [Host.StartTool] or [Host.Shell].
+	Mediated bool
+}
+
+// ShellOptions describe a [Shell].
+type ShellOptions struct {
+	// Program is the absolute path of the real shell.
+	Program string
+	// PassThrough lists programs, each an absolute path and its arguments, that run unconfined.
+	PassThrough [][]string
+	// Evaluated says that the agent's program wraps each command in a script,
+	// as the one quoted argument of its only eval.
+	Evaluated bool
+}
+
+// Shell is an executable, named bash, that runs one shell string, or the real
+// shell's own arguments, within the task's access.
+type Shell interface {
+	Path() string
+	// Shims is a folder to put first on the PATH of the agent's program. It
+	// confines the program's own calls of git, which runs what a repository names.
+	Shims() string
+	// Expect prepares for one run of a command that [Host.Permit] has allowed,
+	// with that decision's opening. Call done when it has ended or will not come.
+	Expect(command string, opened Opening) (done func(), err error)
+	// Hint returns how to ask for more if a failed command's output reads as if it was blocked, or else "".
+	Hint(output string) string
 }
 
 // ActionKind classes what an agent wants to do.
@@ -32,11 +80,17 @@ type ActionKind string
 
 // The kinds of action.
 const (
+	// ActionRead reads the files, or lists the folders, in Paths. It says
+	// nothing of what lies below a folder: try each file with [Host.Allows].
+	ActionRead ActionKind = "read"
 	// ActionWrite changes the files in Paths.
 	ActionWrite ActionKind = "write"
-	// ActionCommand runs the shell command in Text.
+	// ActionCommand runs the shell command in Text. It asks for more than the
+	// task's access with Allow and Paths, or with a first line in Text such as
+	// "# deputy-allow: network /some/folder".
 	ActionCommand ActionKind = "command"
 	// ActionNetwork fetches the address, or searches for the words, in Text.
+	// A redirect to another host or port is another action.
 	ActionNetwork ActionKind = "network"
 	// ActionQuestion asks the caller the question in Text.
 	ActionQuestion ActionKind = "question"
@@ -46,17 +100,32 @@ const (
 
 // Action is something that an agent asks leave to do.
 type Action struct {
-	Kind  ActionKind `json:"kind"`
-	Tool  string     `json:"tool,omitempty"`
-	Text  string     `json:"text,omitempty"`
-	Paths []string   `json:"paths,omitempty"`
+	Kind ActionKind `json:"kind"`
+	Tool string     `json:"tool,omitempty"`
+	Text string     `json:"text,omitempty"`
+	// Paths are absolute, or relative to [Spec.Dir].
+	Paths []string `json:"paths,omitempty"`
+	// Allow holds "network", "git" or local services such as "localhost:5432", for a command.
+	Allow []string `json:"allow,omitempty"`
 	// Reason is the agent's own justification, if it gave one.
 	Reason string `json:"reason,omitempty"`
+	// MustAsk puts the action to the caller even if the task's access covers it.
+	MustAsk bool `json:"-"`
 }
 
-// Decision answers an [Action]. Message is for the agent to read: the answer
-// to a question, or the reason for a refusal.
+// Opening is what one command gets beyond the task's access. The zero value is nothing.
+type Opening struct {
+	Allow, Paths []string
+}
+
+// Decision answers an [Action].
 type Decision struct {
-	Allow   bool
+	Allow bool
+	// Message is for the agent to read: the answer to a question, or the reason for a refusal.
 	Message string
+	// Paths are those of an allowed read or write, in order, absolute and free
+	// of symbolic links. Use these, and follow no link that has appeared since.
+	Paths []string
+	// Opened goes with an allowed command.
+	Opened Opening
 }

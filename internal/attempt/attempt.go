@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"deputy/internal/access"
 	"deputy/internal/config"
 	"deputy/internal/home"
 	"deputy/internal/outcome"
@@ -95,6 +96,9 @@ type Attempt struct {
 	workspace  *workspace
 	product    outcome.Product
 	turns      int
+	// policy is the one among policies that is for the agent's own workspace.
+	policy   *access.Policy
+	policies map[*workspace]*access.Policy
 
 	mu sync.Mutex
 	// offered is the id that the runtime gave; it becomes plan.Agent.Conversation when the model first responds.
@@ -105,7 +109,7 @@ type Attempt struct {
 
 // New returns an attempt that can take messages at once.
 func (m Machine) New(plan Plan, supervisor Supervisor) *Attempt {
-	a := &Attempt{Machine: m, plan: plan, supervisor: supervisor, redact: secretsOf(plan.Agent.Env)}
+	a := &Attempt{Machine: m, plan: plan, supervisor: supervisor, redact: secretsOf(plan.Agent.Env), policies: map[*workspace]*access.Policy{}}
 	a.inbox.add(plan.Messages...)
 	a.inbox.countAsTried()
 	return a
@@ -127,6 +131,9 @@ func (a *Attempt) Run(ctx context.Context) Outcome {
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
+	}
+	for _, policy := range a.policies {
+		policy.Close()
 	}
 	if closeErr := a.workspace.close(context.WithoutCancel(ctx), &a.product); closeErr != nil && err == nil {
 		err = classed(WorkspaceFailed, closeErr)
@@ -154,7 +161,10 @@ func (a *Attempt) prepare(ctx context.Context) error {
 		return classed(WorkspaceFailed, err)
 	}
 	a.plan.Note = paragraphs(a.plan.Note, a.workspace.orientation(), conflictNote(conflicts))
-	a.plan.Agent.Dir, a.plan.Agent.Scratch = a.workspace.dir, a.scratch()
+	if a.policy, err = a.policyFor(a.workspace); err != nil {
+		return classed(WorkspaceFailed, err)
+	}
+	a.plan.Agent.Dir, a.plan.Agent.Scratch, a.plan.Agent.Env = a.workspace.dir, a.scratch(), a.policy.Env(a.plan.Agent.Env)
 	if err := a.supervisor.Prepared(a.workspace.dir, a.workspace.commits); err != nil {
 		return err
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"os/exec"
 
+	"deputy/internal/access"
 	"deputy/internal/runtimes"
-	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/proc"
 )
@@ -18,13 +18,52 @@ func (a *Attempt) Start(command runner.Command) (*proc.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.launch(&exec.Cmd{Path: path, Args: command.Args, Dir: command.Dir, Env: command.Env}, a.plan.TaskID)
+	cmd := &exec.Cmd{Path: path, Args: command.Args, Dir: command.Dir, Env: command.Env}
+	if command.Mediated {
+		return a.launch(cmd, a.plan.TaskID)
+	}
+	return a.policy.Start(cmd, access.Agent, runner.Opening{}, a.asTask)
+}
+
+// StartTool implements [runner.Host].
+func (a *Attempt) StartTool(command runner.Command, opened runner.Opening) (*proc.Process, error) {
+	return a.policy.StartTool(command, opened, a.asTask)
+}
+
+// Shell implements [runner.Host].
+func (a *Attempt) Shell(options runner.ShellOptions) (runner.Shell, error) {
+	return a.policy.Shell(options)
+}
+
+// Permit implements [runner.Host].
+func (a *Attempt) Permit(ctx context.Context, action runner.Action) runner.Decision {
+	return a.policy.Permit(ctx, action, a.ask)
+}
+
+// Allows implements [runner.Host].
+func (a *Attempt) Allows(action runner.Action) bool { return a.policy.Allows(action) }
+
+func (a *Attempt) ask(ctx context.Context, action runner.Action) runner.Decision {
+	defer a.Hold()()
+	action.Text, action.Reason = a.redact.Replace(action.Text), a.redact.Replace(action.Reason)
+	return a.supervisor.Ask(ctx, action)
 }
 
 // startShell starts a check or set-up command. It has no label, so it cannot act as the task.
 func (a *Attempt) startShell(w *workspace, dir, command string) (*proc.Process, error) {
-	return a.launch(&exec.Cmd{Path: "/bin/sh", Args: []string{"sh", "-c", command}, Dir: dir, Env: w.env}, "")
+	use := access.Check
+	if a.plan.Config.Worktree.Setup != "" && w.tree != nil && w.tree.NeedsSetup() {
+		use = access.SetUp
+	}
+	policy, err := a.policyFor(w)
+	if err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{Path: "/bin/sh", Args: []string{"sh", "-c", command}, Dir: dir, Env: w.env}
+	return policy.Start(cmd, use, runner.Opening{}, func(cmd *exec.Cmd) (*proc.Process, error) { return a.launch(cmd, "") })
 }
+
+func (a *Attempt) asTask(cmd *exec.Cmd) (*proc.Process, error) { return a.launch(cmd, a.plan.TaskID) }
 
 func (a *Attempt) launch(cmd *exec.Cmd, label string) (*proc.Process, error) {
 	p, err := a.Family.Start(cmd, label)
@@ -34,16 +73,21 @@ func (a *Attempt) launch(cmd *exec.Cmd, label string) (*proc.Process, error) {
 	return p, err
 }
 
-// Permit implements [runner.Host].
-func (a *Attempt) Permit(ctx context.Context, action runner.Action) runner.Decision {
-	if a.plan.Settings.Access == profiles.Full && action.Kind != runner.ActionQuestion {
-		return runner.Decision{Allow: true}
+// policyFor returns the policy for the task's own workspace, or for the one in which a check is tried without its changes.
+func (a *Attempt) policyFor(w *workspace) (*access.Policy, error) {
+	if policy := a.policies[w]; policy != nil {
+		return policy, nil
 	}
-	return a.ask(ctx, action)
-}
-
-func (a *Attempt) ask(ctx context.Context, action runner.Action) runner.Decision {
-	defer a.Hold()()
-	action.Text, action.Reason = a.redact.Replace(action.Text), a.redact.Replace(action.Reason)
-	return a.supervisor.Ask(ctx, action)
+	scope := access.ScopeOf(a.Home, w.env, a.plan.Settings, a.plan.Config, a.plan.Kind, a.plan.Place.Dir)
+	scope.Dir, scope.Root, scope.Scratch = w.dir, w.root, a.scratch()
+	if w.tree != nil {
+		scope.Git = w.tree.GitPaths()
+	} else if w.repo != nil {
+		scope.Git = w.repo.GitPaths()
+	}
+	policy, err := access.Open(scope)
+	if err == nil {
+		a.policies[w] = policy
+	}
+	return policy, err
 }

@@ -21,6 +21,8 @@ type ShellOptions struct {
 	// which the calling program writes its commands.
 	Program string
 	Rules   Rules
+	// Env holds NAME=value entries to set for confined commands.
+	Env []string
 	// PassThrough lists programs, each an absolute path and its arguments, that
 	// run outside the command layer. A string matches if it is exactly those
 	// words, however quoted; the words are then run with no shell.
@@ -61,7 +63,7 @@ func (m Machine) WriteShell(dir string, options ShellOptions) (*Shell, error) {
 		return nil, err
 	}
 	s := &Shell{machine: m, dir: dir, state: wrapper.ShellState{
-		Program: options.Program, PassThrough: options.PassThrough, Evaluated: options.Evaluated,
+		Program: options.Program, PassThrough: options.PassThrough, Evaluated: options.Evaluated, Env: options.Env,
 	}}
 	if err := s.SetRules(options.Rules); err != nil {
 		return nil, err

@@ -84,7 +84,7 @@ func launch(program []string, spec runner.Spec) (runner.Command, error) {
 	for name, value := range variables() {
 		env = environ.With(env, name+"="+value)
 	}
-	return runner.Command{Args: args, Dir: spec.Dir, Env: env}, errors.Join(append(problems, err)...)
+	return runner.Command{Args: args, Dir: spec.Dir, Env: env, Mediated: true}, errors.Join(append(problems, err)...)
 }
 
 func mcpConfig(servers []runner.Server) ([]byte, error) {

@@ -69,7 +69,7 @@ func (a Adapter) start(ctx context.Context, spec runner.Spec, host runner.Host, 
 	// The end of its log goes into error messages. Codex gives its commands this variable anyway.
 	env := environ.With(spec.Env, "NO_COLOR=1")
 	var err error
-	if agent.conn, err = duplex.Start(host, runner.Command{Args: args, Dir: spec.Dir, Env: env}, agent.handle); err != nil {
+	if agent.conn, err = duplex.Start(host, runner.Command{Args: args, Dir: spec.Dir, Env: env, Mediated: true}, agent.handle); err != nil {
 		return nil, err
 	}
 	if err := agent.greet(ctx); err != nil {

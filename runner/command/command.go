@@ -19,6 +19,9 @@ type Adapter struct {
 // Traits implements [runner.Adapter].
 func (a Adapter) Traits() runner.Traits { return runner.Traits{Program: a.Command[0]} }
 
+// Opaque implements [runner.Opaque].
+func (Adapter) Opaque() {}
+
 // Open implements [runner.Adapter]. The model, if any, is passed as DEPUTY_MODEL.
 func (a Adapter) Open(_ context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
 	env := environ.Without(spec.Env, "DEPUTY_MODEL")

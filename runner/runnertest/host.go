@@ -4,6 +4,7 @@
 package runnertest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -13,19 +14,25 @@ import (
 	"sync"
 	"testing"
 
+	"deputy/internal/access"
+	"deputy/internal/config"
 	"deputy/internal/environ"
+	"deputy/internal/home"
+	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/proc"
 )
 
-// Host is a [runner.Host] that starts real processes and records what it is told.
+// Host is a [runner.Host] that starts real processes under the real policy, and records what it is told.
 type Host struct {
 	// OnEvent, if set, sees each event before Emit returns.
 	OnEvent func(runner.Event)
-	// Decide, if set, answers Permit. Otherwise all is refused.
+	// Decide, if set, answers what the policy puts to the caller. Otherwise all is refused.
 	Decide func(context.Context, runner.Action) runner.Decision
 
+	t      testing.TB
 	family *proc.Family
+	policy *access.Policy
 
 	mu       sync.Mutex
 	events   []runner.Event
@@ -35,12 +42,42 @@ type Host struct {
 
 // NewHost returns a host whose processes end with the test.
 func NewHost(t testing.TB) *Host {
-	h := &Host{family: proc.NewFamily(fmt.Sprint(os.Getpid(), t.Name()))}
+	h := &Host{t: t, family: proc.NewFamily(fmt.Sprint(os.Getpid(), t.Name()))}
 	t.Cleanup(h.family.EndAll)
 	return h
 }
 
-// Start implements [runner.Host].
+// Admit gives the host the policy for spec, and returns the spec with which to open an agent.
+func (h *Host) Admit(spec runner.Spec, allow ...string) runner.Spec {
+	h.t.Helper()
+	own, err := home.Home{Dir: h.t.TempDir(), User: cmp.Or(environ.Get(spec.Env, "HOME"), h.t.TempDir())}.Create()
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	scope := access.ScopeOf(own, spec.Env, profiles.Settings{Access: spec.Access, Allow: allow}, config.Config{}, "", spec.Dir)
+	scope.Scratch = spec.Scratch
+	if h.policy, err = access.Open(scope); err != nil {
+		h.t.Fatal(err)
+	}
+	h.t.Cleanup(h.policy.Close)
+	spec.Env = h.policy.Env(spec.Env)
+	return spec
+}
+
+// StartTool implements [runner.Host].
+func (h *Host) StartTool(c runner.Command, opened runner.Opening) (*proc.Process, error) {
+	return h.policy.StartTool(c, opened, func(cmd *exec.Cmd) (*proc.Process, error) { return h.family.Start(cmd, "agent") })
+}
+
+// Shell implements [runner.Host].
+func (h *Host) Shell(options runner.ShellOptions) (runner.Shell, error) {
+	return h.policy.Shell(options)
+}
+
+// Allows implements [runner.Host].
+func (h *Host) Allows(action runner.Action) bool { return h.policy.Allows(action) }
+
+// Start implements [runner.Host], but confines no agent as a whole.
 func (h *Host) Start(c runner.Command) (*proc.Process, error) {
 	path, err := environ.LookPath(c.Env, c.Dir, c.Args[0])
 	if err != nil {
@@ -65,6 +102,10 @@ func (h *Host) Emit(event runner.Event) {
 
 // Permit implements [runner.Host].
 func (h *Host) Permit(ctx context.Context, action runner.Action) runner.Decision {
+	return h.policy.Permit(ctx, action, h.ask)
+}
+
+func (h *Host) ask(ctx context.Context, action runner.Action) runner.Decision {
 	h.mu.Lock()
 	h.actions = append(h.actions, action)
 	h.mu.Unlock()
@@ -81,7 +122,7 @@ func (h *Host) Events(kind runner.EventKind) []runner.Event {
 	return slices.DeleteFunc(slices.Clone(h.events), func(e runner.Event) bool { return e.Kind != kind })
 }
 
-// Actions returns what Permit has been asked so far.
+// Actions returns what has been put to the caller so far.
 func (h *Host) Actions() []runner.Action {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -89,7 +89,7 @@ func (r *Rig) Open() error {
 	}
 	ctx, cancel := r.Context()
 	defer cancel(nil)
-	session, err := r.Adapter.Open(ctx, r.Spec, r.Host)
+	session, err := r.Adapter.Open(ctx, r.Host.Admit(r.Spec), r.Host)
 	if err == nil {
 		r.Session = session
 		r.T.Cleanup(session.Close)

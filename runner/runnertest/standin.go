@@ -175,7 +175,7 @@ func Misbehaviour(t *testing.T, standIn StandIn) {
 func neverAnswers(r *Rig) {
 	ctx, cancel := context.WithTimeoutCause(r.T.Context(), 100*time.Millisecond, errStop)
 	defer cancel()
-	if _, err := r.Adapter.Open(ctx, r.Spec, r.Host); !errors.Is(err, errStop) {
+	if _, err := r.Adapter.Open(ctx, r.Host.Admit(r.Spec), r.Host); !errors.Is(err, errStop) {
 		r.T.Error(err)
 	}
 }

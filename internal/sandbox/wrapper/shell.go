@@ -17,6 +17,7 @@ const ShellFile = "rules.json"
 type ShellState struct {
 	Program     string
 	Evaluated   bool
+	Env         []string
 	Plan        Plan
 	PassThrough [][]string
 	Grants      []Grant
@@ -53,9 +54,9 @@ func runShell(args []string) error {
 	}
 	target := Program{state.Program, append([]string{state.Program}, args...)}
 	if len(args) != 2 || args[0] != "-c" {
-		return state.Plan.run(target)
+		return state.run(state.Plan, target)
 	}
-	words := split(args[1])
+	words := Split(args[1])
 	for _, argv := range state.PassThrough {
 		if slices.Equal(words, argv) {
 			return Program{argv[0], argv}.exec()
@@ -72,9 +73,19 @@ func runShell(args []string) error {
 		if grant.Plan == nil {
 			return target.exec()
 		}
-		return grant.Plan.run(target)
+		return state.run(*grant.Plan, target)
 	}
-	return state.Plan.run(target)
+	return state.run(state.Plan, target)
+}
+
+func (s ShellState) run(plan Plan, target Program) error {
+	for _, entry := range s.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
+	return plan.run(target)
 }
 
 // leavePath lets the command's own scripts find the real bash.
@@ -105,9 +116,9 @@ func evaluated(words []string) string {
 	return words[at+1]
 }
 
-// split cuts a script at unquoted blanks and removes the quoting. It expands
+// Split cuts a script at unquoted blanks and removes the quoting. It expands
 // nothing, and returns nil if a quote is left open.
-func split(script string) []string {
+func Split(script string) []string {
 	var words []string
 	var word []byte
 	var quote byte

@@ -1,0 +1,139 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/url"
+	"path/filepath"
+	"slices"
+
+	"deputy/runner"
+)
+
+// Asker puts an action to the task's caller.
+type Asker func(context.Context, runner.Action) runner.Decision
+
+// A ruling is the policy's own answer. It allows the action unless it has a refusal or must ask.
+type ruling struct {
+	refusal string
+	ask     bool
+	// paths and opened are what an allowed action gets.
+	paths  []string
+	opened runner.Opening
+}
+
+func refuse(format string, args ...any) ruling { return ruling{refusal: fmt.Sprintf(format, args...)} }
+
+// Permit implements [runner.Host]'s. The caller is shown real paths, and all that a command would get.
+func (p *Policy) Permit(ctx context.Context, action runner.Action, ask Asker) runner.Decision {
+	r := p.rule(action)
+	if r.refusal != "" {
+		return runner.Decision{Message: r.refusal}
+	}
+	decision := runner.Decision{Allow: true}
+	if r.ask || action.MustAsk {
+		action.Paths, action.Allow = slices.Concat(r.paths, r.opened.Paths), r.opened.Allow
+		if action.Kind == runner.ActionCommand && !p.full() && !p.confines() {
+			action.Reason = "This machine has no sandbox, so the command would run with all of the user's rights. " + action.Reason
+		}
+		if decision = ask(ctx, action); !decision.Allow {
+			return decision
+		}
+		if now := p.rule(action); action.Kind == runner.ActionWrite && !slices.Equal(now.paths, r.paths) {
+			return runner.Decision{Message: "The path changed while the request was open."}
+		}
+	}
+	decision.Paths, decision.Opened = r.paths, r.opened
+	return decision
+}
+
+// Allows implements [runner.Host]'s.
+func (p *Policy) Allows(action runner.Action) bool {
+	r := p.rule(action)
+	return r.refusal == "" && !r.ask && !action.MustAsk
+}
+
+func (p *Policy) rule(action runner.Action) ruling {
+	switch action.Kind {
+	case runner.ActionRead:
+		return p.ruleOnFiles(action.Paths, p.ruleOnRead)
+	case runner.ActionWrite:
+		return p.ruleOnFiles(action.Paths, p.ruleOnWrite)
+	case runner.ActionCommand:
+		return p.ruleOnCommand(action)
+	case runner.ActionNetwork:
+		return ruling{ask: !p.full() && !p.reaches(action.Text)}
+	}
+	return ruling{ask: !p.full() || action.Kind == runner.ActionQuestion, paths: action.Paths}
+}
+
+func (p *Policy) ruleOnFiles(names []string, ruleOn func(path string) ruling) (all ruling) {
+	if len(names) == 0 {
+		return refuse("No path was given.")
+	}
+	for _, name := range names {
+		named := p.absolute(name)
+		path, err := realPath(named)
+		if err != nil {
+			return refuse("%s cannot be used: %v", name, err)
+		}
+		all.paths = append(all.paths, path)
+		if p.full() {
+			continue
+		}
+		// A tool may replace or remove a link instead of following it.
+		link := realPaths([]string{filepath.Dir(named)})
+		for _, path := range slices.Compact([]string{path, filepath.Join(append(link, filepath.Base(named))...)}) {
+			r := ruleOn(path)
+			all.refusal, all.ask = cmp.Or(all.refusal, r.refusal), all.ask || r.ask
+		}
+	}
+	return all
+}
+
+// ofProcess reports a path that a file tool would open as its own unconfined process.
+func ofProcess(path string) bool { return within(path, "/proc") || within(path, "/dev") }
+
+func (p *Policy) ruleOnRead(path string) ruling {
+	if ofProcess(path) || !canRead(p.readRules(), path) {
+		return refuse("%s is private to deputy, an agent or a process, and cannot be read by a task.", path)
+	}
+	return ruling{}
+}
+
+func (p *Policy) ruleOnWrite(path string) ruling {
+	rules := p.rules(Tool, runner.Opening{})
+	if canWrite(rules, path) && (!inGitFolder(path) || within(path, p.temp) || slices.Contains(p.scope.Allow, allowGit)) {
+		return ruling{}
+	}
+	return p.ruleOnOpening(path)
+}
+
+// ruleOnOpening refuses the writes that are not the caller's to allow.
+func (p *Policy) ruleOnOpening(path string) ruling {
+	switch {
+	case p.guarded(path) || ofProcess(path):
+		return refuse("%s belongs to deputy, an agent or the system, and cannot be opened to a task.", path)
+	case p.readOnly() && (within(path, p.scope.Root) || within(path, p.scope.Project)):
+		return refuse("This task is read-only, so %s cannot be changed. Use %s for scratch files, and describe the change in your answer.", path, p.temp)
+	}
+	return ruling{ask: true}
+}
+
+// reaches reports whether the task's allow covers an address.
+func (p *Policy) reaches(address string) bool {
+	if slices.Contains(p.scope.Allow, allowNetwork) {
+		return true
+	}
+	parsed, err := url.Parse(address)
+	if err != nil || !slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, parsed.Hostname()) {
+		return false
+	}
+	port := cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[parsed.Scheme])
+	return slices.ContainsFunc(p.scope.Allow, func(service string) bool {
+		_, allowed, err := net.SplitHostPort(service)
+		return err == nil && allowed == port
+	})
+}

@@ -1,0 +1,98 @@
+package access
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"deputy/internal/sandbox"
+	"deputy/runner"
+)
+
+// essentials are the promises without which a sandbox is not used at all.
+func essentials() []sandbox.Promise {
+	return []sandbox.Promise{sandbox.Writes, sandbox.Metadata, sandbox.Hidden, sandbox.Network, sandbox.Sockets}
+}
+
+func holdsCommands(m sandbox.Machine) bool {
+	return !slices.ContainsFunc(essentials(), func(promise sandbox.Promise) bool { return !m.Keeps(promise) })
+}
+
+func (p *Policy) check(use Use, rules sandbox.Rules) error {
+	m := p.scope.Machine
+	for _, promise := range essentials() {
+		if !m.Keeps(promise) {
+			return &sandbox.UnenforcedError{Promise: promise, Machine: m}
+		}
+	}
+	return m.Check(use.layer(), rules)
+}
+
+// Admit tells before a task starts whether this machine can hold each of its
+// uses to the scope. The error names the setting that would change the answer.
+// It changes nothing on disk.
+func Admit(scope Scope, uses ...Use) error {
+	p := newPolicy(scope)
+	if p.full() {
+		return nil
+	}
+	if err := p.checkWritePaths(); err != nil {
+		return err
+	}
+	for _, use := range uses {
+		if use == Tool && !p.confines() {
+			continue
+		}
+		if _, err := p.enforceable(use, runner.Opening{}); err != nil {
+			return p.withFix(err, use)
+		}
+	}
+	return nil
+}
+
+func (p *Policy) withFix(err error, use Use) error {
+	unenforced, ok := errors.AsType[*sandbox.UnenforcedError](err)
+	if !ok {
+		return err
+	}
+	s := p.scope
+	var fix string
+	switch {
+	case unenforced.Promise == sandbox.Services:
+		fix = "use `allow: [network]` in place of the local service"
+	case unenforced.Promise == sandbox.ReadOnly && !p.readOnly() && !p.inWorktree() && depth(s.Root+"/.git", s.Git) > 0:
+		fix = "to keep .git safe use `isolation: worktree` or name folders in write_paths, or else give `allow: [git]`"
+	case unenforced.Promise == sandbox.ReadOnly:
+		fix = "choose a cwd, write_paths, sandbox.writable and adapter state that hold neither the home folder, deputy's own, nor what the task must not write"
+	case use == Check:
+		fix = "leave out checks"
+	case use == SetUp:
+		fix = "leave out worktree.setup"
+	default:
+		fix = "choose an agent_kind that can ask before each command, such as claude-code or codex"
+	}
+	return fmt.Errorf("%s access cannot be enforced, as %w; %s; or use `access: full` with `allow_full_access: true` in the user's config", s.Access, err, fix)
+}
+
+// Describe says in a few words what holds an adapter's children to their access on a machine.
+func Describe(m sandbox.Machine, adapter runner.Adapter) string {
+	_, opaque := adapter.(runner.Opaque)
+	switch {
+	case opaque && (!holdsCommands(m) || !m.Keeps(sandbox.AgentLayer)):
+		return "none: needs full access"
+	case !holdsCommands(m):
+		return "none: asks before each command"
+	}
+	var limits []string
+	if !m.Keeps(sandbox.ReadOnly) {
+		limits = append(limits, "writers need a worktree")
+	}
+	if !m.Keeps(sandbox.Loopback) {
+		limits = append(limits, "test servers need allow: network")
+	}
+	if len(limits) == 0 {
+		return string(m.Mechanism)
+	}
+	return fmt.Sprintf("%s (%s)", m.Mechanism, strings.Join(limits, "; "))
+}

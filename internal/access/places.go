@@ -1,0 +1,91 @@
+package access
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"deputy/internal/environ"
+	"deputy/internal/home"
+)
+
+// places are what no access short of full opens, whatever folder they lie in.
+type places struct {
+	// settings are folders whose files would be obeyed outside the sandbox, and secrets cannot even be read.
+	settings, secrets []string
+	// claudeFile is the one secret that is a settings file outside any such folder.
+	claudeFile string
+	// program is deputy itself, which a child that delegates has run unconfined.
+	program []string
+	// sockets start processes outside the sandbox for whoever connects.
+	sockets []string
+}
+
+func placesOf(h home.Home, env []string) places {
+	user := cmp.Or(environ.Get(env, "HOME"), h.User)
+	folder := func(variable string, fallback ...string) string {
+		return cmp.Or(environ.Get(env, variable), filepath.Join(fallback...))
+	}
+	var p places
+	vendor := func(dir string, secrets ...string) {
+		p.settings = append(p.settings, dir)
+		for _, name := range secrets {
+			p.secrets = append(p.secrets, filepath.Join(dir, name))
+		}
+	}
+	for _, dir := range slices.Compact([]string{folder("CLAUDE_CONFIG_DIR", user, ".claude"), filepath.Join(user, ".claude")}) {
+		vendor(dir, ".credentials.json", ".claude.json", "settings.json", "backups")
+	}
+	for _, dir := range slices.Compact([]string{folder("CODEX_HOME", user, ".codex"), filepath.Join(user, ".codex")}) {
+		vendor(dir, "auth.json", ".credentials.json", ".env", "config.toml", "shell_snapshots")
+	}
+	vendor(filepath.Join(folder("GEMINI_CLI_HOME", user), ".gemini"), "oauth_creds.json", ".env")
+	vendor(folder("PI_CODING_AGENT_DIR", user, ".pi", "agent"), "auth.json")
+	vendor(filepath.Join(folder("XDG_CONFIG_HOME", user, ".config"), "opencode"))
+	vendor(filepath.Join(folder("XDG_DATA_HOME", user, ".local", "share"), "opencode"), "auth.json")
+	vendor(filepath.Join(user, ".jcode"), "auth.json")
+	vendor(filepath.Join(h.User, ".cuekit"))
+	p.settings = realPaths(p.settings)
+	p.secrets = realPaths(append(p.secrets, filepath.Join(user, ".claude.json.backup")))
+	for _, path := range realPaths([]string{filepath.Join(user, ".claude.json")}) {
+		p.claudeFile, p.secrets = path, append(p.secrets, path)
+	}
+	if self, err := os.Executable(); err == nil {
+		p.program = realPaths([]string{self})
+	}
+	p.sockets = []string{"/var/run/docker.sock", "/run/containerd", "/run/podman", "/run/systemd/private", "/run/dbus", filepath.Join(user, ".docker", "run"), filepath.Join(user, ".docker", "desktop")}
+	if run := environ.Get(env, "XDG_RUNTIME_DIR"); run != "" {
+		for _, name := range []string{"docker.sock", "podman", "systemd", "bus"} {
+			p.sockets = append(p.sockets, filepath.Join(run, name))
+		}
+	}
+	p.sockets = realPaths(p.sockets)
+	return p
+}
+
+// guarded reports whether path is part of deputy's or a vendor's own state.
+func (p *Policy) guarded(path string) bool {
+	if within(path, p.scope.Home.Dir) {
+		return !p.inWorktree() || !within(path, p.scope.Root)
+	}
+	// A vendor may keep checkouts in its folder.
+	held := depth(path, slices.Concat(p.places.settings, p.places.secrets, p.places.program))
+	return held > 0 && (!within(path, p.scope.Root) || held >= len(p.scope.Root))
+}
+
+// reserve makes the missing settings that a writable folder would let a child
+// make, since the kernel protects only what exists.
+func (p places) reserve(writable []string) error {
+	for _, dir := range p.settings {
+		if withinAny(dir, writable) {
+			if err := os.MkdirAll(dir, 0o700); err != nil {
+				return err
+			}
+		}
+	}
+	if withinAny(p.claudeFile, writable) && !exists(p.claudeFile) {
+		return os.WriteFile(p.claudeFile, []byte("{}\n"), 0o600)
+	}
+	return nil
+}

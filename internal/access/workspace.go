@@ -1,0 +1,138 @@
+package access
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// workspace returns what a process may write of the task's own files.
+func (p *Policy) workspace(use Use) []string {
+	var paths []string
+	if (use == Check || use == SetUp) && p.inWorktree() || !p.readOnly() && p.scope.WritePaths == nil {
+		paths = append(paths, p.scope.Root)
+	}
+	for _, entry := range p.writePaths() {
+		if path, err := p.writePath(entry); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	// A path below another is left out, since a command could swap it for a link.
+	return without(paths, func(path string) bool {
+		return slices.ContainsFunc(paths, func(outer string) bool { return outer != path && within(path, outer) })
+	})
+}
+
+func (p *Policy) writePaths() []string {
+	if p.readOnly() {
+		return nil
+	}
+	return p.scope.WritePaths
+}
+
+// writePath resolves an entry of write_paths as the files are now.
+func (p *Policy) writePath(entry string) (string, error) {
+	named := p.absolute(entry)
+	path, err := realPath(named)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("write_paths has %s: %w", entry, err)
+	case within(named, p.scope.Root) && !within(path, p.scope.Root):
+		return "", fmt.Errorf("write_paths has %s, which is a link to %s outside the workspace; name a path inside it", entry, path)
+	case p.guarded(path):
+		return "", fmt.Errorf("write_paths has %s, which holds deputy's or an agent's own settings; leave it out", entry)
+	case withinAny(path, p.scope.Git):
+		return "", fmt.Errorf("write_paths has %s, which is git's own; use `allow: [git]` instead", entry)
+	}
+	return path, nil
+}
+
+func (p *Policy) checkWritePaths() error {
+	for _, entry := range p.writePaths() {
+		if _, err := p.writePath(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Policy) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(p.scope.Dir, path)
+}
+
+// begin makes the write paths that are missing, as the kernel opens only what
+// exists. When the last command is done, those that stayed empty go again.
+func (p *Policy) begin() (done func(), err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, entry := range p.writePaths() {
+		if path, err := p.writePath(entry); err == nil && !exists(path) {
+			// A name such as notes.md stands for a file, and one such as docs or .github for a folder.
+			isFile := !strings.HasSuffix(entry, "/") && strings.LastIndex(filepath.Base(path), ".") > 0
+			if err := p.makeStandIn(path, isFile); err != nil {
+				return nil, fmt.Errorf("make %s of write_paths: %w", entry, err)
+			}
+		}
+	}
+	p.running++
+	return sync.OnceFunc(func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.running--; p.running == 0 {
+			p.tidy()
+		}
+	}), nil
+}
+
+func (p *Policy) makeStandIn(path string, isFile bool) (err error) {
+	if parent := filepath.Dir(path); !exists(parent) {
+		if err := p.makeStandIn(parent, false); err != nil {
+			return err
+		}
+	}
+	if isFile {
+		var file *os.File
+		if file, err = os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o666); err == nil {
+			err = file.Close()
+		}
+	} else {
+		err = os.Mkdir(path, 0o777)
+	}
+	if err == nil {
+		p.standIns = append(p.standIns, path)
+	}
+	return err
+}
+
+// tidy removes unused stand-ins, and puts back a worktree's .git file.
+func (p *Policy) tidy() {
+	for _, path := range slices.Backward(p.standIns) {
+		if info, err := os.Lstat(path); err == nil && (info.IsDir() || info.Size() == 0) {
+			_ = os.Remove(path) // a folder that is not empty stays
+		}
+	}
+	p.standIns = nil
+	if link := filepath.Join(p.scope.Root, ".git"); p.gitLink != nil && !holds(link, p.gitLink) {
+		removeAll(link)
+		if file, err := os.OpenFile(link, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644); err == nil {
+			_, err = file.Write(p.gitLink)
+			_ = errors.Join(err, file.Close()) // the pool repairs a worktree before its next use
+		}
+	}
+}
+
+func holds(path string, content []byte) bool {
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(content)) {
+		return false
+	}
+	found, _ := os.ReadFile(path)
+	return bytes.Equal(found, content)
+}

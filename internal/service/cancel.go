@@ -6,6 +6,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/runner"
+	"deputy/tasks"
 )
 
 // cancel ends tasks and their descendants, and returns once their processes are gone.
@@ -21,7 +22,7 @@ func (s *Service) cancel(ctx context.Context, caller api.Caller, in api.CancelRe
 		return out, invalid("give task_ids or team_id")
 	}
 	out.Tasks = make([]api.TaskOutcome, len(ids))
-	var known []string
+	var found []string
 	for i, id := range ids {
 		out.Tasks[i].TaskID = id
 		if _, err := s.visible(caller, id); err != nil {
@@ -30,12 +31,13 @@ func (s *Service) cancel(ctx context.Context, caller api.Caller, in api.CancelRe
 			}
 			out.Tasks[i].Error = s.Explain(err)
 		} else {
-			known = append(known, id)
+			found = append(found, id)
 		}
 	}
-	if err := s.stopAndWait(ctx, &runner.Error{Class: cancelled, Message: "it was cancelled; a message reopens it"}, known); err != nil {
+	if err := s.stopAndWait(ctx, &runner.Error{Class: cancelled, Message: "it was cancelled; a message reopens it"}, found); err != nil {
 		return out, err
 	}
+	var known []tasks.Task
 	for i, outcome := range out.Tasks {
 		if outcome.Error != nil {
 			continue
@@ -44,8 +46,12 @@ func (s *Service) cancel(ctx context.Context, caller api.Caller, in api.CancelRe
 		if err != nil {
 			return out, err
 		}
-		out.Tasks[i].Status = task.Status
+		if out.Tasks[i].Status = task.Status; task.Status == tasks.Cancelled {
+			known = append(known, task)
+		}
 	}
+	// Whoever cancels a task needs no later wait to tell them of it.
+	s.markRead(caller, known...)
 	return out, nil
 }
 

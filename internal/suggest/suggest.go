@@ -36,7 +36,7 @@ func Nearest(name string, known []string) string {
 	name = strings.ToLower(name)
 	best, bestDistance := "", min(len(name)/3, 2)+1
 	for _, candidate := range known {
-		if distance := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); distance < bestDistance {
+		if distance := slips(name, strings.ToLower(candidate)); distance < bestDistance {
 			best, bestDistance = candidate, distance
 		}
 	}
@@ -49,4 +49,15 @@ func Nearest(name string, known []string) string {
 		}
 	}
 	return ""
+}
+
+// slips counts the edits between two names, taking two swapped neighbours as one.
+func slips(typed, meant string) int {
+	distance := levenshtein.ComputeDistance(typed, meant)
+	for i := 1; distance == 2 && i < len(typed); i++ {
+		if typed[:i-1]+typed[i:i+1]+typed[i-1:i]+typed[i+1:] == meant {
+			return 1
+		}
+	}
+	return distance
 }

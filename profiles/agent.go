@@ -174,12 +174,14 @@ func DefaultAgent(name, providerName string, provider Provider) *Agent {
 		CompressionThreshold: defaultCompressionThreshold, RecentTokenBudget: defaultRecentTokenBudget,
 		Approval: ApproveNever,
 	}
-	for _, name := range []string{"read", "search", "write", "edit", "shell"} {
+	for _, name := range builtinTools() {
 		uses := Uses("builtin:" + name)
 		agent.Tools = append(agent.Tools, Tool{Name: name, Uses: uses, Capabilities: []Capability{uses.capability("")}})
 	}
 	return agent
 }
+
+func builtinTools() []string { return []string{"read", "search", "write", "edit", "shell"} }
 
 // capability is what a tool that declares none is taken to do.
 func (u Uses) capability(method string) Capability {

@@ -63,11 +63,9 @@ func problemsOf(layers []*Definition) []Problem {
 	var problems []Problem
 	described, instructed := false, false
 	for _, layer := range layers {
-		if layer.Problem != nil {
-			problems = append(problems, *layer.Problem)
-		}
-		described = described || layer.Description != ""
-		instructed = instructed || layer.Instructions != ""
+		problems = append(problems, layer.Problems...)
+		described = described || layer.Description != "" || layer.StandsAlone()
+		instructed = instructed || layer.Instructions != "" || layer.StandsAlone()
 	}
 	if problems != nil || described && instructed {
 		return problems
@@ -81,8 +79,14 @@ func problemsOf(layers []*Definition) []Problem {
 }
 
 func merge(layers []*Definition) Profile {
-	role := Profile{ID: layers[0].ID, Tags: []string{}}
-	for _, layer := range layers {
+	var role Profile
+	for i, layer := range layers {
+		if i == 0 || layer.StandsAlone() {
+			role = Profile{ID: layer.ID, Tags: []string{}, Format: layer.Format, Agent: layer.Agent}
+		}
+		if layer.Servers != nil {
+			role.Servers = layer.Servers
+		}
 		role.Description = cmp.Or(layer.Description, role.Description)
 		role.AgentKind = cmp.Or(layer.AgentKind, role.AgentKind)
 		role.Model = cmp.Or(layer.Model, role.Model)

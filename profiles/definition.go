@@ -3,10 +3,11 @@ package profiles
 import "fmt"
 
 // Definition is what one file says of a role, whatever its format. A zero or
-// nil field inherits from the definitions below it.
+// nil field inherits from the definitions below it, unless it [Definition.StandsAlone].
 type Definition struct {
-	ID    string
-	Scope Scope
+	ID     string
+	Scope  Scope
+	Format Format
 	// File is the path, or "builtin:<id>".
 	File         string
 	Description  string
@@ -18,10 +19,31 @@ type Definition struct {
 	Append    bool
 	Delegates *bool
 	Settings
-	// Lines gives the line of each key that the file sets.
-	Lines map[string]int
-	// Problem is set for a broken file, of which only ID, Scope and File are known.
-	Problem *Problem
+	Servers map[string]Server
+	Agent   *Agent
+	// Lines gives the line that sets each field, by the field's key in a Markdown role, and that of a manifest's tools.
+	Lines  map[string]int
+	Claims []Claim
+	// Problems is set for a broken file, of which only ID, Scope and File are known.
+	Problems []Problem
+	// Warnings do not keep the role from being used.
+	Warnings []Problem
+}
+
+// StandsAlone reports whether the definition replaces those below it whole.
+func (d *Definition) StandsAlone() bool { return d.Agent != nil }
+
+// Claim is a line, other than a setting, with which a definition reaches beyond
+// prompting a model: it runs a program, or chooses an address, a key or a path.
+type Claim struct {
+	// File is the definition's own, or a child agent's.
+	File string
+	Line int
+	Key  string
+	// Value is one line of JSON.
+	Value string
+	// Path is set, without symbolic links, if the line only names a file to read or a folder to work in.
+	Path string
 }
 
 // Problem is why a role cannot be used.
@@ -30,6 +52,8 @@ type Problem struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
 	Message string `json:"message"`
+	// Untrusted is true when the file is sound, and only lacks the user's trust.
+	Untrusted bool `json:"-"`
 }
 
 func (p Problem) Error() string {
@@ -37,5 +61,5 @@ func (p Problem) Error() string {
 }
 
 func broken(id, file string, line int, message string) Definition {
-	return Definition{ID: id, File: file, Problem: &Problem{ID: id, File: file, Line: line, Message: message}}
+	return Definition{ID: id, File: file, Problems: []Problem{{ID: id, File: file, Line: line, Message: message}}}
 }

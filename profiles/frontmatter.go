@@ -20,7 +20,8 @@ func isFence(line string) bool {
 }
 
 // splitFrontmatter returns the parsed frontmatter of a Markdown text, and its body.
-func splitFrontmatter(text string) (yamldoc.Node, string, *yamldoc.Error) {
+// firstKey is the key that an error suggests.
+func splitFrontmatter(text, firstKey string) (yamldoc.Node, string, *yamldoc.Error) {
 	trimmed := strings.TrimLeft(text, " \t\n")
 	fenceLine := 1 + strings.Count(text[:len(text)-len(trimmed)], "\n")
 	// A longer run of dashes closes the block too.
@@ -35,7 +36,7 @@ func splitFrontmatter(text string) (yamldoc.Node, string, *yamldoc.Error) {
 		return nil
 	}))
 	if err != nil {
-		message := "the file does not start with frontmatter; begin it with a --- line, id: NAME and another --- line"
+		message := "the file does not start with frontmatter; begin it with a --- line, " + firstKey + ": NAME and another --- line"
 		if first, _, _ := strings.Cut(trimmed, "\n"); isFence(first) {
 			message = "the frontmatter that starts here is never closed; end it with a line of only ---"
 		}

@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,6 +20,7 @@ type header struct {
 	InstructionsMode string  `json:"instructions_mode" oneof:"replace append"`
 	Delegates        *bool   `json:"delegates"`
 	Settings
+	Servers map[string]Server `json:"mcpServers"`
 }
 
 // tagList can be written with commas alone.
@@ -32,6 +32,14 @@ func (tagList) Longhand(scalar yamldoc.Node) yamldoc.Node {
 		list.Children = append(list.Children, yamldoc.Node{Kind: yamldoc.Scalar, Line: scalar.Line, Text: tag})
 	}
 	return list
+}
+
+func (r *Reader) readMarkdownFile(path string) Definition {
+	definition, err := r.markdown.File(path, func(data []byte) *Definition { return new(readMarkdown(path, data)) })
+	if err == nil {
+		return *definition
+	}
+	return broken(brokenID(path, headOf(err)), path, 1, "cannot be read: "+err.Error())
 }
 
 func readMarkdown(path string, data []byte) Definition {
@@ -46,13 +54,16 @@ func readMarkdown(path string, data []byte) Definition {
 		}
 		return broken(definition.ID, path, err.Line, err.Message)
 	}
-	definition.File = path
+	definition.File, definition.Format = path, Markdown
+	if len(definition.Servers) > 0 {
+		definition.Claims = []Claim{{File: path, Line: definition.Lines["mcpServers"], Key: "mcpServers", Value: yamldoc.Show(definition.Servers)}}
+	}
 	return definition
 }
 
 // parseMarkdown returns the id, if it got that far, along with an error.
 func parseMarkdown(text string) (Definition, *yamldoc.Error) {
-	root, body, err := splitFrontmatter(text)
+	root, body, err := splitFrontmatter(text, "id")
 	if err != nil {
 		return Definition{}, err
 	}
@@ -85,7 +96,10 @@ func parseMarkdown(text string) (Definition, *yamldoc.Error) {
 	definition.Instructions = strings.TrimSpace(body)
 	definition.Append = h.InstructionsMode == "append"
 	definition.Delegates = h.Delegates
-	definition.Settings = h.Settings
+	definition.Settings, definition.Servers = h.Settings, h.Servers
+	if faults := checkServerNames(root.Member("mcpServers")); len(faults) > 0 {
+		return definition, faults[0]
+	}
 	return definition, nil
 }
 
@@ -142,5 +156,5 @@ func brokenID(path, text string) string {
 			break
 		}
 	}
-	return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	return stemOf(path)
 }

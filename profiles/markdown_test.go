@@ -25,7 +25,7 @@ func TestRoleAsPeopleSaveIt(t *testing.T) {
 	const clean = "---\nid: mine\ndescription: \"Use when: it's café time\"\ntags:\n  - a\n  - b c\naccess: read-only\n---\nOne\n\n  ---\n---\nTwo\n"
 	want := asJSON(t, profiles.Profile{
 		ID: "mine", Description: "Use when: it's café time", Tags: []string{"a", "b c"}, Instructions: "One\n\n  ---\n---\nTwo",
-		Settings: profiles.Settings{Access: profiles.ReadOnly}, Source: profiles.Project, Sources: []profiles.Scope{profiles.Project},
+		Settings: profiles.Settings{Access: profiles.ReadOnly}, Format: profiles.Markdown, Source: profiles.Project, Sources: []profiles.Scope{profiles.Project},
 	})
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	check(t, err)

@@ -13,7 +13,12 @@ const (
 	Builtin Scope = "builtin"
 	User    Scope = "user"
 	Project Scope = "project"
+	// Path is the scope of a file that was named by its path. It merges with no other.
+	Path Scope = "path"
 )
+
+// Native is the agent kind of the built-in loop.
+const Native = "native"
 
 // Profile is a role after its scopes have been merged.
 type Profile struct {
@@ -26,8 +31,12 @@ type Profile struct {
 	// Delegates lets a task in this role start tasks of its own.
 	Delegates bool `json:"delegates,omitempty"`
 	Settings
+	// Servers are the role's own MCP servers, by name. The map is shared and must not be changed.
+	Servers map[string]Server `json:"mcpServers,omitempty"`
 	// Agent is set for a role from a kind: Agent manifest. It is shared and must not be changed.
 	Agent *Agent `json:"agent,omitempty"`
+	// Format is that of the file that the others are laid over.
+	Format Format `json:"format"`
 	// Source is the highest scope that defines the role; Sources and FilePaths list all, in merge order.
 	Source    Scope    `json:"source"`
 	Sources   []Scope  `json:"sources"`

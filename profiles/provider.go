@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"os"
 	"strings"
+
+	"deputy/internal/config/yamldoc"
 )
 
 // The types of provider.
@@ -78,6 +80,30 @@ func (p Provider) WithDefaults() Provider {
 	}
 	p.BaseURL, p.KeyEnv, p.Thinking = cmp.Or(p.BaseURL, baseURL), cmp.Or(p.KeyEnv, keyEnv), cmp.Or(p.Thinking, thinking)
 	return p
+}
+
+// Validate refuses a provider that could never be reached. Its errors name the config's keys.
+func (p Provider) Validate() error {
+	if key, message := p.fault("base_url", "key_env"); message != "" {
+		return yamldoc.Invalid(key, "%s", message)
+	}
+	return nil
+}
+
+// fault takes the names that the file gives to BaseURL and KeyEnv.
+func (p Provider) fault(baseURL, keyEnv string) (key, message string) {
+	switch {
+	case p.Type == Mock:
+	case p.Script != "":
+		return "script", "only a mock plays a script; add type: mock, or remove this key"
+	case p.Preset == "" && p.BaseURL == "" && p.KeyEnv == "":
+		return baseURL, fmt.Sprintf("give this, or a preset, or for OpenAI only %s", keyEnv)
+	case p.BaseURL != "" && !strings.Contains(p.BaseURL, "$") && !isWebAddress(p.BaseURL):
+		return baseURL, "give an address that starts with http:// or https://"
+	case p.KeyEnv != "" && !strings.Contains(p.KeyEnv, "$") && !isVariableName(p.KeyEnv):
+		return keyEnv, "give the name of the variable that holds the key, not the key"
+	}
+	return "", ""
 }
 
 // Expand returns the provider with each ${VAR} in BaseURL, Model and KeyEnv

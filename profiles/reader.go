@@ -1,18 +1,15 @@
 package profiles
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	builtinagents "deputy/builtin-agents"
 	"deputy/internal/config/filecache"
-	"deputy/internal/config/yamldoc"
 )
 
 // ProjectRoot returns the nearest folder at or above cwd that holds a .git file
@@ -34,7 +31,11 @@ type Reader struct {
 	userFolders []folder
 	builtins    func() ([]Definition, error)
 	folders     filecache.Folders
-	files       filecache.Cache[*Definition]
+	markdown    filecache.Cache[*Definition]
+	manifests   filecache.Cache[*manifestFile]
+	skills      filecache.Cache[*skillFile]
+	texts       filecache.Cache[textFile]
+	schemas     filecache.Cache[schemaFile]
 }
 
 type folder struct {
@@ -61,7 +62,7 @@ func foldersIn(dir string, scope Scope) []folder {
 
 // Read returns the definitions of all three scopes in merge order, as written:
 // it applies no trust. Their lists and maps are shared and must not be changed.
-// A broken file is a definition with a Problem; only a folder that cannot be
+// A broken file is a definition with Problems; only a folder that cannot be
 // listed, and so might override any role, is an error.
 func (r *Reader) Read(projectRoot string) ([]Definition, error) {
 	builtins, err := r.builtins()
@@ -91,8 +92,8 @@ func (r *Reader) appendFolder(definitions []Definition, folder folder, names []s
 		if !isRoleFile(name) {
 			continue
 		}
-		definition := r.readFile(folder.path + string(filepath.Separator) + name)
-		if other, taken := files[definition.ID]; taken && definition.Problem == nil {
+		definition := r.ReadFile(folder.path + string(filepath.Separator) + name)
+		if other, taken := files[definition.ID]; taken && definition.Problems == nil {
 			message := fmt.Sprintf("%q in the same folder has this id too; change or remove one of the two", other)
 			definition = broken(definition.ID, definition.File, definition.Lines["id"], message)
 		}
@@ -103,22 +104,14 @@ func (r *Reader) appendFolder(definitions []Definition, folder folder, names []s
 	return definitions
 }
 
-// isRoleFile leaves out READMEs, and hidden files such as editors' locks and macOS's "._" twins.
-func isRoleFile(name string) bool {
-	first, _, _ := strings.Cut(name, ".")
-	return strings.EqualFold(filepath.Ext(name), ".md") && first != "" && !strings.EqualFold(first, "readme")
-}
-
-func (r *Reader) readFile(path string) Definition {
-	definition, err := r.files.File(path, func(data []byte) *Definition { return new(readMarkdown(path, data)) })
-	if err == nil {
-		return *definition
+// ReadFile returns the definition in one file, in the scope [Path]. Give it an absolute path.
+func (r *Reader) ReadFile(path string) Definition {
+	definition := broken(stemOf(path), path, 1, "a definition is a Markdown role (.md) or a manifest (.yaml); name such a file")
+	if format, known := formatOf(path); known {
+		definition = format.read(r, path)
 	}
-	head := ""
-	if tooLarge, ok := errors.AsType[*filecache.TooLargeError](err); ok {
-		head, _ = yamldoc.Text(tooLarge.Head)
-	}
-	return broken(brokenID(path, head), path, 1, "cannot be read: "+err.Error())
+	definition.Scope = Path
+	return definition
 }
 
 func readBuiltins() ([]Definition, error) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"deputy/internal/config/yamldoc"
+	"deputy/profiles"
 )
 
 func (r *Reader) parse(path string, data []byte, inProject bool) (*File, *yamldoc.Error) {
@@ -27,6 +28,7 @@ func (r *Reader) parse(path string, data []byte, inProject bool) (*File, *yamldo
 	paths := resolver{home: r.userHome, folder: filepath.Dir(path)}
 	if err := cmp.Or(
 		completeAdapters(file.Values.Adapters, root.Member("adapters"), paths),
+		completeProviders(file.Values.Providers, root.Member("providers"), paths),
 		completePrices(file.Values.Prices, root.Member("prices")),
 		paths.resolve(file.Values.Sandbox.Writable, root.Member("sandbox").Member("writable")),
 	); err != nil {
@@ -78,6 +80,8 @@ func completeAdapters(adapters map[string]Adapter, section yamldoc.Node, paths r
 			continue
 		case kind == "other":
 			return node.Errorf(`adapters.other: the kind "other" asks for a vendor that is not the caller's; use another name`)
+		case kind == profiles.Native:
+			return node.Errorf("adapters.native: this is the built-in loop, which starts no program; configure it under providers")
 		case builtin && adapter.Protocol != "":
 			return node.Member("protocol").Errorf("adapters.%s: a builtin kind has its own protocol; remove this key, or use another name", kind)
 		case !builtin && (adapter.Protocol == "" || adapter.Command == nil):
@@ -97,6 +101,24 @@ func completeAdapters(adapters map[string]Adapter, section yamldoc.Node, paths r
 		}
 		adapter.Billing = cmp.Or(adapter.Billing, Subscription)
 		adapters[kind] = adapter
+	}
+	return nil
+}
+
+func completeProviders(providers map[string]profiles.Provider, section yamldoc.Node, paths resolver) *yamldoc.Error {
+	for _, node := range section.Children {
+		provider, written := providers[node.Key]
+		if !written {
+			continue
+		}
+		if provider.Script != "" {
+			script := []string{provider.Script}
+			if err := paths.resolve(script, node.Member("script")); err != nil {
+				return err
+			}
+			provider.Script = script[0]
+		}
+		providers[node.Key] = provider.WithDefaults()
 	}
 	return nil
 }

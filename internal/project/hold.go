@@ -14,12 +14,7 @@ import (
 // lines. Each is judged against the builtin and user scopes alone, so no line of
 // a project can vouch for another.
 func (s sources) withoutTrust() (sources, []Line) {
-	firstOwn := slices.IndexFunc(s.definitions, func(d profiles.Definition) bool { return d.Scope == profiles.Project })
-	if firstOwn < 0 {
-		firstOwn = len(s.definitions)
-	}
-	lower := s.definitions[:firstOwn]
-
+	lower := s.lower()
 	var held []Line
 	safe := s
 	safe.entries = nil
@@ -32,28 +27,53 @@ func (s sources) withoutTrust() (sources, []Line) {
 	}
 	byID := indexByID(lower)
 	safe.definitions = slices.Clone(s.definitions)
-	for i := firstOwn; i < len(safe.definitions); i++ {
+	for i := len(lower); i < len(safe.definitions); i++ {
 		role := &safe.definitions[i]
-		held = append(held, s.holdRole(role, s.rightsOf(byID[role.ID]))...)
+		held = append(held, s.holdRole(role, byID[role.ID])...)
 	}
 	return safe, held
 }
 
-// holdRole unsets the lines of a role that need trust, and returns them.
-func (s sources) holdRole(role *profiles.Definition, lower rights) []Line {
-	var held []Line
+// lower returns the definitions of the builtin and user scopes.
+func (s sources) lower() []profiles.Definition {
+	if firstOwn := slices.IndexFunc(s.definitions, func(d profiles.Definition) bool { return d.Scope == profiles.Project }); firstOwn >= 0 {
+		return s.definitions[:firstOwn]
+	}
+	return s.definitions
+}
+
+// holdRole unsets the lines of a role that need trust, and returns them. A
+// manifest would not be itself without them, so it is refused whole.
+func (s sources) holdRole(role *profiles.Definition, below []*profiles.Definition) []Line {
+	if role.Problems != nil {
+		return nil
+	}
+	lower, held := s.rightsOf(below), s.heldClaims(role)
+	if role.StandsAlone() {
+		held = append(held, s.heldByReplacing(role, lower)...)
+	}
+	if len(role.Servers) > 0 {
+		role.Servers = nil
+	}
 	hold := func(key string, field reflect.Value) {
 		held = append(held, Line{role.File, role.Lines[key], "roles." + role.ID + "." + key, yamldoc.Show(field.Interface())})
 		field.SetZero()
 	}
 	for _, key := range s.widened(role.Settings, lower.Settings) {
-		hold(key, yamldoc.Field(reflect.ValueOf(&role.Settings).Elem(), key))
+		hold(key, setting(&role.Settings, key))
 	}
 	if role.Delegates != nil && *role.Delegates && !lower.delegates {
 		hold("delegates", reflect.ValueOf(&role.Delegates).Elem())
 	}
-	slices.SortStableFunc(held, func(a, b Line) int { return cmp.Compare(a.Line, b.Line) })
+	slices.SortStableFunc(held, func(a, b Line) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+	if role.StandsAlone() && len(held) > 0 {
+		role.Problems = waiting(role.ID, held, "the user can review and allow it with `deputy trust`")
+	}
 	return held
+}
+
+func setting(settings *profiles.Settings, key string) reflect.Value {
+	return yamldoc.Field(reflect.ValueOf(settings).Elem(), key)
 }
 
 // entryIsSafe names what works at once, so that a key added to the schema waits until it is named here.
@@ -86,9 +106,13 @@ func (s sources) defaultRoleIsSafe(lower map[string][]*profiles.Definition) bool
 	if !own.Access.Exceeds(user.Access) {
 		own.Access = profiles.ReadOnly
 	}
-	dropsLimit := own.WritePaths == nil && user.WritePaths != nil || own.Budget == nil && user.Budget != nil ||
-		own.Checks == nil && len(user.Checks) > 0 || own.Isolation == "" && user.Isolation == profiles.Worktree
-	return !dropsLimit && (!own.delegates || user.delegates) && len(s.widened(own.Settings, user.Settings)) == 0
+	otherTools := own.claims && s.file.Values.Submit.Role != s.user.Submit.Role
+	return !dropsLimit(own.Settings, user.Settings) && !otherTools && (!own.delegates || user.delegates) && len(s.widened(own.Settings, user.Settings)) == 0
+}
+
+func dropsLimit(own, lower profiles.Settings) bool {
+	return own.WritePaths == nil && lower.WritePaths != nil || own.Budget == nil && lower.Budget != nil ||
+		own.Checks == nil && len(lower.Checks) > 0 || own.Isolation == "" && lower.Isolation == profiles.Worktree
 }
 
 func limitIsSafe(name string, own, user config.Limits) bool {
@@ -115,13 +139,18 @@ func limitIsSafe(name string, own, user config.Limits) bool {
 type rights struct {
 	profiles.Settings
 	delegates bool
+	// claims is true for a role with tools, an address or a folder of its own.
+	claims bool
 }
 
 // rightsOf does not use a catalog, which has no answer for a role that only the project completes.
 func (s sources) rightsOf(layers []*profiles.Definition) rights {
 	given := rights{Settings: s.user.Submit.Settings}
 	for _, layer := range layers {
-		given.Settings = layer.Or(given.Settings)
+		if layer.StandsAlone() {
+			given = rights{Settings: s.user.Submit.Settings}
+		}
+		given.Settings, given.claims = layer.Or(given.Settings), given.claims || len(layer.Claims) > 0
 		if layer.Delegates != nil {
 			given.delegates = *layer.Delegates
 		}

@@ -20,6 +20,8 @@ type Project struct {
 	Roles  *profiles.Catalog
 	// Waiting lists the lines that were left out for want of trust.
 	Waiting []Line
+
+	written sources
 }
 
 // Line is a setting in a project's files that takes effect only when trusted.
@@ -73,6 +75,7 @@ func (l *Loader) Load(cwd string) (*Project, error) {
 		Config:  safe.file.Over(safe.user, safe.entries),
 		Roles:   profiles.NewCatalog(safe.definitions),
 		Waiting: held,
+		written: written,
 	}, nil
 }
 

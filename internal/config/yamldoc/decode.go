@@ -12,8 +12,13 @@ import (
 	"deputy/internal/suggest"
 )
 
-// maxNumber is the largest whole number that survives JSON.
-const maxNumber = 1 << 53
+const (
+	// MaxFaults is about how many faults of one file are worth reporting.
+	MaxFaults = 100
+	// maxNumber is the largest whole number that survives JSON.
+	maxNumber    = 1 << 53
+	maxKeyLength = 128
+)
 
 // Shorthand is a type that can also be written as one scalar.
 type Shorthand interface {
@@ -26,18 +31,43 @@ type Shorthand interface {
 // written, and one value stands for a list of one. The field tags `min`, `max`
 // and `oneof` bound a value. A json.RawMessage takes any value.
 func (n Node) Decode(target any) *Error {
-	return n.decode(reflect.ValueOf(target).Elem(), "", "")
+	d := decoder{}
+	if d.decode(n, reflect.ValueOf(target).Elem(), "", ""); len(d.faults) > 0 {
+		return d.faults[0]
+	}
+	return nil
 }
 
-func (n Node) decode(v reflect.Value, path string, tag reflect.StructTag) *Error {
-	if n.Kind == Null {
-		return nil
+// DecodeAll is [Node.Decode] for a format whose own program ignores unknown
+// keys. It goes on after a fault, and refuses an unknown key only if that looks
+// like a slip for one that is not written.
+func (n Node) DecodeAll(target any) (faults, ignored []*Error) {
+	d := decoder{tolerant: true}
+	d.decode(n, reflect.ValueOf(target).Elem(), "", "")
+	return d.faults, d.ignored
+}
+
+type decoder struct {
+	tolerant        bool
+	faults, ignored []*Error
+}
+
+func (d *decoder) fail(err *Error) {
+	if err != nil {
+		d.faults = append(d.faults, err)
+	}
+}
+
+func (d *decoder) decode(n Node, v reflect.Value, path string, tag reflect.StructTag) {
+	if n.Kind == Null || len(d.faults) >= MaxFaults || len(d.faults) > 0 && !d.tolerant {
+		return
 	}
 	switch target := v.Addr().Interface().(type) {
 	case *json.RawMessage:
 		var err *Error
 		*target, err = n.appendJSON(nil)
-		return err
+		d.fail(err)
+		return
 	case Shorthand:
 		if n.Kind == Scalar {
 			n = target.Longhand(n)
@@ -46,40 +76,51 @@ func (n Node) decode(v reflect.Value, path string, tag reflect.StructTag) *Error
 	switch v.Kind() {
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		return n.decode(v.Elem(), path, tag)
+		d.decode(n, v.Elem(), path, tag)
 	case reflect.Struct:
-		return n.decodeStruct(v, path)
+		d.decodeStruct(n, v, path)
 	case reflect.Map:
-		return n.decodeMap(v, path, tag)
+		d.decodeMap(n, v, path, tag)
 	case reflect.Slice:
-		return n.decodeList(v, path, tag)
+		d.decodeList(n, v, path, tag)
 	case reflect.String:
-		return n.decodeText(v, path, tag)
+		d.fail(n.decodeText(v, path, tag))
 	case reflect.Bool:
-		return n.decodeBool(v, path)
+		d.fail(n.decodeBool(v, path))
 	default:
-		return n.decodeNumber(v, path, tag)
+		d.fail(n.decodeNumber(v, path, tag))
 	}
 }
 
-func (n Node) decodeStruct(v reflect.Value, path string) *Error {
-	fields := fieldsOf(v.Type())
+func (d *decoder) decodeStruct(n Node, v reflect.Value, path string) {
+	fields, before := fieldsOf(v.Type()), len(d.faults)
 	if n.Kind != Map {
-		return n.mismatch(path, fmt.Sprintf(`"key: value" pairs with keys such as %s`, fields.keys[0]))
+		d.fail(n.mismatch(path, fmt.Sprintf(`"key: value" pairs with keys such as %s`, fields.keys[0])))
+		return
 	}
 	for _, member := range n.Children {
 		field, known := fields.byKey[member.Key]
-		if !known {
-			return member.fault(path, suggest.Unknown("key", member.Key, fields.keys))
-		}
-		if err := member.decode(v.FieldByIndex(field.Index), join(path, member.Key), field.Tag); err != nil {
-			return err
+		switch {
+		case known:
+			d.decode(member, v.FieldByIndex(field.Index), join(path, member.Key), field.Tag)
+		case len(d.faults) >= MaxFaults:
+		case !d.tolerant || n.isSlip(member.Key, fields.keys):
+			d.fail(member.fault(path, suggest.Unknown("key", member.Key, fields.keys)))
+		case len(d.ignored) < MaxFaults:
+			d.ignored = append(d.ignored, member.fault(path, fmt.Sprintf("the key %.80q is not known and has no effect", member.Key)))
 		}
 	}
-	if validator, ok := v.Addr().Interface().(Validator); ok {
-		return n.locate(path, validator.Validate())
+	if validator, ok := v.Addr().Interface().(Validator); ok && len(d.faults) == before {
+		d.fail(n.locate(path, validator.Validate()))
 	}
-	return nil
+}
+
+func (n Node) isSlip(key string, known []string) bool {
+	if len(key) > maxKeyLength {
+		return false
+	}
+	near := suggest.Nearest(key, known)
+	return !Printable(key) || near != "" && n.Member(near).Line == 0
 }
 
 func (n Node) locate(path string, err error) *Error {
@@ -92,45 +133,40 @@ func (n Node) locate(path string, err error) *Error {
 	return n.fault(path, err.Error())
 }
 
-func (n Node) decodeMap(v reflect.Value, path string, tag reflect.StructTag) *Error {
+func (d *decoder) decodeMap(n Node, v reflect.Value, path string, tag reflect.StructTag) {
 	if n.Kind != Map {
-		return n.mismatch(path, `"name: value" pairs`)
+		d.fail(n.mismatch(path, `"name: value" pairs`))
+		return
 	}
 	v.Set(reflect.MakeMap(v.Type()))
 	for _, member := range n.Children {
 		if member.Key == "" || !Printable(member.Key) {
-			return member.fault(path, fmt.Sprintf("%.80q cannot be a name; use visible characters", member.Key))
+			d.fail(member.fault(path, fmt.Sprintf("%.80q cannot be a name; use visible characters", member.Key)))
+		} else if member.Kind != Null {
+			value := reflect.New(v.Type().Elem()).Elem()
+			d.decode(member, value, join(path, member.Key), tag)
+			v.SetMapIndex(reflect.ValueOf(member.Key), value)
 		}
-		if member.Kind == Null {
-			continue
-		}
-		value := reflect.New(v.Type().Elem()).Elem()
-		if err := member.decode(value, join(path, member.Key), tag); err != nil {
-			return err
-		}
-		v.SetMapIndex(reflect.ValueOf(member.Key), value)
 	}
-	return nil
 }
 
-func (n Node) decodeList(v reflect.Value, path string, tag reflect.StructTag) *Error {
+func (d *decoder) decodeList(n Node, v reflect.Value, path string, tag reflect.StructTag) {
 	if n.Kind == Scalar && strings.Contains(n.Text, ",") {
-		return n.fault(path, `a comma could mean one item or several; write a list, as [a, b] or ["a, b"]`)
+		d.fail(n.fault(path, `a comma could mean one item or several; write a list, as [a, b] or ["a, b"]`))
+		return
 	}
 	if n.Kind == Scalar && strings.HasPrefix(n.Text, "-") {
-		return n.fault(path, `put each item on its own line, with a space after its "-"`)
+		d.fail(n.fault(path, `put each item on its own line, with a space after its "-"`))
+		return
 	}
-	items := n.items()
+	items := n.Items()
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
 		if item.Kind == Null {
-			return item.fault(path, "an item is empty; remove it, or put ~ or null in quotes")
+			d.fail(item.fault(path, "an item is empty; remove it, or put ~ or null in quotes"))
 		}
-		if err := item.decode(v.Index(i), path, tag); err != nil {
-			return err
-		}
+		d.decode(item, v.Index(i), path, tag)
 	}
-	return nil
 }
 
 func (n Node) decodeText(v reflect.Value, path string, tag reflect.StructTag) *Error {

@@ -141,7 +141,7 @@ func (e *expansion) members(node *Node, pairs []*yaml.Node, depth int) *Error {
 		case key.Kind != yaml.ScalarNode:
 			return member.Errorf("a key must be plain text; put a value that starts with { in quotes")
 		case key.Tag == "!!merge":
-			for _, from := range member.items() {
+			for _, from := range member.Items() {
 				if from.Kind != Map {
 					return member.Errorf("<< merges only maps")
 				}
@@ -163,8 +163,8 @@ func (e *expansion) members(node *Node, pairs []*yaml.Node, depth int) *Error {
 	return nil
 }
 
-// items returns a list's items, or the node as a list of one.
-func (n Node) items() []Node {
+// Items returns a list's items, or the node as a list of one.
+func (n Node) Items() []Node {
 	if n.Kind == List {
 		return n.Children
 	}

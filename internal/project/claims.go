@@ -1,0 +1,59 @@
+package project
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"deputy/internal/config/yamldoc"
+	"deputy/profiles"
+)
+
+// heldClaims returns the claims of a role that need trust: all but paths that stay among the project's files.
+func (s sources) heldClaims(role *profiles.Definition) (held []Line) {
+	for _, claim := range role.Claims {
+		line := Line{claim.File, claim.Line, "roles." + role.ID + "." + claim.Key, claim.Value}
+		if (claim.Path == "" || !s.holds(claim.Path)) && !slices.Contains(held, line) {
+			held = append(held, line)
+		}
+	}
+	return held
+}
+
+// holds reports whether a path without symbolic links is in the project and not in its .git.
+func (s sources) holds(path string) bool {
+	relative, err := filepath.Rel(s.root, path)
+	return err == nil && filepath.IsLocal(relative) &&
+		!slices.ContainsFunc(strings.Split(relative, "/"), func(part string) bool { return strings.EqualFold(part, ".git") })
+}
+
+// heldByReplacing returns the lines with which a manifest escapes the role that
+// it replaces: by leaving that role's limits out, or through a child agent.
+func (s sources) heldByReplacing(role *profiles.Definition, lower rights) (held []Line) {
+	hold := func(line int, key string, value any) {
+		held = append(held, Line{role.File, line, "roles." + role.ID + "." + key, yamldoc.Show(value)})
+	}
+	own := role.Or(s.user.Submit.Settings)
+	if dropsLimit(own, lower.Settings) || len(s.widened(own, lower.Settings)) > len(s.widened(role.Settings, lower.Settings)) {
+		hold(role.Lines["id"], "replaces", lower.Settings)
+	}
+	for _, tool := range role.Agent.Tools {
+		if tool.Child == nil {
+			continue
+		}
+		for _, key := range s.widened(tool.Child.Settings, lower.Settings) {
+			hold(role.Lines["tools"], "tools."+tool.Name+"."+key, setting(&tool.Child.Settings, key).Interface())
+		}
+	}
+	return held
+}
+
+// waiting is the problem of a role that cannot run without the held lines.
+func waiting(id string, held []Line, fix string) []profiles.Problem {
+	what := strings.TrimPrefix(held[0].Key, "roles."+id+".")
+	if len(held) > 1 {
+		what += fmt.Sprintf(" (and %d more)", len(held)-1)
+	}
+	return []profiles.Problem{{ID: id, File: held[0].File, Line: held[0].Line, Untrusted: true, Message: what + " is not trusted; " + fix}}
+}

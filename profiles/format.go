@@ -1,0 +1,81 @@
+package profiles
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"deputy/internal/config/filecache"
+	"deputy/internal/config/yamldoc"
+)
+
+// Format is the kind of file that defines a role.
+type Format string
+
+// The formats.
+const (
+	Markdown Format = "markdown"
+	// Jeju is a kind: Agent manifest.
+	Jeju Format = "jeju"
+)
+
+// format is how one kind of file is found and read.
+type format struct {
+	extensions []string
+	// mark must come before the extension of a file in a role folder.
+	mark string
+	read func(r *Reader, path string) Definition
+}
+
+func formatOf(path string) (format, bool) {
+	extension := strings.ToLower(filepath.Ext(path))
+	for _, f := range []format{
+		{[]string{".md"}, "", (*Reader).readMarkdownFile},
+		{[]string{".yaml", ".yml"}, ".agent", (*Reader).readManifest},
+	} {
+		if slices.Contains(f.extensions, extension) {
+			return f, true
+		}
+	}
+	return format{}, false
+}
+
+// IsPath reports whether a role is named by its file rather than by its id.
+func IsPath(role string) bool {
+	first, _, nested := strings.Cut(role, "/")
+	_, known := formatOf(role)
+	return known || nested && slices.Contains([]string{"", ".", "..", "~"}, first)
+}
+
+// isRoleFile leaves out READMEs, and hidden files such as editors' locks and macOS's "._" twins.
+func isRoleFile(name string) bool {
+	first, _, _ := strings.Cut(name, ".")
+	f, known := formatOf(name)
+	return known && strings.HasSuffix(strings.ToLower(name), f.mark+strings.ToLower(filepath.Ext(name))) && first != "" && !strings.EqualFold(first, "readme")
+}
+
+// stemOf is the id of a file that does not tell its own.
+func stemOf(path string) string {
+	f, _ := formatOf(path)
+	return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), f.mark)
+}
+
+// headOf returns the start of a file that was too large to read.
+func headOf(err error) (head string) {
+	if tooLarge, ok := errors.AsType[*filecache.TooLargeError](err); ok {
+		head, _ = yamldoc.Text(tooLarge.Head)
+	}
+	return head
+}
+
+// RealPath returns an absolute path without symbolic links, as far as it exists.
+func RealPath(path string) string {
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	if path == filepath.Dir(path) {
+		return path
+	}
+	return filepath.Join(RealPath(filepath.Dir(path)), filepath.Base(path))
+}

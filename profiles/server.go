@@ -1,0 +1,97 @@
+package profiles
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"deputy/internal/config/yamldoc"
+)
+
+// Server is an MCP server on stdio, written as in Claude Code's config. Command,
+// Args and the values of Env may hold ${VAR} and ${VAR:-default}.
+type Server struct {
+	Type    string            `json:"type,omitempty"`
+	Command string            `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	// URL is here only to be refused with the fix.
+	URL string `json:"url,omitempty"`
+}
+
+// Validate requires a program.
+func (s Server) Validate() error {
+	switch {
+	case s.URL != "" || s.Type != "" && s.Type != "stdio":
+		return yamldoc.Invalid("type", "only stdio servers can be started; give the command of a bridge to this one instead")
+	case strings.TrimSpace(s.Command) == "":
+		return yamldoc.Invalid("command", "name the server's program")
+	}
+	for name := range s.Env {
+		if !isVariableName(name) {
+			return yamldoc.Invalid("env", "%.80q cannot name a variable; use letters, digits and _", name)
+		}
+	}
+	return nil
+}
+
+func checkServerNames(servers yamldoc.Node) (faults []*yamldoc.Error) {
+	for _, server := range servers.Children {
+		if servers.Kind == yamldoc.Map && (!madeOf(server.Key, "-_") || server.Key == "deputy") {
+			faults = append(faults, server.Errorf(`mcpServers: %.80q cannot name a server; use letters, digits, - and _, and not "deputy"`, server.Key))
+		}
+	}
+	return faults
+}
+
+// Launch returns the command that starts the server. It holds no variable's
+// value, since runtimes write it to files: a shell that inherits the variables
+// fills them in. The error names one that is not set.
+func (s Server) Launch(getenv func(string) string) (command []string, err error) {
+	word := func(written string) string {
+		quoted, unset := shellWord(written, getenv)
+		if unset != "" {
+			err = fmt.Errorf("the variable %s is not set", unset)
+		}
+		return quoted
+	}
+	script := []string{}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		script = append(script, name+"="+word(s.Env[name]))
+	}
+	if len(script) > 0 {
+		script = slices.Concat([]string{"export"}, script, []string{";"})
+	}
+	script = append(script, "exec", word(s.Command))
+	for _, arg := range s.Args {
+		script = append(script, word(arg))
+	}
+	return []string{"/bin/sh", "-c", strings.Join(script, " ")}, err
+}
+
+// shellWord quotes text as one word in which only the variables are expanded.
+// It never holds "${", which Claude Code would expand into the script.
+func shellWord(text string, getenv func(string) string) (word, unset string) {
+	quote := func(literal string) string {
+		return "'" + strings.NewReplacer("'", `'\''`, "${", "$''{").Replace(literal) + "'"
+	}
+	for {
+		before, rest, opened := strings.Cut(text, "${")
+		reference, after, closed := strings.Cut(rest, "}")
+		name, fallback, hasFallback := strings.Cut(reference, ":-")
+		switch {
+		case !opened || !closed:
+			return word + quote(text), unset
+		case !isVariableName(name):
+			word += quote(before + "${" + reference + "}")
+		case getenv(name) != "":
+			word += quote(before) + `"$` + name + `"`
+		case hasFallback:
+			word += quote(before + fallback)
+		default:
+			unset = name
+		}
+		text = after
+	}
+}

@@ -169,7 +169,7 @@ func (p place) schema(written string) json.RawMessage {
 		if fault != nil {
 			return schemaFile{fault: fault.Message}
 		}
-		return schemaFile{json.RawMessage(text), schemaFault([]byte(text))}
+		return schemaFile{json.RawMessage(text), schemaFault(append([]byte{}, text...))}
 	})
 	switch {
 	case err != nil:

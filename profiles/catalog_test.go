@@ -76,7 +76,7 @@ func TestScopesMerge(t *testing.T) {
 	role, err := s.catalog(t).Get("reviewer")
 	check(t, err)
 	want := `{"id":"reviewer","description":"Mine","agent_kind":"codex","model":"four","tags":["c"],"instructions":"Replaced.\n\n---\n\nAppended.",` +
-		`"access":"read-only","allow":[],"budget":{"max_cost_usd":2,"max_tokens":9},"source":"project","sources":["builtin","user","project"],` +
+		`"access":"read-only","allow":[],"budget":{"max_cost_usd":2,"max_tokens":9},"format":"markdown","source":"project","sources":["builtin","user","project"],` +
 		`"file_paths":["builtin:reviewer","/home/.cuekit/agents/a.md","/home/.deputy/agents/b.md","/repo/.cuekit/agents/c.md","/repo/.deputy/agents/d.md"]}`
 	if got := strings.ReplaceAll(asJSON(t, role), string(s), ""); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)

@@ -149,9 +149,6 @@ type writtenOutput struct {
 
 // Validate compiles the schema.
 func (o writtenOutput) Validate() error {
-	if o.Schema == nil {
-		return nil
-	}
 	if fault := schemaFault(o.Schema); fault != "" {
 		return yamldoc.Invalid("schema", "%s", fault)
 	}

@@ -97,6 +97,9 @@ func parseMarkdown(text string) (Definition, *yamldoc.Error) {
 	definition.Append = h.InstructionsMode == "append"
 	definition.Delegates = h.Delegates
 	definition.Settings, definition.Servers = h.Settings, h.Servers
+	if fault := schemaFault(h.schema()); fault != "" {
+		return definition, root.Member("output_schema").Errorf("output_schema: %s", fault)
+	}
 	if faults := checkServerNames(root.Member("mcpServers")); len(faults) > 0 {
 		return definition, faults[0]
 	}

@@ -88,8 +88,11 @@ func CompileSchema(schema json.RawMessage) (*jsonschema.Schema, error) {
 	return compiler.Compile(name)
 }
 
-// schemaFault says why a value is no JSON Schema object, or "".
+// schemaFault says why a value that is not nil is no JSON Schema object, or "".
 func schemaFault(schema json.RawMessage) string {
+	if schema == nil {
+		return ""
+	}
 	if validateSchema(schema) != nil {
 		return `expected a JSON Schema object, such as {"type": "object"}`
 	}

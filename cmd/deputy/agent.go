@@ -1,9 +1,7 @@
 package main
 
 import (
-	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -68,7 +66,7 @@ func (a *app) agentCommand() *cobra.Command {
 		})
 	choose.Flags().StringVar(&background, "context", "", "read when the objective does not decide")
 
-	cmd := group("agent", "Look at roles", list, info, choose)
+	cmd := group("agent", "Look at roles, and write new ones", list, info, choose, a.validateCommand(), a.agentInitCommand(&request.Cwd))
 	cmd.PersistentFlags().StringVar(&request.Cwd, "cwd", "", "a folder of the project")
 	return cmd
 }
@@ -81,9 +79,9 @@ func (a *app) listRoles(p *project.Project, request api.ListRequest) error {
 	return a.show(listing, func() {
 		var rows [][]string
 		for _, role := range listing.Profiles {
-			rows = append(rows, []string{role.ID, string(role.Source), string(role.Access), role.Description})
+			rows = append(rows, []string{role.ID, string(role.Source), string(role.Format), string(role.Access), role.Description})
 		}
-		a.table([]string{"ID", "SOURCE", "ACCESS", "DESCRIPTION"}, rows)
+		a.table([]string{"ID", "SOURCE", "FORMAT", "ACCESS", "DESCRIPTION"}, rows)
 		for _, role := range listing.Profiles {
 			if role.Instructions != "" {
 				a.say("\n# %s\n\n%s", role.ID, role.Instructions)
@@ -101,14 +99,8 @@ func (a *app) showRole(p *project.Project, id string) error {
 	if err != nil {
 		return usageError("%v", err)
 	}
-	settings, err := api.Marshal(role.Settings)
-	if err != nil {
-		return err
-	}
 	return a.show(role, func() {
-		a.fields("id", role.ID, "description", role.Description, "agent", strings.TrimSpace(role.AgentKind+" "+role.Model),
-			"tags", strings.Join(role.Tags, ", "), "settings", strings.TrimPrefix(string(settings), "{}"), "delegates", yesNo(role.Delegates),
-			"sources", strings.Trim(fmt.Sprint(role.Sources), "[]"), "files", strings.Join(role.FilePaths, "\n"))
+		a.printProfile(role)
 		a.say("\n%s", role.Instructions)
 		a.warn(catalog.Untrusted(p))
 	})

@@ -161,8 +161,12 @@ func (a *app) textArgument(argument string) (string, error) {
 
 // taskFlags adds a flag for each field of a task but its objective.
 func (a *app) taskFlags(flags *pflag.FlagSet, task *api.Task) {
-	flags.StringVar(&task.Role, "role", "", "role id, or auto")
-	flags.StringVar(&task.AgentKind, "agent-kind", "", "claude-code, codex, other, or a configured kind")
+	flags.Var(value{"string", func(role string) error {
+		task.Role, a.caller.Typed.Role = role, role
+		return nil
+	}}, "role", "role id, auto, or the path of a role or a manifest")
+	flags.StringVar(&a.caller.Typed.Provider, "provider", "", "a provider in the config, to replace all of the task's and its children's")
+	flags.StringVar(&task.AgentKind, "agent-kind", "", "claude-code, codex, native, other, or a configured kind")
 	flags.StringVarP(&task.Model, "model", "m", "", "model name")
 	flags.StringVar(&task.Cwd, "cwd", "", "folder to work in")
 	flags.StringVar(&task.Context, "context", "", "what the child needs to know")

@@ -66,7 +66,7 @@ func main() {
 
 func (a *app) rootCommand() *cobra.Command {
 	root := group("deputy", "Hand work to coding agents and get back results you can trust",
-		a.runCommand(), a.agentCommand(), a.taskCommand(), a.teamCommand(), a.adapterCommand(),
+		a.runCommand(), a.validateCommand(), a.agentCommand(), a.taskCommand(), a.teamCommand(), a.adapterCommand(),
 		a.mcpCommand(), a.serveCommand(), a.trustCommand(), a.daemonCommand(), a.versionCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print what the MCP tool returns")
@@ -92,7 +92,7 @@ func (a *app) identify() (err error) {
 		return err
 	}
 	a.client = a.program.Client()
-	a.caller = api.Caller{Env: os.Environ(), AtTerminal: isTerminal(a.stdin) && isTerminal(a.stderr)}
+	a.caller.Env, a.caller.AtTerminal = os.Environ(), isTerminal(a.stdin) && isTerminal(a.stderr)
 	if a.caller.Dir, err = os.Getwd(); err != nil {
 		return fmt.Errorf("the working directory is gone; change to another: %w", err)
 	}

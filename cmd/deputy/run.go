@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"deputy/internal/api"
+	"deputy/internal/suggest"
 	"deputy/internal/text"
 	"deputy/profiles"
 	"deputy/runner"
@@ -22,29 +23,33 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var task api.Task
+	var from, output string
 	cmd := &cobra.Command{
 		Use:   "run [ROLE] PROMPT",
 		Short: "Run one task here, with progress on stderr and the answer on stdout",
-		Long:  "Run one task in this folder, with progress on stderr and the answer on stdout.\nPROMPT - reads standard input. Ctrl-C cancels the task.",
-		Args:  argCount(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if len(args) == 2 {
-				task.Role = args[0]
+		Long: "Run one task in this folder, with progress on stderr and the answer on stdout.\nPROMPT - reads standard input. Ctrl-C cancels the task.\n" +
+			"ROLE is an id, or the path of a role or a manifest. A path is your consent to all that the file does.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if output != "live" && output != "final" {
+				return usageError("%s", suggest.Unknown("--output", output, []string{"live", "final"}))
 			}
-			if task.Objective, err = a.textArgument(args[len(args)-1]); err != nil {
+			if err := a.readRunArguments(cmd.Context(), &task, args, from); err != nil {
 				return err
 			}
 			if task.Isolation == "" {
 				task.Isolation = profiles.InPlace
 			}
-			return a.runInForeground(cmd.Context(), task)
+			return a.runInForeground(cmd.Context(), task, output == "live")
 		},
 	}
 	a.taskFlags(cmd.Flags(), &task)
+	cmd.Flags().StringVar(&task.Cwd, "workspace", "", "the same as --cwd; it replaces a manifest's workspace.path")
+	cmd.Flags().StringVar(&from, "from", "", "add to the prompt the text of a file, stdin or clipboard")
+	cmd.Flags().StringVar(&output, "output", "live", "live shows progress; final does not")
 	return cmd
 }
 
-func (a *app) runInForeground(ctx context.Context, task api.Task) error {
+func (a *app) runInForeground(ctx context.Context, task api.Task, live bool) error {
 	// The handler is there before the task, so that no interrupt can leave it running.
 	following, unhook := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer unhook()
@@ -59,7 +64,7 @@ func (a *app) runInForeground(ctx context.Context, task api.Task) error {
 		a.tell("waiting for %s", submitted.WaitingFor)
 	}
 
-	err = a.followLive(following, id)
+	err = a.followLive(following, id, live)
 	if following.Err() != nil {
 		unhook()
 		_, err = api.Cancel.Call(ctx, a.client, a.caller, api.CancelRequest{TaskIDs: []string{id}})
@@ -77,6 +82,9 @@ func (a *app) runInForeground(ctx context.Context, task api.Task) error {
 		err = a.printJSON(submitted)
 	} else {
 		err = a.printResult(ctx, id, view.Result, view.Error)
+		if view.Result != nil && view.Result.Evaluation != nil {
+			a.tellEvaluation(*view.Result.Evaluation)
+		}
 	}
 	if err != nil {
 		return err
@@ -84,13 +92,20 @@ func (a *app) runInForeground(ctx context.Context, task api.Task) error {
 	return statusOf(view.Status)
 }
 
-// followLive shows a task's progress and gets its requests answered, until it ends.
-func (a *app) followLive(ctx context.Context, id string) error {
+func (a *app) tellEvaluation(evaluation runner.Evaluation) {
+	for _, grade := range evaluation.Grades {
+		why := cmp.Or(grade.Error, grade.Reason)
+		a.tell("evaluator %s %s, score %.2g%s", grade.Name, cmp.Or(mark(grade.Passed, "passed"), "failed"), grade.Score, mark(why != "", ": "+text.Excerpt(why, 300)))
+	}
+}
+
+// followLive gets a task's requests answered and, if live, shows its progress, until it ends.
+func (a *app) followLive(ctx context.Context, id string, live bool) error {
 	var typed <-chan string
 	// The last thing said may be the answer, which belongs on standard output alone.
 	var held string
 	return a.follow(ctx, api.FollowRequest{TaskID: id}, func(event tasks.Event) {
-		if !event.Tells() || event.Kind == runner.EventToolResult && !event.Failed || event.Kind == tasks.EventRequest {
+		if !live || !event.Tells() || event.Kind == runner.EventEvaluation || event.Kind == runner.EventToolResult && !event.Failed || event.Kind == tasks.EventRequest {
 			return
 		}
 		if held != "" && event.Kind != runner.EventNotice {
@@ -143,7 +158,7 @@ func (a *app) askPerson(ctx context.Context, request api.Request, typed <-chan s
 	switch word := strings.ToLower(answer.Message); {
 	case question && word != "":
 		answer.Decision = api.Allow
-	case word == "y", word == "yes":
+	case word == "y", word == "yes", strings.TrimPrefix(word, "/") == "approve":
 		answer.Decision, answer.Message = api.Allow, ""
 	case word == "n", word == "no":
 		answer.Message = ""

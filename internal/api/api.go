@@ -59,12 +59,23 @@ type Caller struct {
 	// AtTerminal is true when a person typed the command.
 	AtTerminal bool `json:"at_terminal,omitempty"`
 
+	// Typed holds what a command line said. No MCP front sets it, and the daemon ignores a task's.
+	Typed Typed `json:"typed,omitzero"`
+
 	// Nonce and Began are set by [Op.Call], and stay the same when it repeats a call.
 	Nonce string    `json:"nonce"`
 	Began time.Time `json:"began"`
 
 	// TaskID is set by the daemon when the caller is a task's child process.
 	TaskID string `json:"-"`
+}
+
+// Typed is the part of a submit that only a command line can give.
+type Typed struct {
+	// Role is the role as it was typed. If that is a path, it is consent to all that the file does.
+	Role string `json:"role,omitempty"`
+	// Provider names one of the config's, which replaces every provider of the task and its descendants.
+	Provider string `json:"provider,omitempty"`
 }
 
 // Code classes an [Error]. A task's error may also have a runner.Class as its code.

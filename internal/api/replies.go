@@ -60,7 +60,9 @@ type Result struct {
 	// Changes says whether the changes are in the working tree, and if not, what to do.
 	Changes string          `json:"changes,omitempty"`
 	Checks  []outcome.Check `json:"checks,omitempty"`
-	Usage   *Usage          `json:"usage,omitempty"`
+	// Evaluation has the verdicts of a manifest's evaluators, which do not decide the status.
+	Evaluation *runner.Evaluation `json:"evaluation,omitempty"`
+	Usage      *Usage             `json:"usage,omitempty"`
 }
 
 // Usage is what a task and its descendants used. An unknown cost is absent.

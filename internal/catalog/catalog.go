@@ -25,6 +25,8 @@ func Profiles(p *project.Project, request api.ListRequest) (api.Listing, error) 
 		if !request.IncludeInstructions {
 			role.Instructions = ""
 		}
+		// These hold whole prompts, and may hold keys.
+		role.Agent, role.Servers = nil, nil
 		listing.Profiles = append(listing.Profiles, role)
 	}
 	return listing, nil

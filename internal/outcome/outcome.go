@@ -17,11 +17,12 @@ type Commits struct{ Base, Start, Result string }
 // Product is what an attempt left.
 type Product struct {
 	// Answer is the final answer, unless that is so long that it is in AnswerFile, in the task's folder.
-	Answer     string          `json:"answer,omitempty"`
-	AnswerFile string          `json:"answer_file,omitempty"`
-	Output     json.RawMessage `json:"output,omitempty"`
-	Files      []string        `json:"files,omitempty"`
-	Checks     []Check         `json:"checks,omitempty"`
+	Answer     string             `json:"answer,omitempty"`
+	AnswerFile string             `json:"answer_file,omitempty"`
+	Output     json.RawMessage    `json:"output,omitempty"`
+	Files      []string           `json:"files,omitempty"`
+	Checks     []Check            `json:"checks,omitempty"`
+	Evaluation *runner.Evaluation `json:"evaluation,omitempty"`
 	// Note says what the caller must know about the files, such as a folder that was kept.
 	Note string `json:"note,omitempty"`
 }

@@ -10,22 +10,27 @@ import (
 	"deputy/internal/config"
 	"deputy/internal/environ"
 	"deputy/internal/suggest"
+	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/claudecode"
 	"deputy/runner/codex"
 	"deputy/runner/command"
+	"deputy/runner/native"
 )
 
 // Builtin lists the kinds that need no config, in the order in which a default is looked for.
 func Builtin() []string { return []string{"claude-code", "codex"} }
 
-// Kinds lists the builtin kinds and then the configured ones.
+// Kinds lists the builtin kinds, then the configured ones, and last the built-in loop if it has a provider.
 func Kinds(cfg config.Config) []string {
 	kinds := Builtin()
 	for _, kind := range slices.Sorted(maps.Keys(cfg.Adapters)) {
 		if !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
+	}
+	if len(cfg.Providers) > 0 {
+		kinds = append(kinds, profiles.Native)
 	}
 	return kinds
 }
@@ -36,6 +41,8 @@ func Adapter(cfg config.Config, kind string) (runner.Adapter, error) {
 	switch {
 	case configured.Protocol == config.ProtocolCommand:
 		return command.Adapter{Command: configured.Command}, nil
+	case kind == profiles.Native:
+		return native.Adapter{}, nil
 	case kind == "claude-code":
 		return claudecode.Adapter{Command: configured.Command}, nil
 	case kind == "codex":
@@ -46,6 +53,9 @@ func Adapter(cfg config.Config, kind string) (runner.Adapter, error) {
 
 // Locate finds an adapter's program, or returns a [runner.NotInstalled] error that names the fix.
 func Locate(traits runner.Traits, env []string, dir string) (string, error) {
+	if traits.Program == "" {
+		return "", nil
+	}
 	path, err := environ.LookPath(env, dir, traits.Program)
 	if err == nil {
 		return path, nil

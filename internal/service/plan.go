@@ -16,6 +16,7 @@ import (
 	"deputy/internal/runtimes"
 	"deputy/internal/text"
 	"deputy/internal/worktree"
+	"deputy/profiles"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -61,8 +62,17 @@ func (s *Service) newJob(l *live) (*job, error) {
 		Env: environ.With(l.env, identity...), Instructions: sp.Instructions, Model: l.Model, Access: sp.Settings.Access,
 		PreferAPIKey: sp.Config.Adapters[l.AgentKind].Billing == config.APIKey,
 	}
+	if l.AgentKind == profiles.Native {
+		// The agent has its model already, perhaps as a variable.
+		loop := &j.plan.Agent
+		loop.Agent, loop.Model, loop.OutputSchema, loop.State = sp.Agent, "", sp.Settings.OutputSchema, filepath.Join(s.Home.Task(l.ID), "loop")
+		j.model = sp.Agent.Providers[sp.Agent.Provider].Model
+	}
+	if j.plan.Agent.Servers, err = serversOf(sp.Servers, l.env); err != nil {
+		return nil, &runner.Error{Class: runner.Failed, Message: err.Error() + "; set it, then steer this task to start it"}
+	}
 	if sp.Delegates {
-		j.plan.Agent.Servers = []runner.Server{{Name: "deputy", Command: []string{s.Program, "mcp", "--tools", childTools, "--max-wait", "23h"}, Env: identity}}
+		j.plan.Agent.Servers = append(j.plan.Agent.Servers, runner.Server{Name: "deputy", Command: []string{s.Program, "mcp", "--tools", childTools, "--max-wait", "23h"}, Env: identity})
 	}
 	if sp.Config.Checks.Exclusive {
 		if s.checkTurns[l.Project] == nil {

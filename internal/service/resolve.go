@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"deputy/internal/api"
-	"deputy/internal/attempt"
 	"deputy/internal/catalog"
 	"deputy/internal/config"
 	"deputy/internal/project"
@@ -42,6 +41,8 @@ type draft struct {
 	task  tasks.Task
 	spec  spec
 	brief string
+	// makesDir is true when spec.Dir is a manifest's workspace, which need not exist yet.
+	makesDir bool
 }
 
 func (s *Service) newResolver(caller api.Caller) (r *resolver, err error) {
@@ -105,11 +106,23 @@ func (r *resolver) resolve(ctx context.Context, in api.Task, dir string, racing 
 		return d, api.Errorf(api.InvalidConfig, "%v", err)
 	}
 	r.warn(catalog.Untrusted(p)...)
-	role, reason, err := roleFor(in, p)
+	role, reason, err := r.roleFor(in, dir, p)
 	if err != nil {
 		return d, err
 	}
-	d.spec = spec{Dir: dir, Instructions: role.Instructions, Delegates: role.Delegates, Notify: in.Notify, Metadata: in.Metadata, Config: p.Config}
+	workspace := r.ownWorkspace(in, role)
+	if workspace != "" {
+		role.Isolation = cmp.Or(role.Isolation, profiles.InPlace)
+		dir, p.Root = workspace, profiles.ProjectRoot(workspace)
+	}
+	d, err = r.resolveAs(ctx, in, role, p, dir, racing)
+	d.task.RoleReason, d.makesDir = reason, workspace != ""
+	return d, err
+}
+
+// resolveAs is the part of resolve that follows the choice of role and folder.
+func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Profile, p *project.Project, dir string, racing bool) (d draft, err error) {
+	d.spec = spec{Dir: dir, ObjectiveBytes: len(in.Objective), Instructions: role.Instructions, Delegates: role.Delegates, Notify: in.Notify, Metadata: in.Metadata, Config: p.Config}
 	d.spec.Config.Submit, d.spec.Config.Cuekit = config.Submit{}, config.Cuekit{}
 	if d.spec.Settings, err = r.settingsFor(in, role, p.Config); err != nil {
 		return d, err
@@ -126,7 +139,7 @@ func (r *resolver) resolve(ctx context.Context, in api.Task, dir string, racing 
 	d.task = tasks.Task{
 		Owner: r.caller.Owner, Origin: projectOf(r.caller.Dir), Project: p.Root, Depth: 1,
 		TeamID: in.TeamID, Position: string(in.Position),
-		Role: role.ID, RoleSource: role.Source, RoleReason: reason,
+		Role: role.ID, RoleSource: role.Source,
 		Access: d.spec.Settings.Access, Excerpt: text.Excerpt(in.Objective, excerptBytes),
 	}
 	if budget := d.spec.Settings.Budget; budget != nil {
@@ -135,12 +148,23 @@ func (r *resolver) resolve(ctx context.Context, in api.Task, dir string, racing 
 	if err := r.placeInTree(&d); err != nil {
 		return d, err
 	}
-	return d, r.chooseRuntime(&d, in, role, p)
+	if r.caller.TaskID == "" && r.standIn() != "" {
+		in.AgentKind = cmp.Or(in.AgentKind, profiles.Native)
+	}
+	if err := r.chooseRuntime(&d, in, role, p); err != nil {
+		return d, err
+	}
+	return d, r.equip(&d, in, role, p)
 }
 
-func roleFor(in api.Task, p *project.Project) (role profiles.Profile, reason string, err error) {
+func (r *resolver) roleFor(in api.Task, dir string, p *project.Project) (role profiles.Profile, reason string, err error) {
 	id := in.Role
 	switch {
+	case profiles.IsPath(id):
+		if role, err = r.roleAt(id, dir, p); err != nil {
+			return role, "", roleError(err)
+		}
+		return role, "named in the call", nil
 	case id != "":
 		reason = "named in the call"
 	case p.Config.Submit.Role != "":
@@ -153,7 +177,7 @@ func roleFor(in api.Task, p *project.Project) (role profiles.Profile, reason str
 		id, reason = selection.Role, selection.Reason
 	}
 	if role, err = p.Roles.Get(id); err != nil {
-		return role, "", invalid("%v", err)
+		return role, "", roleError(err)
 	}
 	return role, reason, nil
 }
@@ -182,7 +206,7 @@ func (r *resolver) settingsFor(in api.Task, role profiles.Profile, cfg config.Co
 		}
 	}
 	if len(settings.OutputSchema) > 0 {
-		if _, err := attempt.CompileSchema(settings.OutputSchema); err != nil {
+		if _, err := profiles.CompileSchema(settings.OutputSchema); err != nil {
 			return settings, badSchema{invalid("output_schema is not a valid JSON Schema: %s", text.Head(err.Error(), 1000))}
 		}
 	}
@@ -250,12 +274,7 @@ func (r *resolver) folderFor(cwd string) (string, error) {
 		here = r.workingDir(r.caller.TaskID)
 		base = here
 	}
-	dir := cwd
-	if rest, ok := strings.CutPrefix(cwd+"/", "~/"); ok {
-		dir = filepath.Join(r.Home.User, rest)
-	} else if !filepath.IsAbs(dir) {
-		dir = filepath.Join(base, dir)
-	}
+	dir := r.absolute(base, cwd)
 	real, err := filepath.EvalSymlinks(dir)
 	if info, statErr := os.Stat(real); err != nil || statErr != nil || !info.IsDir() || !filepath.IsAbs(real) {
 		return "", invalid("cwd %s does not exist or is not a folder; give the absolute path of the project", text.Head(dir, 1000))

@@ -14,10 +14,16 @@ import (
 // spec is what was resolved at submit. Every attempt runs by it, whatever the files say by then.
 type spec struct {
 	// Dir is the folder in the user's checkout, even below a parent that works in a worktree.
-	Dir          string            `json:"dir"`
-	Instructions string            `json:"instructions,omitempty"`
-	Delegates    bool              `json:"delegates,omitempty"`
-	Settings     profiles.Settings `json:"settings"`
+	Dir          string                     `json:"dir"`
+	Instructions string                     `json:"instructions,omitempty"`
+	Delegates    bool                       `json:"delegates,omitempty"`
+	Settings     profiles.Settings          `json:"settings"`
+	Servers      map[string]profiles.Server `json:"servers,omitempty"`
+	// Agent is set if the task may run on the built-in loop, and Provider if one stands in for all in its tree.
+	Agent    *profiles.Agent `json:"agent,omitempty"`
+	Provider string          `json:"provider,omitempty"`
+	// ObjectiveBytes is how much of the brief is the objective.
+	ObjectiveBytes int `json:"objective_bytes"`
 	// AccessCap limits the descendants, when an access was given at submit.
 	AccessCap profiles.Access `json:"access_cap,omitempty"`
 	// Ancestors holds the ids from the root down to the parent.
@@ -35,6 +41,11 @@ func (s *Service) specOf(id string) (spec, error) {
 		err = json.Unmarshal([]byte(stored), &sp)
 	}
 	return sp, err
+}
+
+// hasChildren reports whether tasks can be started below this one, by its own calls or by its agent tools.
+func (sp spec) hasChildren() bool {
+	return sp.Delegates || sp.Agent != nil && len(sp.Agent.Children()) > 0
 }
 
 func (sp spec) writes() bool { return sp.Settings.Access != profiles.ReadOnly }

@@ -42,6 +42,7 @@ func (r *resolver) prepare(ctx context.Context, in api.Task, index int, racing b
 	same := in
 	same.Cwd = dir
 	hash := sha256.New()
+	hash.Write([]byte(r.standIn()))
 	if err := json.NewEncoder(hash).Encode(same); err != nil {
 		return nil, invalid("%v", err)
 	}
@@ -109,6 +110,9 @@ func idsOf(list []tasks.Task) []string {
 
 // store puts the entries on disk, all or none, and then queues them.
 func (r *resolver) store(team *tasks.Team, entries ...*entry) error {
+	if err := makeWorkspaces(entries); err != nil {
+		return err
+	}
 	var wake waker
 	if slices.ContainsFunc(entries, func(e *entry) bool { return e.spec.Notify }) {
 		var err error

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"os/exec"
+	"strings"
+	"unicode"
+
+	"deputy/internal/api"
+	"deputy/internal/environ"
+	"deputy/profiles"
+)
+
+// readRunArguments sets a task's role and objective from `[ROLE] PROMPT` and --from.
+func (a *app) readRunArguments(ctx context.Context, task *api.Task, args []string, from string) (err error) {
+	isRole := len(args) > 1 ||
+		len(args) == 1 && !strings.ContainsFunc(args[0], unicode.IsSpace) && (profiles.IsPath(args[0]) || from != "" && task.Role == "")
+	if isRole {
+		if task.Role != "" {
+			return usageError("give the role once, as an argument or as --role, and put the prompt in quotes")
+		}
+		task.Role, a.caller.Typed.Role, args = args[0], args[0], args[1:]
+	}
+	if len(args) > 1 && !profiles.IsPath(task.Role) || len(args) == 0 && from == "" {
+		return usageError("wrong number of arguments (quote any that hold spaces); use `deputy run [ROLE] PROMPT`, or give the prompt with --from")
+	}
+	if task.Objective, err = a.textArgument(strings.Join(args, " ")); err != nil || from == "" {
+		return err
+	}
+	var more string
+	switch from {
+	case "clipboard":
+		more, err = a.clipboard(ctx)
+	case "stdin":
+		more, err = a.readText("-")
+	default:
+		more, err = a.readText(from)
+	}
+	if err == nil && strings.TrimSpace(more) == "" {
+		return usageError("--from %s gave no text", from)
+	}
+	task.Objective += mark(task.Objective != "", "\n\n") + more
+	return err
+}
+
+// clipboard asks the first program that can read it.
+func (a *app) clipboard(ctx context.Context) (string, error) {
+	for _, command := range [][]string{{"pbpaste"}, {"wl-paste", "--no-newline"}, {"xclip", "-selection", "clipboard", "-out"}, {"xsel", "--clipboard", "--output"}} {
+		path, err := environ.LookPath(a.caller.Env, a.caller.Dir, command[0])
+		if err != nil {
+			continue
+		}
+		if out, err := exec.CommandContext(ctx, path, command[1:]...).Output(); err == nil {
+			return string(out), nil
+		}
+	}
+	return "", usageError("the clipboard cannot be read; install pbpaste, wl-paste, xclip or xsel, or use --from stdin")
+}

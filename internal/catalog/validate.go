@@ -1,0 +1,41 @@
+package catalog
+
+import (
+	"slices"
+
+	"deputy/profiles"
+)
+
+// Report is what is known of one definition file without running it.
+type Report struct {
+	Valid    bool               `json:"valid"`
+	Problems []profiles.Problem `json:"problems,omitempty"`
+	Warnings []profiles.Problem `json:"warnings,omitempty"`
+	// Profile is set if the file is valid.
+	Profile *profiles.Profile `json:"profile,omitempty"`
+}
+
+// Validate compiles the file at an absolute path. A role that only overrides
+// another is judged together with that one, as the project at root sees it.
+func Validate(reader *profiles.Reader, root, path string) (Report, error) {
+	definition := reader.ReadFile(path)
+	layers := []profiles.Definition{definition}
+	if definition.Problems == nil && !definition.StandsAlone() {
+		all, err := reader.Read(root)
+		if err != nil {
+			return Report{}, err
+		}
+		all = slices.DeleteFunc(all, func(d profiles.Definition) bool { return d.ID != definition.ID })
+		if own := slices.IndexFunc(all, func(d profiles.Definition) bool { return profiles.RealPath(d.File) == profiles.RealPath(path) }); own >= 0 {
+			layers = all[:own+1]
+		} else {
+			layers = append(all, definition)
+		}
+	}
+	roles := profiles.NewCatalog(layers)
+	report := Report{Problems: roles.Problems(), Warnings: definition.Warnings}
+	if usable := roles.All(); len(usable) > 0 {
+		report.Valid, report.Profile = true, &usable[0]
+	}
+	return report, nil
+}

@@ -1,0 +1,198 @@
+package service
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"deputy/internal/api"
+	"deputy/internal/catalog"
+	"deputy/internal/environ"
+	"deputy/internal/hosts"
+	"deputy/internal/project"
+	"deputy/internal/runtimes"
+	"deputy/internal/suggest"
+	"deputy/profiles"
+	"deputy/runner"
+)
+
+// defaultProvider is the one among several that a task gets when it names none.
+const defaultProvider = "default"
+
+// roleAt returns the role in the file that a call names.
+func (r *resolver) roleAt(path, dir string, p *project.Project) (profiles.Profile, error) {
+	typed := r.caller.TaskID == "" && r.caller.Typed.Role == path
+	if typed {
+		dir = r.caller.Dir
+	}
+	return r.projects.RoleAt(p, r.absolute(dir, path), typed)
+}
+
+func (r *resolver) absolute(base, path string) string {
+	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
+		return filepath.Join(r.Home.User, rest)
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(base, path)
+}
+
+func roleError(err error) error {
+	if problem, ok := errors.AsType[profiles.Problem](err); ok && problem.Untrusted {
+		return api.Errorf(api.PermissionDenied, "%v", err)
+	}
+	return invalid("%v", err)
+}
+
+// ownWorkspace returns the folder that a manifest names, unless the call names one or is a task's.
+func (r *resolver) ownWorkspace(in api.Task, role profiles.Profile) string {
+	if role.Agent == nil || in.Cwd != "" || r.caller.TaskID != "" {
+		return ""
+	}
+	return role.Agent.Workspace
+}
+
+// makeWorkspaces creates the folders that manifests name, once their tasks have passed every check.
+func makeWorkspaces(entries []*entry) error {
+	for _, e := range entries {
+		if !e.makesDir {
+			continue
+		}
+		if err := os.MkdirAll(e.spec.Dir, 0o755); err != nil {
+			return invalid("the manifest's workspace.path cannot be created: %v; correct it, or give cwd", err)
+		}
+	}
+	return nil
+}
+
+// standIn returns the name of the provider that replaces all others in this tree, or "".
+func (r *resolver) standIn() string {
+	if r.caller.TaskID != "" {
+		return r.parent.Provider
+	}
+	return r.caller.Typed.Provider
+}
+
+// equip gives a task what its runtimes need from its role, or refuses it if one of them would drop something.
+func (r *resolver) equip(d *draft, in api.Task, role profiles.Profile, p *project.Project) error {
+	env := hosts.StripPrivate(r.caller.Env)
+	getenv := func(name string) string { return environ.Get(env, name) }
+	if _, err := serversOf(role.Servers, env); err != nil {
+		return invalid("role %q: %v; set it where deputy's client starts", role.ID, err)
+	}
+	d.spec.Servers, d.spec.Provider = role.Servers, r.standIn()
+	kinds := append([]string{d.task.AgentKind}, d.spec.Settings.Fallback...)
+	for _, kind := range kinds {
+		if err := checkKeeps(kind, role, d.spec); err != nil {
+			return err
+		}
+	}
+	if !slices.Contains(kinds, profiles.Native) {
+		if r.caller.TaskID == "" && d.spec.Provider != "" {
+			return invalid("--provider is for the built-in loop, and this task runs on %s; leave out one of --provider and --agent-kind", d.task.AgentKind)
+		}
+		return nil
+	}
+	// A model's name is for the task's first kind only.
+	first := d.task.AgentKind == profiles.Native
+	model := when(first, d.task.Model)
+	if role.Agent != nil && model == role.Agent.Providers[role.Agent.Provider].Model && in.Model == "" {
+		model = ""
+	}
+	agent, err := r.agentFor(role, model, p)
+	if err != nil {
+		return err
+	}
+	if err := agent.CheckProviders(getenv); err != nil {
+		return api.Errorf(api.Code(runner.Auth), "%v; set it where deputy's client starts, or on the command line name another provider with --provider", err)
+	}
+	if d.spec.Agent = agent; first {
+		d.task.Model = agent.Providers[agent.Provider].Model
+	}
+	return nil
+}
+
+func checkKeeps(kind string, role profiles.Profile, sp spec) error {
+	if kind == profiles.Native {
+		return nil
+	}
+	if role.Agent != nil {
+		if keys := role.Agent.NeedsLoop(); len(keys) > 0 {
+			return invalid("role %q cannot run on %s, which would not keep to its %s; leave agent_kind and fallback out", role.ID, kind, strings.Join(keys, ", "))
+		}
+	}
+	if adapter, err := runtimes.Adapter(sp.Config, kind); err == nil && len(role.Servers) > 0 && !adapter.Traits().TakesTools {
+		return invalid("role %q names mcpServers, and %s takes no tools; choose another agent_kind", role.ID, kind)
+	}
+	return nil
+}
+
+// agentFor returns what the built-in loop runs for a role. model is a model's
+// name or, for a role that is no manifest, that of a configured provider.
+func (r *resolver) agentFor(role profiles.Profile, model string, p *project.Project) (agent *profiles.Agent, err error) {
+	providers, name := p.Config.Providers, r.standIn()
+	if _, isProvider := providers[model]; isProvider && role.Agent == nil {
+		name, model = cmp.Or(name, model), ""
+	}
+	if agent = role.Agent; agent == nil || name != "" {
+		if name, err = r.providerFor(name, model, p); err != nil {
+			return nil, err
+		}
+		if agent != nil {
+			agent = agent.WithProvider(providers[name])
+		} else {
+			agent = profiles.DefaultAgent(cmp.Or(role.ID, "task"), name, providers[name])
+		}
+	}
+	if model != "" {
+		agent = agent.WithModel(model)
+	}
+	if agent.Providers[agent.Provider].Model == "" {
+		return nil, invalid("provider %q names no model; give model, or add one to the provider in the config", name)
+	}
+	return agent, nil
+}
+
+// providerFor returns the named provider of the config, else the one with that model, the calling task's, the default or the only one.
+func (r *resolver) providerFor(named, model string, p *project.Project) (string, error) {
+	providers := p.Config.Providers
+	names := slices.Sorted(maps.Keys(providers))
+	preferred := []string{named}
+	if named == "" {
+		preferred = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return model == "" || providers[name].Model != model })
+		if r.parent.Agent != nil {
+			preferred = append(preferred, r.parent.Agent.Provider)
+		}
+		if preferred = append(preferred, defaultProvider); len(names) == 1 {
+			preferred = names
+		}
+	}
+	if at := slices.IndexFunc(preferred, func(name string) bool { return slices.Contains(names, name) }); at >= 0 {
+		return preferred[at], nil
+	}
+	message := fmt.Sprintf("the config has several providers; give one of %s as model, or call one %s", strings.Join(names, ", "), defaultProvider)
+	if len(names) == 0 {
+		message = fmt.Sprintf("the config has no provider; add `providers: {%s: {base_url: URL, model: NAME, key_env: VARIABLE}}` to %s", cmp.Or(named, defaultProvider), filepath.Join(r.Home.Dir, "config.yaml"))
+	} else if named != "" {
+		message = suggest.Unknown("provider", named, names)
+	}
+	return "", api.Errorf(api.InvalidConfig, "%s", strings.Join(append([]string{message}, catalog.Untrusted(p)...), "; "))
+}
+
+// serversOf returns how to start a role's MCP servers.
+func serversOf(named map[string]profiles.Server, env []string) (servers []runner.Server, err error) {
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		command, err := named[name].Launch(func(name string) string { return environ.Get(env, name) })
+		if err != nil {
+			return nil, fmt.Errorf("MCP server %s: %w", name, err)
+		}
+		servers = append(servers, runner.Server{Name: name, Command: command})
+	}
+	return servers, nil
+}

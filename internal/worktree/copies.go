@@ -56,7 +56,7 @@ func checkPatterns(patterns []string) error {
 // planCopies finds the ignored files of the checkout that the worktree needs.
 func (s *session) planCopies(ctx context.Context, g git, l *layout, patterns []string) error {
 	var candidates []string
-	for path := range l.tracked {
+	for _, path := range l.files {
 		for _, name := range installedBeside(filepath.Base(path)) {
 			candidate := filepath.Join(filepath.Dir(path), name)
 			if info, err := lstatIn(s.repo.Root, candidate); err == nil && info.IsDir() {

@@ -31,9 +31,10 @@ func listIndex(ctx context.Context, g git, pathspecs ...string) ([]entry, error)
 	entries := make([]entry, len(records))
 	for i, record := range records {
 		meta, path, _ := strings.Cut(record, "\t")
-		fields := strings.Fields(meta) // tag, mode, id, stage
-		entries[i] = entry{mode: fields[1], id: fields[2], path: path,
-			skipped: strings.EqualFold(fields[0], "S"), assumed: fields[0][0] >= 'a', unmerged: fields[3] != "0"}
+		tag, meta, _ := strings.Cut(meta, " ")
+		mode, meta, _ := strings.Cut(meta, " ")
+		id, stage, _ := strings.Cut(meta, " ")
+		entries[i] = entry{mode: mode, id: id, path: path, skipped: strings.EqualFold(tag, "S"), assumed: tag[0] >= 'a', unmerged: stage != "0"}
 	}
 	return entries, nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // A layout is what a worktree should hold.
@@ -26,7 +27,7 @@ type layout struct {
 // fill makes a slot's folder hold exactly its Change.Result and the copies. It
 // reuses a file only on proof that nobody touched it since the last fill.
 func (s *session) fill(ctx context.Context, sl *slot, patterns []string) error {
-	l := &layout{dir: sl.Dir, tracked: map[string]bool{}, folders: map[string]bool{}, sources: map[string]stamp{}, kept: copyRecord{}}
+	l := &layout{dir: sl.Dir, folders: map[string]bool{}, sources: map[string]stamp{}, kept: copyRecord{}}
 	if info, err := os.Lstat(sl.Dir); err == nil && !info.IsDir() {
 		_ = os.Remove(sl.Dir)
 	}
@@ -103,6 +104,7 @@ func (s *session) planCheckout(ctx context.Context, sl *slot, l *layout) (git, s
 	if err != nil {
 		return g, "", err
 	}
+	l.tracked, l.files = make(map[string]bool, len(entries)), make([]string, 0, len(entries))
 	var rules []entry
 	var skip, unskip []string
 	for _, e := range entries {
@@ -149,8 +151,8 @@ func (s *session) leftOut(ctx context.Context) (map[string]string, error) {
 }
 
 func (l *layout) addParents(path string) {
-	for dir := filepath.Dir(path); dir != "." && !l.folders[dir]; dir = filepath.Dir(dir) {
-		l.folders[dir] = true
+	for end := strings.LastIndexByte(path, '/'); end > 0 && !l.folders[path[:end]]; end = strings.LastIndexByte(path[:end], '/') {
+		l.folders[path[:end]] = true
 	}
 }
 

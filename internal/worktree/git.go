@@ -154,7 +154,7 @@ func (g git) line(ctx context.Context, args ...string) (string, error) {
 func (g git) records(ctx context.Context, args ...string) ([]string, error) {
 	var out strings.Builder
 	err := g.stream(ctx, &out, args...)
-	return strings.FieldsFunc(out.String(), func(r rune) bool { return r == 0 }), err
+	return slices.DeleteFunc(strings.Split(out.String(), "\x00"), func(record string) bool { return record == "" }), err
 }
 
 // withoutNamedHooks turns off, one by one, the hooks in a repository's config.

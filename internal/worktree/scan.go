@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 )
 
 // A view is a folder read into a private index.
@@ -23,7 +22,8 @@ type view struct {
 
 	survey
 	index   string
-	entries []entry         // as the index first listed them, in path order
+	glance  *glance         // nil once an edit to the index could change its answers
+	entries []entry         // as look listed them, in path order
 	pending map[string]bool // paths to read from the folder
 	doubted map[string]bool
 	edits   []string // records for update-index --index-info
@@ -82,7 +82,7 @@ func (v *view) read(ctx context.Context) error {
 	var warnings strings.Builder
 	v.git, v.index = g.withTree(v.folder), private
 	v.stderr = &warnings
-	steps := []func(context.Context) error{v.doubtIndex, v.findChanged, v.findUntracked, v.store}
+	steps := []func(context.Context) error{v.look, v.doubtIndex, v.findChanged, v.findUntracked, v.store}
 	if v.only {
 		steps = []func(context.Context) error{v.dropUnasked, v.store}
 	}
@@ -91,7 +91,7 @@ func (v *view) read(ctx context.Context) error {
 			return err
 		}
 	}
-	for line := range strings.Lines(warnings.String()) {
+	for _, line := range slices.Compact(slices.Sorted(strings.Lines(warnings.String()))) {
 		if strings.Contains(line, "Permission denied") || strings.Contains(line, "could not open") || strings.HasPrefix(line, "Ignoring path") {
 			v.problems = append(v.problems, strings.TrimSpace(strings.TrimPrefix(line, "warning: ")))
 		}
@@ -102,16 +102,11 @@ func (v *view) read(ctx context.Context) error {
 
 // doubtIndex undoes whatever in the index would hide a file's true content.
 func (v *view) doubtIndex(ctx context.Context) error {
-	entries, err := listIndex(ctx, v.git)
+	filtered, err := v.s.filtered(ctx, v.git, pathsOf(v.entries))
 	if err != nil {
 		return err
 	}
-	v.entries = entries
-	filtered, err := v.s.filtered(ctx, v.git, pathsOf(entries))
-	if err != nil {
-		return err
-	}
-	for _, e := range entries {
+	for _, e := range v.entries {
 		switch {
 		case e.skipped && !exists(filepath.Join(v.dir, e.path)):
 			v.sparse[e.path] = true
@@ -126,7 +121,13 @@ func (v *view) doubtIndex(ctx context.Context) error {
 			v.reread(e)
 		}
 	}
-	return v.flush(ctx)
+	if len(v.edits) == 0 {
+		return nil
+	}
+	if err := v.flush(ctx); err != nil {
+		return err
+	}
+	return v.look(ctx)
 }
 
 func hasFiles(root, dir string) bool {
@@ -137,17 +138,8 @@ func hasFiles(root, dir string) bool {
 	return len(inside) > 0
 }
 
-// changed lists the paths whose files no longer match the index.
-func (v *view) changed(ctx context.Context) ([]string, error) {
-	return v.records(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=dirty")
-}
-
 func (v *view) findChanged(ctx context.Context) error {
-	started := time.Now().Add(-clockTick)
-	paths, err := v.changed(ctx)
-	if err != nil {
-		return err
-	}
+	started, paths := v.glance.started, v.glance.changed
 	// Git rereads every file that is as new as the index, each time it writes it.
 	// Those were just compared, so date the index now and void the times that lied.
 	if err := os.Chtimes(v.index, started, started); err != nil && !isMissing(err) {
@@ -159,6 +151,7 @@ func (v *view) findChanged(ctx context.Context) error {
 		}
 		if info, err := lstatIn(v.dir, path); isMissing(err) || (err == nil && info.IsDir()) {
 			v.drop(path)
+			v.glance = nil
 		} else if i, ok := slices.BinarySearchFunc(v.entries, path, func(e entry, path string) int { return strings.Compare(e.path, path) }); ok {
 			v.reread(v.entries[i])
 		}
@@ -167,8 +160,8 @@ func (v *view) findChanged(ctx context.Context) error {
 }
 
 func (v *view) findUntracked(ctx context.Context) error {
-	for {
-		paths, err := v.records(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	for ; ; v.glance = nil {
+		paths, err := v.untracked(ctx)
 		if err != nil {
 			return err
 		}

@@ -73,7 +73,7 @@ func (a *applier) planMoves(ctx context.Context, target string) ([]*move, error)
 		}
 	}
 	// Stamps first: an edit then shows either here or in the stamp.
-	paths, err := a.view.changed(ctx)
+	paths, err := listChanged(ctx, a.view.git)
 	edited, turn := setOf(paths), map[*move]int{}
 	for _, m := range moves {
 		if expected := m.from.isFile() && !a.view.sparse[m.path]; expected != (m.seen != stamp{}) || edited[m.path] {

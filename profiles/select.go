@@ -41,6 +41,18 @@ func Select(roles []Profile, objective, context string) Selection {
 	return Selection{string(in.job), fmt.Sprintf("The %s says %s.", source, quoteWords(in.words...))}
 }
 
+// Select is [Select] among the catalog's roles. A builtin role that a file has
+// broken is still picked, so that [Catalog.Get] reports it and no other does its job unasked.
+func (c *Catalog) Select(objective, context string) Selection {
+	roles := slices.Clone(c.All())
+	for _, problem := range c.Problems() {
+		if slices.Contains([]job{debugging, documenting, finishing, reviewing, planning, scouting}, job(problem.ID)) {
+			roles = append(roles, Profile{ID: problem.ID})
+		}
+	}
+	return Select(roles, objective, context)
+}
+
 // quoteWords names the deciding words, cut so that a reason stays one short line.
 func quoteWords(words ...string) string {
 	var quoted []string

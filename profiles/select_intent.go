@@ -143,6 +143,29 @@ func describesBehaviour(c clause) bool {
 		return len(object) > 0 && c.at(1) != "that" && changeIn(c) == "" && !slices.Contains(c, "against")
 	case "track":
 		return !slices.Contains(c, "down")
+	case "tell":
+		return determiners.has(c.at(1))
+	}
+	return len(object) > 0 && changeIn(c) == "" && (studyVerbs.has(c[0]) || checkVerbs.has(c[0])) && changesManner(c)
+}
+
+// changesManner reports whether c goes on to say how or when the program should do
+// it, as in "compare them numerically instead of as text" or "check it before saving".
+func changesManner(c clause) bool {
+	const (
+		asides vocabulary = "me us that which where whether if how why what find list"
+		// A gerund from these is about the agent's own job: "check it before merging".
+		ownSteps vocabulary = "merge ship release commit push answer report reply start change edit"
+	)
+	if slices.ContainsFunc(c, asides.has) {
+		return false
+	}
+	for i, word := range c {
+		next := c.at(i + 1)
+		if word == "instead" || word == "better" && c[0] != "understand" || word == "by" && editVerbs.hasStem(next, "ing") ||
+			word == "before" && strings.HasSuffix(next, "ing") && !ownSteps.hasForm(next) {
+			return true
+		}
 	}
 	return false
 }
@@ -235,6 +258,9 @@ func statementIntent(c clause) intent {
 	}
 	if i := slices.IndexFunc(c, wishes.has); i > 0 && answer.first(c[:i]) == "" {
 		return because(implementing, reported, c[i])
+	}
+	if len(c) > 3 && c[0] == "this" && c[1] == "is" && c[2] == "a" {
+		c = c[2:] // "this is a code review" names the topic
 	}
 	if slices.ContainsFunc(c, finiteVerbs.has) || c[0] == "i" || c[0] == "we" {
 		return intent{}

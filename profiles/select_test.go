@@ -126,6 +126,7 @@ func TestSelectReadsContextSecond(t *testing.T) {
 		{"Update the README", "The tests are failing", Selection{"docs-writer", `The objective says "update" and "readme".`}},
 		{"Handle this", "Please review the diff", Selection{"reviewer", `The context says "review".`}},
 		{"Take a look at this", "The tests are failing", Selection{"debugger", `The context says "failing".`}},
+		{"Handle this", "This is a code review", Selection{"reviewer", `The context says "review".`}},
 		{"Dark mode", "The design is in Figma", Selection{"worker", "No words call for another role, so worker is the fallback."}},
 		{"Dark mode", "Merge the PR", Selection{"worker", "No words call for another role, so worker is the fallback."}},
 	} {
@@ -222,5 +223,20 @@ func BenchmarkSelect(b *testing.B) {
 				Select(roles, objective, "")
 			}
 		})
+	}
+}
+
+func TestSelectTellsAChangeOfBehaviourFromALook(t *testing.T) {
+	for objective, want := range map[string]string{
+		"Compare versions numerically instead of as strings": "worker",
+		"Tell the compiler to inline this":                   "worker",
+		"Describe errors better in the CLI output":           "worker",
+		"Check the email format before saving":               "worker",
+		"Check the migration before merging":                 "reviewer",
+		"Find callers that use Load instead of Open":         "scout",
+	} {
+		if got := Select(selectableRoles(), objective, ""); got.Role != want {
+			t.Errorf("%q: got %+v, want %s", objective, got, want)
+		}
 	}
 }

@@ -3,9 +3,17 @@
 package native
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"os"
+	"strings"
 
+	"deputy/internal/environ"
+	"deputy/profiles"
 	"deputy/runner"
+	"deputy/runner/native/model"
+	"deputy/runner/native/tools"
 )
 
 // Adapter runs [runner.Spec.Agent]. It is also a [runner.Evaluator].
@@ -17,9 +25,59 @@ func (Adapter) Traits() runner.Traits {
 }
 
 // Open implements [runner.Adapter].
-func (Adapter) Open(context.Context, runner.Spec, runner.Host) (runner.Session, error) {
-	return nil, &runner.Error{Class: runner.NotInstalled, Message: "the built-in loop cannot run yet"}
+func (Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (_ runner.Session, err error) {
+	defer tools.Recover(&err)
+	if spec.Agent == nil || spec.State == "" {
+		return nil, &runner.Error{Class: runner.Failed, Message: "the built-in loop needs Spec.Agent and Spec.State"}
+	}
+	provider := providerOf(spec, spec.Agent.Provider)
+	s := &session{
+		spec: spec, host: host, redact: secretsOf(spec), modelName: provider.Model, answerOnly: spec.AnswerOnly,
+		system: model.Message{Role: model.System, Text: systemPrompt(spec)}.Encode(),
+		window: window{budget: provider.ContextWindow - provider.MaxOutputTokens, scale: 1},
+	}
+	if s.model, err = model.Open(spec.Agent.Provider, provider, spec.Env); err != nil {
+		return nil, err
+	}
+	if s.tools, err = tools.Open(ctx, spec, host, s.redact); err != nil {
+		return nil, err
+	}
+	s.offer = model.Offer(s.tools.Functions())
+	if s.talk, err = openConversation(spec.State, spec.Conversation, s.redact); err != nil {
+		s.tools.Close()
+		return nil, err
+	}
+	s.emit(runner.Event{Kind: runner.EventConversation, Text: s.talk.id, Model: provider.Model})
+	if provider.Type == profiles.Mock {
+		s.emit(runner.Event{Kind: runner.EventNotice, Text: fmt.Sprintf("provider %s is a mock: no model is called", spec.Agent.Provider)})
+	}
+	return s, nil
 }
 
-// Evaluate implements [runner.Evaluator].
-func (Adapter) Evaluate(context.Context, runner.Spec, runner.Host, runner.Run) {}
+func providerOf(spec runner.Spec, name string) profiles.Provider {
+	provider := spec.Agent.Providers[name]
+	if name == spec.Agent.Provider {
+		provider.Model = cmp.Or(spec.Model, provider.Model)
+	}
+	return provider
+}
+
+// secretsOf also counts as secret whatever the agent uses as a key or in a header, however it is named.
+func secretsOf(spec runner.Spec) *strings.Replacer {
+	var names []string
+	for _, provider := range spec.Agent.Providers {
+		names = append(names, os.Expand(provider.KeyEnv, func(name string) string { return environ.Get(spec.Env, name) }))
+	}
+	for _, tool := range spec.Agent.Tools {
+		if tool.HTTP == nil {
+			continue
+		}
+		for _, value := range tool.HTTP.Headers {
+			os.Expand(value, func(name string) string {
+				names = append(names, name)
+				return ""
+			})
+		}
+	}
+	return environ.Redactor(spec.Env, names...)
+}

@@ -1,0 +1,173 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"deputy/internal/text"
+	"deputy/runner"
+	"deputy/runner/native/model"
+)
+
+const (
+	// shortResult is what a long tool result shrinks to, in bytes.
+	shortResult = 1536
+	// maxSummarised is the most of one message that a summary is made from, and maxSummary the most that is kept of that.
+	maxSummarised = 6000
+	maxSummary    = 6000
+)
+
+// window is how many tokens a request may have, and how the model's count compares with the estimate.
+type window struct {
+	budget int
+	scale  float64
+}
+
+func (w *window) tokens(estimate int) int { return int(float64(estimate) * w.scale) }
+
+func (w *window) learn(estimate int, reported int64) {
+	if reported > 0 {
+		w.scale = 0.8*w.scale + 0.2*min(max(float64(reported)/float64(estimate), 0.5), 2)
+	}
+}
+
+// refused notes that the real window is smaller than a request was.
+func (w *window) refused(estimate int) { w.budget = min(w.budget, w.tokens(estimate)) * 3 / 4 }
+
+// fit puts the history into the request, shortening it first if it is close to the window.
+func (s *session) fit(ctx context.Context, request *model.Request) error {
+	measure := func(history []entry) int {
+		request.Messages = append(make([]model.Encoded, 0, len(history)+1), s.system)
+		for _, e := range history {
+			request.Messages = append(request.Messages, e.Encoded)
+		}
+		return s.window.tokens(request.Tokens())
+	}
+	history, trigger := s.talk.history, int(float64(s.window.budget)*s.spec.Agent.CompressionThreshold)
+	before := measure(history)
+	if before <= trigger {
+		return nil
+	}
+
+	// Each remedy must leave some room, or it would be needed again at the next step.
+	enough := trigger * 3 / 4
+	recent := s.recentStart(history, min(s.spec.Agent.RecentTokenBudget, trigger/2))
+	history = slices.Concat(shrinkResults(history[:recent]), history[recent:])
+	if measure(history) > enough {
+		older, err := s.summarise(ctx, history[:recent], trigger/4)
+		if err != nil {
+			return err
+		}
+		history = slices.Concat(older, history[recent:])
+	}
+	if measure(history) > trigger {
+		history = shrinkResults(history)
+	}
+	after := measure(history)
+	if after < before {
+		shorter := record{}
+		for _, e := range history {
+			shorter.History = append(shorter.History, e.Decode())
+		}
+		if err := s.talk.add(shorter); err != nil {
+			return err
+		}
+		s.emit(runner.Event{Kind: runner.EventCompaction, Step: s.talk.tally.Step + 1, Text: fmt.Sprintf("the history was shortened from about %d tokens to %d", before, after)})
+	}
+	if size := measure(s.talk.history); size > s.window.budget {
+		return &runner.Error{Class: runner.LimitReached, Message: fmt.Sprintf(
+			"the task needs about %d tokens even with its history shortened, and the model takes %d; shorten the task, or use a model with a larger context window", size, s.window.budget)}
+	}
+	return nil
+}
+
+// recentStart returns where the newest messages within a budget begin: never
+// between a call and its result, and never after the last reply.
+func (s *session) recentStart(history []entry, budget int) int {
+	start, size, hasReply := len(history), 0, false
+	for i, e := range slices.Backward(history) {
+		if size += model.Tokens(e.Encoded); hasReply && s.window.tokens(size) > budget {
+			break
+		}
+		if e.role != model.Tool {
+			start, hasReply = i, hasReply || e.role == model.Assistant
+		}
+	}
+	return start
+}
+
+func shrinkResults(history []entry) []entry {
+	history = slices.Clone(history)
+	for i, e := range history {
+		if e.role != model.Tool || len(e.Encoded) <= shortResult {
+			continue
+		}
+		// One that was shrunk before is a little longer than shortResult.
+		if message := e.Decode(); len(message.Text) > shortResult+100 {
+			message.Text = text.Ends(message.Text, shortResult)
+			history[i] = entryOf(message)
+		}
+	}
+	return history
+}
+
+// summarise replaces older messages with the model's notes on them. The task
+// stays as it is, and so do the newest of the caller's other messages, up to pinned tokens.
+func (s *session) summarise(ctx context.Context, older []entry, pinned int) ([]entry, error) {
+	var kept []entry
+	var parts []string
+	notes, replies := "", 0
+	for i, e := range slices.Backward(older) {
+		message := e.Decode()
+		parts = append(parts, fmt.Sprintf("[%s] %s", e.role, text.Ends(withCalls(message), maxSummarised)))
+		earlierNotes, isSummary := strings.CutPrefix(message.Text, summaryHeading)
+		switch size := s.window.tokens(model.Tokens(e.Encoded)); {
+		case e.role != model.User:
+			replies++
+		case isSummary && i > 0:
+			notes = earlierNotes
+		case slices.Contains([]string{blankReminder, cutReminder, noMoreTools}, message.Text):
+		case i == 0 || size <= pinned:
+			kept, pinned = append(kept, e), pinned-size
+		}
+	}
+	if replies == 0 {
+		return older, nil
+	}
+	slices.Reverse(kept)
+	slices.Reverse(parts)
+
+	began := time.Now()
+	reply, err := s.model.Complete(ctx, model.Request{
+		Messages: []model.Encoded{
+			model.Message{Role: model.System, Text: summaryInstructions}.Encode(),
+			// A token is rarely under two bytes.
+			model.Message{Role: model.User, Text: text.Ends(strings.Join(parts, "\n\n"), s.window.budget*3/2)}.Encode(),
+		},
+		OnRetry: func(why string) { s.emit(runner.Event{Kind: runner.EventNotice, Text: why}) },
+	})
+	if err == nil {
+		s.count(reply, 0, time.Since(began))
+	} else if failure, ok := errors.AsType[*runner.Error](err); ctx.Err() != nil || ok && failure.Class != runner.Failed {
+		return nil, err // it may pass, and then nothing need be lost
+	}
+	if said := strings.TrimSpace(reply.Text); said != "" {
+		notes = text.Head(said, maxSummary)
+	} else {
+		notes = text.Ends(notes+"\n\nSome steps could not be summarised. Look at the workspace to see what they did.", maxSummary)
+		s.emit(runner.Event{Kind: runner.EventNotice, Text: "the model gave no summary, so older steps were dropped"})
+	}
+	return append(kept, entryOf(model.Message{Role: model.User, Text: summaryHeading + notes})), nil
+}
+
+func withCalls(message model.Message) string {
+	parts := []string{message.Text}
+	for _, call := range message.Calls {
+		parts = append(parts, call.Function.Name+" "+call.Function.Arguments)
+	}
+	return strings.Join(parts, "\n")
+}

@@ -1,0 +1,139 @@
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"deputy/internal/environ"
+	"deputy/internal/text"
+	"deputy/runner"
+	"deputy/runner/proc"
+)
+
+const (
+	serverStart = time.Minute
+	// serverGrace is how long a server may take to exit, or to hear that a call is off.
+	serverGrace = time.Second
+	// maxName is the longest function name that providers take.
+	maxName = 64
+)
+
+// server is a running MCP server.
+type server struct {
+	name    string
+	process *proc.Process
+	client  *client.Client
+}
+
+// connect starts a server and adds its tools.
+func (b *Box) connect(ctx context.Context, defined runner.Server) error {
+	process, err := b.host.Start(runner.Command{Args: defined.Command, Dir: b.spec.Dir, Env: environ.With(b.spec.Env, defined.Env...)})
+	if err != nil {
+		return &runner.Error{Class: runner.Failed, Message: fmt.Sprintf("the MCP server %s did not start: %v", defined.Name, err)}
+	}
+	s := &server{defined.Name, process, client.NewClient(transport.NewIO(process.Stdout, process.Stdin, nil), client.WithLegacyProtocolOnly())}
+	b.servers = append(b.servers, s)
+	listed, err := s.list(ctx)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
+		process.End()
+		return &runner.Error{Class: runner.Failed, Message: withOutput(fmt.Errorf("the MCP server %s did not start: %w", s.name, err), process.Stderr()).Error()}
+	}
+	for _, offered := range listed.Tools {
+		parameters, err := json.Marshal(offered.InputSchema)
+		if err != nil {
+			return err
+		}
+		t := &tool{Function: describe(offered.Description, string(parameters))}
+		t.Name, t.OnlyReads = b.freeName("mcp__"+s.name+"__"+offered.Name), offered.Annotations.ReadOnlyHint != nil && *offered.Annotations.ReadOnlyHint
+		t.plan = func(call Call) (job, error) {
+			return job{declared: true, run: func(ctx context.Context, _ runner.Decision) (Result, error) {
+				said, err := s.call(ctx, offered.Name, call.Arguments)
+				return Result{Text: b.clip(said, maxOutput)}, err
+			}}, nil
+		}
+		b.add(t)
+	}
+	return nil
+}
+
+// freeName returns a name that providers take and that no tool has yet.
+func (b *Box) freeName(wanted string) string {
+	wanted = strings.Map(func(r rune) rune {
+		if r == '-' || r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
+			return r
+		}
+		return '_'
+	}, wanted)
+	name := text.Head(wanted, maxName)
+	for n := 2; b.find(name) != nil; n++ {
+		name = fmt.Sprintf("%s_%d", text.Head(wanted, maxName-5), n)
+	}
+	return name
+}
+
+func (s *server) list(ctx context.Context) (*mcp.ListToolsResult, error) {
+	if err := s.client.Start(context.WithoutCancel(ctx)); err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithTimeout(ctx, serverStart)
+	defer stop()
+	if _, err := s.client.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "deputy-native", Version: "1"}}}); err != nil {
+		return nil, err
+	}
+	return s.client.ListTools(ctx, mcp.ListToolsRequest{})
+}
+
+func (s *server) call(ctx context.Context, name, arguments string) (string, error) {
+	// A server that has stopped reading would block the client for good.
+	returned := make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-returned:
+		case <-time.After(serverGrace):
+			s.process.End()
+		}
+	})()
+	result, err := s.client.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: name, Arguments: json.RawMessage(arguments)}})
+	if errors.Is(err, transport.ErrTransportClosed) && ctx.Err() == nil {
+		return "", &runner.Error{Class: runner.Crashed, Message: runner.Exited("the MCP server "+s.name, s.process).Message}
+	} else if err != nil {
+		return "", err
+	}
+	var parts []string
+	for _, content := range result.Content {
+		if said, ok := mcp.AsTextContent(content); ok {
+			parts = append(parts, said.Text)
+		} else {
+			parts = append(parts, "[content that is not text is left out]")
+		}
+	}
+	if parts == nil && result.StructuredContent != nil {
+		structured, err := report(result.StructuredContent)
+		parts = append(parts, structured.Text)
+		if err != nil {
+			return "", err
+		}
+	}
+	if result.IsError {
+		return "", errors.New(strings.Join(parts, "\n"))
+	}
+	return strings.Join(parts, "\n"), nil
+}
+
+func (s *server) close() {
+	s.process.Stop(serverGrace)
+	_ = s.client.Close()
+	_ = s.process.Stdout.Close()
+}

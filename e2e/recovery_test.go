@@ -78,6 +78,24 @@ func TestATaskInterruptedLongAgoFailsWithItsWorkKept(t *testing.T) {
 	equal(t, w.answer(id), "half")
 }
 
+func TestACancelOutlastsACrash(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	g := w.gate("g")
+	id := w.sh(`echo run >> $SHARED/runs; trap 'echo $$ >$SHARED/g.reached' TERM; echo $$ >$SHARED/g.reached; while :; do sleep 1; done`, "--apply")
+	g.reached()
+	cancel := w.command(w.binary, "task", "cancel", id)
+	if err := cancel.Start(); err != nil {
+		t.Fatal(err)
+	}
+	g.reached()
+	_ = cancel.Process.Kill()
+	_ = cancel.Wait()
+	w.killDaemon()
+	w.ends(id, tasks.Cancelled)
+	equal(t, w.read(filepath.Join(w.shared, "runs")), "run\n")
+}
+
 func TestAKilledChildIsRunOnceMoreAndNoMore(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -172,8 +190,9 @@ func TestADamagedDatabaseIsReportedAndLeftAlone(t *testing.T) {
 func TestOnlyOldTranscriptsThatWereReadArePruned(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	read, unread := w.sh("echo read"), w.with("CODEX_THREAD_ID=away").sh("echo unread")
-	w.ok("task", "wait", read, unread)
+	read, unread := w.sh("echo read"), w.sh("echo unread")
+	w.ok("task", "wait", read)
+	w.ok("task", "logs", "--follow", unread)
 	w.ok("daemon", "stop")
 	w.age(31 * 24 * time.Hour)
 	for deadline := time.Now().Add(patience); !strings.Contains(w.ok("task", "logs", read), "pruned") && time.Now().Before(deadline); {

@@ -133,6 +133,11 @@ func TestNotifyWakesAnIdleParentWithoutTheChildsWords(t *testing.T) {
 	}
 	_, _ = io.WriteString(in, `{"type":"user","message":{"role":"user","content":"go"}}`+"\n")
 	contains(t, nextResult(), "now idle")
+	// Somebody else's wait must not count as the parent's.
+	id := call[api.Listing](w, "task", "list").Tasks[0].TaskID
+	onlooker := w.front()
+	_, _ = io.WriteString(onlooker.in, toolCallLine(2, "wait", api.WaitRequest{TaskIDs: []string{id}}))
+	mustTool[api.View](onlooker, "get_status", api.StatusRequest{TaskID: id})
 	g.open()
 	contains(t, nextResult(), "woken to read", "the-childs-words")
 }

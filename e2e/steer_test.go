@@ -61,6 +61,9 @@ func TestAMessageJoinsTheRunningTurnAndAFollowUpHasTheHistory(t *testing.T) {
 		close(g.open)
 		equal(t, w.answer(id), "done with tabs")
 
+		if kind == "codex" {
+			contains(t, w.exec(strings.Repeat("x", 1<<20), w.binary, "task", "steer", id, "-").stderr, "at most")
+		}
 		equal(t, w.steer(id, "what did I say?"), api.Resumed)
 		answer := w.answer(id)
 		contains(t, answer, "format the code", "done with tabs")
@@ -154,6 +157,19 @@ func TestAnOutageIsRetriedLaterAndThenFails(t *testing.T) {
 	recovers, fails := w.submit("it recovers", "--agent-kind", "codex", "--role", "scout"), w.submit("it stays down", "--agent-kind", "codex", "--role", "scout")
 	equal(t, w.answer(recovers), "back again")
 	equal(t, w.ends(fails, tasks.Failed).Error.Code, "outage")
+}
+
+func TestARateLimitWithNoResetTimeIsWaitedOut(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int32
+	w := newVendorWorld(t, func(scripted.Request) scripted.Reply {
+		if calls.Add(1) <= 3 {
+			return scripted.Reply{Status: 429}
+		}
+		return scripted.Say("at last")
+	})
+	w.config("limits: {retries: 1, retry_delay_ms: 1}")
+	equal(t, w.answer(w.submit("be patient", "--agent-kind", "codex", "--role", "scout")), "at last")
 }
 
 func TestABudgetStopsATask(t *testing.T) {
@@ -263,7 +279,9 @@ func TestDeadlinesFireUnaskedAndKeepThePartialAnswer(t *testing.T) {
 			w.config(limit)
 			g := w.gate("g")
 			id := w.sh("echo partial; echo kept > kept.txt; hold g", "--isolation", "none")
-			w.awaitGone(g.reached())
+			pid := g.reached()
+			equal(t, w.steer(id, "a message does not put the deadline off"), api.Queued)
+			w.awaitGone(pid)
 			view := w.ends(id, tasks.TimedOut)
 			equal(t, view.Error.Code, code)
 			equal(t, view.Result.Summary+asJSON(view.Result.FilesChanged), `partial["kept.txt"]`)
@@ -287,8 +305,9 @@ func TestEachCallerWaitsForItsOwnWork(t *testing.T) {
 	equal(t, waited.Tasks[0].Result.Summary+" "+waited.Others[0].TaskID, "mine "+theirs)
 	equal(t, len(call[api.Waited](one, "task", "wait").Tasks), 0)
 	g.open()
-	w.ok("task", "wait", theirs)
+	w.ok("task", "logs", "--follow", theirs)
 	w.ok("daemon", "stop")
+	equal(t, call[api.Waited](one, "task", "wait").Others[0].Status, tasks.Completed)
 	equal(t, call[api.Waited](two, "task", "wait").Tasks[0].Result.Summary, "theirs")
 	contains(t, w.run("task", "submit", "x", "--agent-kind", "cat", "--notify").stderr, "notify cannot work")
 }

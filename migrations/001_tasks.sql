@@ -36,7 +36,12 @@ CREATE TABLE tasks (
         ('queued', 'running', 'input_required', 'completed', 'failed', 'blocked', 'cancelled', 'timed_out')),
     error_code    TEXT NOT NULL DEFAULT '',
     error_message TEXT NOT NULL DEFAULT '',
+    -- Why a running task is being stopped, so that a crash cannot revive it.
+    stop_code     TEXT NOT NULL DEFAULT '',
+    stop_message  TEXT NOT NULL DEFAULT '',
+    -- A result is unread until its owner has had it, and unseen until anyone has.
     unread        INTEGER NOT NULL DEFAULT 0,
+    unseen        INTEGER NOT NULL DEFAULT 0,
     pruned        INTEGER NOT NULL DEFAULT 0,
     merge         TEXT NOT NULL DEFAULT '' CHECK (merge IN ('', 'in_place', 'waiting', 'conflict', 'applied', 'branched')),
     merge_note    TEXT NOT NULL DEFAULT '',
@@ -60,6 +65,7 @@ CREATE INDEX tasks_by_team ON tasks (team_id) WHERE team_id != '';
 CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id != '';
 CREATE INDEX tasks_by_root ON tasks (root_id) WHERE root_id != '';
 CREATE INDEX tasks_unread ON tasks (owner) WHERE unread;
+CREATE INDEX tasks_unseen ON tasks (project) WHERE unseen;
 
 -- What was resolved at submit. The prompt is apart, since it may be megabytes.
 CREATE TABLE specs (

@@ -9,6 +9,8 @@ type Filter struct {
 	TeamID, ParentID, RootID string
 	// UnreadBy selects that owner's unread results.
 	UnreadBy string
+	// UnseenIn selects that project's results that nobody has been given.
+	UnseenIn string
 	// Before selects tasks with a lower Seq.
 	Before int64
 	Limit  int
@@ -27,6 +29,7 @@ func (r reads) List(f Filter) ([]Task, error) {
 		{"parent_id = ? AND parent_id != ''", f.ParentID},
 		{"root_id = ? AND root_id != ''", f.RootID},
 		{"owner = ? AND unread", f.UnreadBy},
+		{"project = ? AND unseen", f.UnseenIn},
 	} {
 		if term.value != "" {
 			conditions, args = append(conditions, term.condition), append(args, term.value)

@@ -52,7 +52,7 @@ func (r reads) LastEvents(taskID string, n int) ([]Event, error) {
 
 // Prunable returns the tasks that ended before a time, have been read, and still have their events.
 func (r reads) Prunable(before time.Time) ([]string, error) {
-	return all(r.pool, scanValue[string], `SELECT id FROM tasks WHERE ended_at < ? AND NOT unread AND NOT pruned`, before.UnixMilli())
+	return all(r.pool, scanValue[string], `SELECT id FROM tasks WHERE ended_at < ? AND NOT unseen AND NOT pruned`, before.UnixMilli())
 }
 
 // Prune replaces the events of an ended task with a notice. Its result stays.

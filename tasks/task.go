@@ -37,9 +37,11 @@ type Task struct {
 	Status Status
 	// ErrorCode and ErrorMessage say why it ended badly or, on a queued task, why it is run again.
 	ErrorCode, ErrorMessage string
-	// Unread is true until the owner has been given the result.
-	Unread bool
-	Merge  Merge
+	// StopCode and StopMessage say why a running task is being stopped.
+	StopCode, StopMessage string
+	// Unread is true until the owner has been given the result, and Unseen until anyone has.
+	Unread, Unseen bool
+	Merge          Merge
 	// MergeNote names the conflicting files or the branch.
 	MergeNote string
 	// Usage covers the task and its descendants. Its cost is known only if all of theirs is.
@@ -72,7 +74,7 @@ func (t Task) OverBudget() bool {
 
 const taskColumns = `seq, id, fingerprint, owner, origin, project, parent_id, root_id, depth, team_id, position, race,
 	role, role_source, role_reason, agent_kind, model, access, excerpt, max_tokens, max_cost_usd,
-	status, error_code, error_message, unread, merge, merge_note, input_tokens, output_tokens,
+	status, error_code, error_message, stop_code, stop_message, unread, unseen, merge, merge_note, input_tokens, output_tokens,
 	iif(unpriced, NULL, cost_usd), not_before, created_at`
 
 func scanTask(rows *sql.Rows) (Task, error) {
@@ -80,7 +82,7 @@ func scanTask(rows *sql.Rows) (Task, error) {
 	var notBefore, createdAt int64
 	err := rows.Scan(&t.Seq, &t.ID, &t.Fingerprint, &t.Owner, &t.Origin, &t.Project, &t.ParentID, &t.RootID, &t.Depth, &t.TeamID, &t.Position, &t.Race,
 		&t.Role, &t.RoleSource, &t.RoleReason, &t.AgentKind, &t.Model, &t.Access, &t.Excerpt, &t.Budget.MaxTokens, &t.Budget.MaxCostUSD,
-		&t.Status, &t.ErrorCode, &t.ErrorMessage, &t.Unread, &t.Merge, &t.MergeNote, &t.Usage.InputTokens, &t.Usage.OutputTokens,
+		&t.Status, &t.ErrorCode, &t.ErrorMessage, &t.StopCode, &t.StopMessage, &t.Unread, &t.Unseen, &t.Merge, &t.MergeNote, &t.Usage.InputTokens, &t.Usage.OutputTokens,
 		&t.Usage.CostUSD, &notBefore, &createdAt)
 	t.NotBefore, t.CreatedAt = time.UnixMilli(notBefore), time.UnixMilli(createdAt)
 	return t, err
@@ -156,7 +158,7 @@ func (tx Tx) Move(id string, move Move) error {
 		return fmt.Errorf("%w of %s from %s to %s", ErrIllegalMove, id, from, move.To)
 	}
 	if err := tx.exec(`UPDATE tasks SET status = ?1, error_code = ?2, error_message = ?3, not_before = ?4,
-		unread = ?5, ended_at = iif(?5, ?6, NULL), pruned = 0 WHERE id = ?7`,
+		unread = ?5, unseen = ?5, ended_at = iif(?5, ?6, NULL), pruned = 0, stop_code = iif(?5, '', stop_code) WHERE id = ?7`,
 		move.To, move.ErrorCode, move.ErrorMessage, max(move.NotBefore.UnixMilli(), 0), move.To.Ended(), now(), id); err != nil {
 		return err
 	}
@@ -183,9 +185,14 @@ func (tx Tx) SetMerge(id string, merge Merge, note string) error {
 	return tx.exec(`UPDATE tasks SET merge = ?, merge_note = ? WHERE id = ?`, merge, note, id)
 }
 
-// MarkRead records that the owner has the task's result.
-func (tx Tx) MarkRead(id string) error {
-	return tx.exec(`UPDATE tasks SET unread = 0 WHERE id = ?`, id)
+// SetStopping records that a running task must end, and why.
+func (tx Tx) SetStopping(id, code, message string) error {
+	return tx.exec(`UPDATE tasks SET stop_code = ?, stop_message = ? WHERE id = ?`, code, message, id)
+}
+
+// MarkRead records that a caller has been given the task's result.
+func (tx Tx) MarkRead(id, caller string) error {
+	return tx.exec(`UPDATE tasks SET unseen = 0, unread = unread AND owner != ? WHERE id = ?`, caller, id)
 }
 
 // Delete removes an ended task with all that belongs to it, and its team if it was the last member.

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -24,7 +26,12 @@ type serverFlags struct {
 }
 
 func (f *serverFlags) add(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&f.maxWait, "max-wait", 0, "the longest that one call may block (default: what the host allows)")
+	cmd.Flags().Var(value{"duration", func(text string) (err error) {
+		if f.maxWait, err = time.ParseDuration(text); err != nil || f.maxWait <= 0 {
+			return errors.New("give a length of time such as 90s or 23h")
+		}
+		return nil
+	}}, "max-wait", "the longest that one call may block (default: what the host allows)")
 	cmd.Flags().Var(words(&f.tools, true), "tools", "offer only these tools")
 }
 
@@ -103,8 +110,13 @@ func (a *app) mcpConfigCommand() *cobra.Command {
 		if err != nil {
 			return usageError("%v", err)
 		}
-		a.say("%s", strings.TrimSpace(entry))
-		return nil
+		if !a.json || json.Valid([]byte(entry)) {
+			a.say("%s", strings.TrimSpace(entry))
+			return nil
+		}
+		return a.printJSON(struct {
+			Config string `json:"config"`
+		}{entry})
 	}
 	return cmd
 }

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"deputy/internal/api"
@@ -25,48 +26,50 @@ func (s *Service) cancel(ctx context.Context, caller api.Caller, in api.CancelRe
 	var found []string
 	for i, id := range ids {
 		out.Tasks[i].TaskID = id
-		if _, err := s.visible(caller, id); err != nil {
-			if len(ids) == 1 {
-				return out, err
-			}
-			out.Tasks[i].Error = s.Explain(err)
-		} else {
+		switch _, err := s.visible(caller, id); {
+		case err == nil:
 			found = append(found, id)
+		case len(ids) == 1:
+			return out, err
+		default:
+			out.Tasks[i].Error = s.Explain(err)
 		}
 	}
-	if err := s.stopAndWait(ctx, &runner.Error{Class: cancelled, Message: "it was cancelled; a message reopens it"}, found); err != nil {
+	ends, err := s.stopAndWait(ctx, &runner.Error{Class: cancelled, Message: "it was cancelled; a message reopens it"}, found)
+	if err != nil {
 		return out, err
 	}
-	var known []tasks.Task
+	var told []tasks.Task
 	for i, outcome := range out.Tasks {
-		if outcome.Error != nil {
-			continue
-		}
-		task, err := s.visible(caller, outcome.TaskID)
-		if err != nil {
-			return out, err
-		}
-		if out.Tasks[i].Status = task.Status; task.Status == tasks.Cancelled {
-			known = append(known, task)
+		out.Tasks[i].Status = ends[outcome.TaskID]
+		// Whoever cancels a task needs no later wait to tell them of it.
+		if task, err := s.DB.Task(outcome.TaskID); err == nil && outcome.Error == nil && task.Status == tasks.Cancelled {
+			told = append(told, task)
 		}
 	}
-	// Whoever cancels a task needs no later wait to tell them of it.
-	s.markRead(caller, known...)
+	s.markRead(caller, told...)
 	return out, nil
 }
 
-// stopAndWait ends the tasks and all below them. It takes the lock itself.
-func (s *Service) stopAndWait(ctx context.Context, why *runner.Error, ids []string) error {
-	named := map[string]bool{}
+// stopAndWait ends the tasks and all below them, and returns how each named
+// one ended, even if it has been reopened since. It takes the lock itself.
+func (s *Service) stopAndWait(ctx context.Context, why *runner.Error, ids []string) (ends map[string]tasks.Status, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ends = map[string]tasks.Status{}
 	for _, id := range ids {
-		named[id] = true
+		task, err := s.DB.Task(id)
+		if err != nil && !errors.Is(err, tasks.ErrNotFound) {
+			return nil, err
+		}
+		ends[id] = task.Status
 	}
+	named := func(id string) bool { _, is := ends[id]; return is }
 	var stopping []*live
 	var stoppingIDs []string
-	s.mu.Lock()
-	err := s.stop(why, func(l *live) bool {
-		selected := named[l.ID] || slices.ContainsFunc(l.ancestors, func(id string) bool { return named[id] })
-		if selected && l.run != nil {
+	err = s.stop(why, func(l *live) bool {
+		selected := named(l.ID) || slices.ContainsFunc(l.ancestors, named)
+		if selected {
 			stopping, stoppingIDs = append(stopping, l), append(stoppingIDs, l.ID)
 		}
 		return selected
@@ -74,21 +77,23 @@ func (s *Service) stopAndWait(ctx context.Context, why *runner.Error, ids []stri
 	sub := s.changed.subscribe(stoppingIDs...)
 	defer sub.close()
 	s.dispatch()
-	for err == nil && len(stopping) > 0 {
-		s.mu.Unlock()
-		select {
-		case <-sub.wake:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		s.mu.Lock()
+	for {
 		stopping = slices.DeleteFunc(stopping, func(l *live) bool {
 			if l.run != nil && l.run.trouble != nil {
 				err = l.run.trouble
 			}
+			ends[l.ID] = l.Status
 			return l.Status.Ended()
 		})
+		if err != nil || len(stopping) == 0 {
+			return ends, err
+		}
+		s.mu.Unlock()
+		select {
+		case <-sub.wake:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		s.mu.Lock()
 	}
-	s.mu.Unlock()
-	return err
 }

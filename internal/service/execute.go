@@ -131,45 +131,54 @@ func (j *job) settle(result attempt.Outcome) {
 		j.applyOwn(env, l.ID, target)
 		j.mu.Lock()
 	}
-	stored := j.persist(l, func() error {
-		final := move
-		err := j.DB.Write(func(tx tasks.Tx) error {
+	j.persist(l, func() error {
+		final, err := j.lastWord(move, result.LastTried)
+		if err != nil {
+			return err
+		}
+		if final.To.Ended() && l.delegates {
+			j.stopBelow(l.ID) // first, so that a crash in between leaves no child without its parent
+		}
+		err = j.DB.Write(func(tx tasks.Tx) (err error) {
 			if !ended {
-				if err := endAttempt(tx, j.spec, j.record, failure); err != nil {
-					return err
-				}
+				err = endAttempt(tx, j.spec, j.record, failure)
 			}
-			if fallsBack {
-				if err := tx.SetRuntime(l.ID, l.fallback[0], ""); err != nil {
-					return err
-				}
+			if fallsBack && err == nil {
+				err = tx.SetRuntime(l.ID, l.fallback[0], "")
 			}
-			messages, err := tx.Messages(l.ID)
 			if err != nil {
 				return err
-			}
-			// A message that came too late for this attempt starts the next.
-			if move.To.Ended() && l.run.stopped == nil && slices.ContainsFunc(messages, func(m tasks.Message) bool { return m.ReadIn == 0 && m.ID > result.LastTried }) {
-				final = tasks.Move{To: tasks.Queued, NotBefore: time.Now()}
-			}
-			// A cancel that came while the lock was given up must not be lost to a retry.
-			if !move.To.Ended() && l.run.stopped != nil {
-				final = moveFor(l.run.stopped)
 			}
 			return tx.Move(l.ID, final)
 		})
 		if err == nil {
-			move = final
+			if fallsBack {
+				l.fallBack()
+			}
+			j.moved(final, l)
 		}
 		return err
 	})
-	if !stored {
-		return
+}
+
+// lastWord weighs a move against what has come in since the attempt last looked: a stop, or a message.
+func (j *job) lastWord(move tasks.Move, lastTried int64) (tasks.Move, error) {
+	switch stopped := j.live.run.stopped; {
+	case stopped != nil && !move.To.Ended():
+		return moveFor(stopped), nil
+	case stopped == nil && (move.To == tasks.Completed || move.To == tasks.Failed):
+		return j.unlessMessaged(j.live.ID, move, lastTried)
 	}
-	if fallsBack {
-		l.fallBack()
+	return move, nil
+}
+
+// unlessMessaged returns move, or else queues the task for a message that no turn has begun with.
+func (s *Service) unlessMessaged(id string, move tasks.Move, lastTried int64) (tasks.Move, error) {
+	messages, err := s.DB.Messages(id)
+	if slices.ContainsFunc(messages, func(m tasks.Message) bool { return m.ReadIn == 0 && m.ID > lastTried }) {
+		return tasks.Move{To: tasks.Queued, NotBefore: time.Now()}, nil
 	}
-	j.moved(move, l)
+	return move, err
 }
 
 func (sp spec) appliesItself() bool { return sp.Settings.Apply != nil && *sp.Settings.Apply }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -114,12 +113,18 @@ func (s *Service) considerAt(l *live, at time.Time) {
 	if l.alarm != nil {
 		l.alarm.Stop()
 	}
-	l.alarm = time.AfterFunc(max(time.Until(at), 0)+time.Millisecond, func() {
+	l.alarm = time.AfterFunc(untilWallClock(at), func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.consider(l)
 		s.dispatch()
 	})
+}
+
+// untilWallClock is how long to sleep before looking at the clock again. A
+// timer stands still while the machine sleeps, so it is never set for long.
+func untilWallClock(at time.Time) time.Duration {
+	return min(max(time.Until(at.Round(0)), 0)+time.Millisecond, time.Minute)
 }
 
 // heldBy says what keeps a queued task out of line, or "".
@@ -184,72 +189,6 @@ func overBudget(task tasks.Task) *runner.Error {
 	return &runner.Error{Class: runner.OverBudget, Message: fmt.Sprintf("the budget of %s is spent (%s); what was done is kept, and more work needs a new task", task.ID, used)}
 }
 
-// moveFor is the end that a failure gives a task, or with none its completion.
-func moveFor(failure *runner.Error) tasks.Move {
-	if failure == nil {
-		return tasks.Move{To: tasks.Completed}
-	}
-	move := tasks.Move{To: tasks.Failed, ErrorCode: string(failure.Class), ErrorMessage: failure.Message}
-	switch failure.Class {
-	case cancelled, lostRace:
-		move.To = tasks.Cancelled
-	case timedOut, attempt.IdleTimeout:
-		move.To = tasks.TimedOut
-	case dependencyFailed:
-		move.To = tasks.Blocked
-	}
-	return move
-}
-
-// stop ends open tasks: the queued ones at once, the running ones as soon as their processes are gone.
-func (s *Service) stop(why *runner.Error, selects func(*live) bool) error {
-	var queued []*live
-	for _, l := range s.open {
-		switch {
-		case !selects(l):
-		case l.run == nil:
-			queued = append(queued, l)
-		case l.run.stopped == nil:
-			l.run.stopped = why
-			l.run.stop(why)
-		}
-	}
-	return s.endQueued(why, queued...)
-}
-
-// stopOrLog is [Service.stop] where no caller could be told of a failure.
-func (s *Service) stopOrLog(why *runner.Error, selects func(*live) bool) {
-	if err := s.stop(why, selects); err != nil {
-		slog.Error("queued tasks could not be ended", "why", why.Class, "error", err)
-	}
-}
-
-// stopBelow ends the descendants of a task that has ended, since nobody is left to read them.
-func (s *Service) stopBelow(id string) {
-	s.stopOrLog(&runner.Error{Class: cancelled, Message: fmt.Sprintf("its parent %s ended", id)}, func(l *live) bool { return l.isAtOrBelow(id) })
-}
-
-func (l *live) isAtOrBelow(id string) bool { return l.ID == id || slices.Contains(l.ancestors, id) }
-
-func (s *Service) endQueued(why *runner.Error, queued ...*live) error {
-	if len(queued) == 0 {
-		return nil
-	}
-	move := moveFor(why)
-	err := s.DB.Write(func(tx tasks.Tx) error {
-		for _, l := range queued {
-			if err := tx.Move(l.ID, move); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		s.moved(move, queued...)
-	}
-	return err
-}
-
 // moved brings memory into line with a stored move, and tells all whom it concerns.
 func (s *Service) moved(move tasks.Move, lives ...*live) {
 	for _, l := range lives {
@@ -257,10 +196,11 @@ func (s *Service) moved(move tasks.Move, lives ...*live) {
 		if move.To.Ended() {
 			s.forget(l)
 		}
-		s.logged.announce(l.ID)
-		if heard := s.changed.announce(l.ID); !heard && move.To.Ended() && move.To != tasks.Cancelled {
+		if move.To.Ended() && move.To != tasks.Cancelled {
 			s.notifyOwner(l, "has ended")
 		}
+		s.logged.announce(l.ID)
+		s.changed.announce(l.ID)
 	}
 	if !move.To.Ended() {
 		return

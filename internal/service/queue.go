@@ -117,17 +117,24 @@ func (s *Service) pause(kind string, until time.Time) {
 	if !until.After(s.queue.pausedUntil[kind]) {
 		return
 	}
-	s.queue.pausedUntil[kind] = until
-	time.AfterFunc(time.Until(until)+time.Millisecond, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.dispatch()
-	})
+	s.queue.pausedUntil[kind] = until.Round(0)
+	s.dispatchAt(until.Round(0))
 	for _, l := range s.open {
 		if l.AgentKind == kind && len(l.fallback) > 0 {
 			s.consider(l)
 		}
 	}
+}
+
+func (s *Service) dispatchAt(at time.Time) {
+	time.AfterFunc(untilWallClock(at), func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if time.Now().Before(at) && !s.closed {
+			s.dispatchAt(at)
+		}
+		s.dispatch()
+	})
 }
 
 // standAside frees a task's slot while it waits for others, which may need that slot. It takes the lock itself.

@@ -61,24 +61,12 @@ func (s *Service) recover() error {
 		}
 	}
 	for _, l := range lives {
-		if err := s.endIfRaceIsWon(l); err != nil {
-			return err
+		if l.ErrorCode == string(runner.RateLimit) && l.NotBefore.After(time.Now()) {
+			s.pause(l.AgentKind, l.NotBefore)
 		}
 		s.consider(l)
 	}
 	return nil
-}
-
-// endIfRaceIsWon ends a rival that was still being stopped when the daemon died.
-func (s *Service) endIfRaceIsWon(l *live) error {
-	if l.Race == "" || l.ErrorCode == "" || s.open[l.ID] == nil {
-		return nil
-	}
-	done, err := s.DB.List(tasks.Filter{TeamID: l.TeamID, Status: tasks.Completed})
-	if at := slices.IndexFunc(done, func(t tasks.Task) bool { return t.Race == l.Race }); at >= 0 {
-		return s.endQueued(lostTo(done[at].ID), l)
-	}
-	return err
 }
 
 func lostTo(winner string) *runner.Error {
@@ -97,10 +85,20 @@ func (s *Service) settleLeftover(task tasks.Task, sp spec) error {
 		if task.ParentID == "" {
 			s.applyOwn(os.Environ(), task.ID, sp.Dir)
 		}
-		return s.DB.Write(func(tx tasks.Tx) error { return tx.Move(task.ID, tasks.Move{To: tasks.Completed}) })
+		move, err := s.unlessMessaged(task.ID, tasks.Move{To: tasks.Completed}, 0)
+		if err != nil {
+			return err
+		}
+		if task.StopCode != "" {
+			move.To = tasks.Completed
+		}
+		return s.DB.Write(func(tx tasks.Tx) error { return tx.Move(task.ID, move) })
 	}
 
 	failure := errDaemonStopped
+	if task.StopCode != "" {
+		failure = &runner.Error{Class: runner.Class(task.StopCode), Message: task.StopMessage}
+	}
 	place := attempt.Place{Dir: sp.Dir, Isolated: sp.isolated(), Writes: sp.writes(), Commits: last.Commits}
 	if last.Commits, last.Product, err = s.machine.Salvage(context.Background(), os.Environ(), task.ID, place); err != nil {
 		failure = &runner.Error{Class: attempt.WorkspaceFailed, Message: fmt.Sprintf("%s, and then %v", errDaemonStopped.Message, err)}

@@ -93,10 +93,11 @@ func (s *Service) logRequest(r *request, event runner.Event) {
 	})
 	l.Status = move.To
 	for _, id := range append(slices.Clone(l.ancestors), l.ID) {
-		s.logged.announce(id)
-		if heard, top := s.changed.announce(id), s.open[id]; !heard && top != nil && event.Kind == tasks.EventRequest {
-			s.notifyOwner(top, "needs input")
+		if above := s.open[id]; above != nil && event.Kind == tasks.EventRequest {
+			s.notifyOwner(above, "needs input")
 		}
+		s.logged.announce(id)
+		s.changed.announce(id)
 	}
 }
 

@@ -8,8 +8,12 @@ import (
 	"deputy/tasks"
 )
 
-// maxRetryDelay bounds the growing wait between retries. A reset time that the vendor gave is kept to in full.
-const maxRetryDelay = 10 * time.Minute
+const (
+	// maxRetryDelay bounds the growing wait between retries. A reset time that the vendor gave is kept to in full.
+	maxRetryDelay = 10 * time.Minute
+	// A rate limit always passes, but often with no word of when, so it is waited out by time and not by count.
+	maxRateLimitWait = 24 * time.Hour
+)
 
 // next decides what follows an attempt: the task's end, or another attempt, perhaps on its next fallback.
 // A rate limit also pauses the vendor.
@@ -19,14 +23,20 @@ func (j *job) next(failure *runner.Error) (move tasks.Move, fallsBack bool) {
 		return move, false
 	}
 	limits, l := j.spec.Config.Limits, j.live
-	retries := 0
+	retries, firstTried := 0, time.Now()
 	for _, a := range j.round {
-		if a.AgentKind == l.AgentKind && !cutShort(a.ErrorCode) {
-			retries++
+		if a.AgentKind == l.AgentKind && a.ErrorCode == move.ErrorCode {
+			if retries++; retries == 1 {
+				firstTried = a.StartedAt
+			}
 		}
 	}
+	delay := milliseconds(limits.RetryDelayMS)
+	for range retries {
+		delay = min(max(2*delay, time.Millisecond), maxRetryDelay)
+	}
 	again := move
-	again.To, again.NotBefore = tasks.Queued, time.Now().Add(min(milliseconds(limits.RetryDelayMS)<<min(retries, 6), maxRetryDelay))
+	again.To, again.NotBefore = tasks.Queued, time.Now().Add(delay).Round(0)
 
 	switch class := failure.Class; class {
 	case interrupted, runner.Crashed:
@@ -34,13 +44,14 @@ func (j *job) next(failure *runner.Error) (move tasks.Move, fallsBack bool) {
 	case runner.NoConversation:
 		return moveFor(&runner.Error{Class: interrupted, Message: "it was cut off, and its saved conversation is gone; its work is kept, and a message reopens it"}), false
 	case runner.RateLimit, runner.Quota, runner.Outage, runner.Connection:
+		mayRetry := class != runner.Quota && retries < limits.Retries
 		if class == runner.RateLimit {
+			mayRetry = limits.Retries > 0 && time.Since(firstTried) < maxRateLimitWait
 			if failure.RetryAt.After(time.Now()) {
 				again.NotBefore = failure.RetryAt
 			}
 			j.pause(l.AgentKind, again.NotBefore)
 		}
-		mayRetry := class != runner.Quota && retries < limits.Retries
 		// A lost connection is more often this machine's than the vendor's, so it is retried first.
 		if len(l.fallback) > 0 && (class != runner.Connection || !mayRetry) {
 			again.NotBefore = time.Now()

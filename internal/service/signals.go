@@ -11,14 +11,18 @@ type signals struct {
 type subscription struct {
 	signals *signals
 	ids     []string
+	// owner is set when the subscriber will be given the results.
+	owner string
 	// wake has a value whenever news is not empty.
 	wake chan struct{}
 	news map[string]struct{}
 }
 
 // subscribe must come before the tasks are read, so that nothing falls between.
-func (s *signals) subscribe(ids ...string) *subscription {
-	sub := &subscription{signals: s, ids: ids, wake: make(chan struct{}, 1), news: map[string]struct{}{}}
+func (s *signals) subscribe(ids ...string) *subscription { return s.subscribeAs("", ids) }
+
+func (s *signals) subscribeAs(owner string, ids []string) *subscription {
+	sub := &subscription{signals: s, ids: ids, owner: owner, wake: make(chan struct{}, 1), news: map[string]struct{}{}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byTask == nil {
@@ -30,8 +34,7 @@ func (s *signals) subscribe(ids ...string) *subscription {
 	return sub
 }
 
-// announce reports whether anyone was listening.
-func (s *signals) announce(id string) bool {
+func (s *signals) announce(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for sub := range s.byTask[id] {
@@ -41,7 +44,18 @@ func (s *signals) announce(id string) bool {
 		default:
 		}
 	}
-	return len(s.byTask[id]) > 0
+}
+
+// waiters returns the owners whose waits include a task.
+func (s *signals) waiters(id string) (owners []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for sub := range s.byTask[id] {
+		if sub.owner != "" {
+			owners = append(owners, sub.owner)
+		}
+	}
+	return owners
 }
 
 // take returns the tasks announced since the last call.

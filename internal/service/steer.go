@@ -2,13 +2,16 @@ package service
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"deputy/internal/api"
 	"deputy/internal/attempt"
 	"deputy/internal/hosts"
+	"deputy/internal/runtimes"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -37,7 +40,8 @@ func (s *Service) steer(ctx context.Context, caller api.Caller, in api.SteerRequ
 		if task.Status.Ended() {
 			return out, api.Errorf(api.InvalidState, "%s has already ended as %s; a message would reopen it", task.ID, task.Status)
 		}
-		return out, s.stopAndWait(ctx, &runner.Error{Class: cancelled, Message: "it was interrupted; a message resumes it"}, []string{task.ID})
+		_, err := s.stopAndWait(ctx, &runner.Error{Class: cancelled, Message: "it was interrupted; a message resumes it"}, []string{task.ID})
+		return out, err
 	}
 	var deliver func() bool
 	if out.Delivery, deliver, err = s.accept(caller, in); err == nil && deliver != nil && deliver() {
@@ -56,6 +60,9 @@ func (s *Service) accept(caller api.Caller, in api.SteerRequest) (_ api.Delivery
 	}
 	if repeated, err := s.DB.HasMessage(in.TaskID, caller.Nonce); repeated || err != nil {
 		return api.Queued, nil, err
+	}
+	if err := s.checkFits(in.TaskID, in.Message); err != nil {
+		return "", nil, err
 	}
 	l := s.open[in.TaskID]
 	if l == nil {
@@ -84,6 +91,30 @@ func (s *Service) accept(caller api.Caller, in api.SteerRequest) (_ api.Delivery
 		deliver = l.run.attempt.Post(attempt.Message{ID: message.ID, Text: message.Text}, in.Interrupt)
 	}
 	return api.Queued, deliver, nil
+}
+
+// checkFits refuses a message that, with those still unread, would make a prompt that the runtime never takes.
+func (s *Service) checkFits(id, message string) error {
+	task, taskErr := s.DB.Task(id)
+	sp, specErr := s.specOf(id)
+	messages, messagesErr := s.DB.Messages(id)
+	if err := errors.Join(taskErr, specErr, messagesErr); err != nil {
+		return err
+	}
+	size, limit := utf8.RuneCountInString(message), api.MaxPromptBytes
+	for _, earlier := range messages {
+		if earlier.ReadIn == 0 {
+			size += utf8.RuneCountInString(earlier.Text)
+		}
+	}
+	if adapter, err := runtimes.Adapter(sp.Config, task.AgentKind); err == nil && adapter.Traits().MaxPromptChars > 0 {
+		// Some room is left for deputy's own notes.
+		limit = adapter.Traits().MaxPromptChars - api.MaxReply
+	}
+	if size > limit {
+		return api.Errorf(api.LimitExceeded, "%s takes at most %d characters of messages at a time; put the bulk in a file and name that", task.AgentKind, limit)
+	}
+	return nil
 }
 
 func (s *Service) reopen(caller api.Caller, in api.SteerRequest) error {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -55,7 +56,7 @@ func (s *Service) view(caller api.Caller, task tasks.Task, room int) (view api.V
 	case l == nil:
 	case l.run == nil:
 		if view.WaitingFor = s.heldBy(l); view.WaitingFor == "" {
-			view.WaitingFor = s.queue.blocks(l, s.limits)
+			view.WaitingFor = cmp.Or(s.queue.blocks(l, s.limits), "a free slot (limits.concurrency)")
 		}
 	case l.run.trouble != nil:
 		view.WaitingFor = "storage: " + s.Explain(l.run.trouble).Message

@@ -48,7 +48,7 @@ func (s *Service) wait(ctx context.Context, caller api.Caller, in api.WaitReques
 	return out, err
 }
 
-// workOf returns the caller's open tasks and unread results, and some of its project's other open work.
+// workOf returns the caller's open tasks and unread results, and some of its project's other open work and unseen results.
 func (s *Service) workOf(caller api.Caller) (own []tasks.Task, others []api.View, err error) {
 	project := projectOf(caller.Dir)
 	s.mu.Lock()
@@ -67,6 +67,16 @@ func (s *Service) workOf(caller api.Caller) (own []tasks.Task, others []api.View
 	bySeq := func(a, b tasks.Task) int { return cmp.Compare(a.Seq, b.Seq) }
 	slices.SortFunc(own, bySeq)
 	slices.SortFunc(nearby, bySeq)
+	// A result whose caller is gone, as when a host was restarted, is found here.
+	if caller.TaskID == "" {
+		unseen, err := s.DB.List(tasks.Filter{UnseenIn: project, Limit: len(own) + maxOthers})
+		if err != nil {
+			return nil, nil, err
+		}
+		nearby = append(nearby, slices.DeleteFunc(unseen, func(task tasks.Task) bool {
+			return task.Owner == caller.Owner || task.ParentID != "" || task.Status == tasks.Cancelled
+		})...)
+	}
 	for _, task := range nearby[:min(len(nearby), maxOthers)] {
 		others = append(others, api.View{TaskID: task.ID, Status: task.Status, Role: task.Role, Objective: task.Excerpt})
 	}
@@ -82,7 +92,7 @@ type waiter struct {
 
 // await returns when the wait is done, has timed out, or a task needs the caller's input.
 func (w *waiter) await(ctx context.Context, deadline <-chan time.Time) (done, timedOut bool, err error) {
-	sub := w.changed.subscribe(idsOf(w.tasks)...)
+	sub := w.changed.subscribeAs(w.caller.Owner, idsOf(w.tasks))
 	defer sub.close()
 	var news map[string]struct{}
 	for blocked := false; ; blocked, news = true, sub.take() {
@@ -166,15 +176,15 @@ func (w *waiter) views(room int) (views []api.View, more int, err error) {
 	return slices.DeleteFunc(views, func(view api.View) bool { return view.TaskID == "" }), more, nil
 }
 
-// markRead records that owners have their results. Anyone else's look takes nothing from them.
+// markRead records that the caller has these results. That takes nothing from their owners.
 func (s *Service) markRead(caller api.Caller, given ...tasks.Task) {
-	given = slices.DeleteFunc(given, func(task tasks.Task) bool { return !task.Unread || task.Owner != caller.Owner })
+	given = slices.DeleteFunc(given, func(task tasks.Task) bool { return !task.Unseen && (!task.Unread || task.Owner != caller.Owner) })
 	if len(given) == 0 {
 		return
 	}
 	s.note(func(tx tasks.Tx) error {
 		for _, task := range given {
-			if err := tx.MarkRead(task.ID); err != nil {
+			if err := tx.MarkRead(task.ID, caller.Owner); err != nil {
 				return err
 			}
 		}

@@ -78,7 +78,7 @@ func (j *job) startChild(ctx context.Context, caller api.Caller, id string, call
 // abandon cancels a child whose parent waits no longer, unless the next daemon will resume both.
 func (j *job) abandon(id string) {
 	if j.life.Err() == nil {
-		_ = j.stopAndWait(j.life, &runner.Error{Class: cancelled, Message: fmt.Sprintf("its parent %s stopped waiting for it", j.record.TaskID)}, []string{id})
+		_, _ = j.stopAndWait(j.life, &runner.Error{Class: cancelled, Message: fmt.Sprintf("its parent %s stopped waiting for it", j.record.TaskID)}, []string{id})
 	}
 }
 

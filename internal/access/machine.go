@@ -3,10 +3,12 @@ package access
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"deputy/internal/sandbox"
+	"deputy/profiles"
 	"deputy/runner"
 )
 
@@ -29,14 +31,23 @@ func (p *Policy) check(use Use, rules sandbox.Rules) error {
 	return m.Check(use.layer(), rules)
 }
 
+// InWorktree returns the scope as it will be in a worktree that does not exist yet.
+func (s Scope) InWorktree() Scope {
+	s.Root = filepath.Join(s.Home.Worktrees(), "next")
+	s.Dir = s.Root
+	return s
+}
+
 // Admit tells before a task starts whether this machine can hold each of its
 // uses to the scope. The error names the setting that would change the answer.
 // It changes nothing on disk.
 func Admit(scope Scope, uses ...Use) error {
-	p := newPolicy(scope)
-	if p.full() {
+	m := scope.Machine
+	keepsAll := holdsCommands(m) && m.Keeps(sandbox.ReadOnly) && m.Keeps(sandbox.Services) && m.Keeps(sandbox.AgentLayer)
+	if scope.Access == profiles.Full || keepsAll && scope.WritePaths == nil {
 		return nil
 	}
+	p := newPolicy(scope)
 	if err := p.checkWritePaths(); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"deputy/internal/environ"
@@ -54,14 +53,12 @@ func (s *shell) writeShims() error {
 	if err != nil {
 		return nil //nolint:nilerr // without git there is nothing to confine
 	}
-	script := fmt.Sprintf("#!/bin/sh\n[ -z \"$%s\" ] || exec %[2]s \"$@\"\nexec %[3]s -c 'exec \"$0\" \"$@\"' %[2]s \"$@\"\n", confinedVariable, quote(git), quote(s.Path()))
+	script := fmt.Sprintf("#!/bin/sh\n[ -z \"$%s\" ] || exec %[2]s \"$@\"\nexec %[3]s -c 'exec \"$0\" \"$@\"' %[2]s \"$@\"\n", confinedVariable, sandbox.Quote(git), sandbox.Quote(s.Path()))
 	// A process forked meanwhile would hold the file open, and running it would fail as busy.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	return os.WriteFile(filepath.Join(s.shims, "git"), []byte(script), 0o500)
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 func (s *shell) Shims() string { return s.shims }
 

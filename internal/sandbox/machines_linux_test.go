@@ -141,7 +141,10 @@ func wantMissing(m Machine) []Promise {
 	}
 	var missing []Promise
 	if m.Mechanism == Landlock {
-		missing = append(missing, ReadOnly, Loopback, Services)
+		missing = append(missing, ReadOnly)
+		if m.LandlockABI < 4 {
+			missing = append(missing, Loopback, Services)
+		}
 	}
 	if m.LandlockABI < 9 {
 		missing = append(missing, NamedSockets)

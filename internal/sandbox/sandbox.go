@@ -31,18 +31,19 @@
 // 6 it can signal outside.
 //
 // [Landlock] works alone where user namespaces are forbidden. It cannot protect
-// a path inside a writable one, and it cuts the network by refusing every IP
-// socket, so it keeps neither [ReadOnly], [Loopback] nor [Services]. Hidden
-// files cannot be read, but their names can; nor can a file be read that appears
-// after the start directly in a folder above a hidden path. Extended attributes
-// cannot be set anywhere, and /dev/shm is not writable. A command inside an
-// agent layer can change modes and times wherever that layer can.
+// a path inside a writable one, so it does not keep [ReadOnly]. From ABI 4 it
+// keeps [Loopback] and [Services], for TCP alone and on the host's own ports.
+// Hidden files cannot be read, but their names can; nor can a file be read that
+// appears after the start directly in a folder above a hidden path. Extended
+// attributes cannot be set anywhere, and /dev/shm is not writable. A command
+// inside an agent layer can change modes and times wherever that layer can, and
+// has no loopback.
 //
 // [Seatbelt] is macOS's sandbox-exec. It has no private loopback either.
 //
 // A process stays outside to wait only for a [Shell] on Linux, for Services, and
-// under [Landlock]. It passes on signals and the exit status, and what it
-// provides ends when the command does, even if background processes remain.
+// under [Landlock]. It passes on signals and the exit status, and ends whatever
+// a command leaves running.
 //
 // # Not covered
 //

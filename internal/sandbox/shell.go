@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"unicode/utf8"
@@ -153,4 +154,13 @@ func (s *Shell) update(change func(*wrapper.ShellState)) error {
 		return err
 	}
 	return os.Rename(path+".new", path)
+}
+
+// Quote returns the shell string that stands for exactly these words.
+func Quote(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
 }

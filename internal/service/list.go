@@ -7,10 +7,12 @@ import (
 	"strconv"
 	"time"
 
+	"deputy/internal/access"
 	"deputy/internal/api"
 	"deputy/internal/catalog"
 	"deputy/internal/project"
 	"deputy/internal/runtimes"
+	"deputy/internal/sandbox"
 	"deputy/internal/text"
 	"deputy/profiles"
 	"deputy/tasks"
@@ -151,7 +153,11 @@ func listProfiles(from *project.Project, in api.ListRequest) (api.Listing, error
 func (s *Service) listAdapters(caller api.Caller, p *project.Project) api.Listing {
 	listing := api.Listing{Warnings: catalog.Untrusted(p)}
 	for _, kind := range runtimes.Kinds(p.Config) {
-		listing.Adapters = append(listing.Adapters, api.Adapter{AgentKind: kind, Installed: isInstalled(p.Config, kind, caller.Env, p.Root)})
+		row := api.Adapter{AgentKind: kind, Installed: isInstalled(p.Config, kind, caller.Env, p.Root)}
+		if adapter, err := runtimes.Adapter(p.Config, kind); err == nil {
+			row.Confinement = access.Describe(sandbox.Probe(), adapter)
+		}
+		listing.Adapters = append(listing.Adapters, row)
 	}
 	return listing
 }

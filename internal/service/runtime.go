@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"deputy/internal/access"
 	"deputy/internal/api"
 	"deputy/internal/catalog"
 	"deputy/internal/config"
@@ -89,6 +90,9 @@ func (r *resolver) checkRuntime(d draft, kind, model string) error {
 	if _, err := runtimes.Locate(traits, r.caller.Env, d.spec.Dir); err != nil {
 		return api.Errorf(api.Code(runner.NotInstalled), "%v", err)
 	}
+	if err := r.checkAccess(d.spec, kind, adapter); err != nil {
+		return api.Errorf(api.PermissionDenied, "%v", err)
+	}
 	if limit := traits.MaxPromptChars; limit > 0 && len(d.brief) > limit && utf8.RuneCountInString(d.brief) > limit {
 		return api.Errorf(api.LimitExceeded, "%s takes at most %d characters in a prompt; put the bulk in a file and name that", kind, limit)
 	}
@@ -103,6 +107,24 @@ func (r *resolver) checkRuntime(d draft, kind, model string) error {
 		}
 	}
 	return nil
+}
+
+// checkAccess refuses a task that this machine could not hold to its access.
+func (r *resolver) checkAccess(sp spec, kind string, adapter runner.Adapter) error {
+	scope := access.ScopeOf(r.Home, r.caller.Env, sp.Settings, sp.Config, kind, sp.Dir)
+	uses := []access.Use{access.Tool}
+	if _, opaque := adapter.(runner.Opaque); opaque {
+		uses[0] = access.Agent
+	}
+	if len(sp.Settings.Checks) > 0 {
+		uses = append(uses, access.Check)
+	}
+	if sp.isolated() {
+		if scope = scope.InWorktree(); sp.Config.Worktree.Setup != "" {
+			uses = append(uses, access.SetUp)
+		}
+	}
+	return access.Admit(scope, uses...)
 }
 
 func priceOf(cfg config.Config, kind, model string) (config.Price, bool) {

@@ -12,11 +12,13 @@ import (
 	"sync"
 	"time"
 
+	"deputy/internal/access"
 	"deputy/internal/api"
 	"deputy/internal/attempt"
 	"deputy/internal/config"
 	"deputy/internal/home"
 	"deputy/internal/project"
+	"deputy/internal/sandbox"
 	"deputy/internal/worktree"
 	"deputy/runner/proc"
 	"deputy/tasks"
@@ -91,6 +93,8 @@ func Start(o Options) (*Service, error) {
 	s.life, s.endLife = context.WithCancelCause(context.Background())
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.workers.Go(func() { sandbox.Probe() }) // so that the first submit need not wait for the canaries
+	access.Sweep(o.Home)
 	s.refreshLimits()
 	if err := s.recover(); err != nil {
 		return nil, s.Explain(err)

@@ -35,11 +35,15 @@ func (a Adapter) Traits() runner.Traits {
 
 // Open implements [runner.Adapter].
 func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
-	command, err := launch(a.command(), spec)
+	commands, err := newCommands(spec, host)
+	if err != nil {
+		return nil, fmt.Errorf("prepare Claude Code's shell: %w", err)
+	}
+	command, err := launch(a.command(), spec, commands.variables(spec.Env))
 	if err != nil {
 		return nil, fmt.Errorf("prepare Claude Code's files: %w", err)
 	}
-	agent, err := start(ctx, command, spec, host)
+	agent, err := start(ctx, command, spec, host, commands)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +54,7 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if displaced {
 		agent.conn.Close()
 		command.Env = environ.Without(command.Env, keyVariable)
-		if agent, err = start(ctx, command, spec, host); err != nil {
+		if agent, err = start(ctx, command, spec, host, commands); err != nil {
 			return nil, err
 		}
 	}
@@ -59,15 +63,16 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 			return nil, agent.conn.Abandon(err)
 		}
 	}
-	return duplex.NewSession(agent.conn, agent), nil
+	return session{duplex.NewSession(agent.conn, agent), commands}, nil
 }
 
 // agent is one Claude Code process.
 type agent struct {
-	spec    runner.Spec
-	host    runner.Host
-	conn    *duplex.Conn
-	account account
+	spec     runner.Spec
+	host     runner.Host
+	conn     *duplex.Conn
+	account  account
+	commands commands
 	// conversation is the last such event, which Claude Code gives cause for in every turn.
 	conversation runner.Event
 	// resetsAt is the end of a subscription's used-up window, which is told only once.
@@ -76,13 +81,13 @@ type agent struct {
 	turn     turn
 }
 
-func start(ctx context.Context, command runner.Command, spec runner.Spec, host runner.Host) (*agent, error) {
-	a := &agent{spec: spec, host: host, usage: usage{meter: duplex.Meter{Host: host}}}
+func start(ctx context.Context, command runner.Command, spec runner.Spec, host runner.Host, commands commands) (*agent, error) {
+	a := &agent{spec: spec, host: host, commands: commands, usage: usage{meter: duplex.Meter{Host: host}}}
 	var err error
 	if a.conn, err = duplex.Start(host, command, a.handle); err != nil {
 		return nil, err
 	}
-	hello, err := await[struct{ Account account }](ctx, a, request{Subtype: "initialize"})
+	hello, err := await[struct{ Account account }](ctx, a, request{Subtype: "initialize", Hooks: hooks()})
 	if err != nil {
 		// A start that fails, as with an unknown conversation, is reported as the result of no turn.
 		if a.turn.failure != nil {
@@ -96,9 +101,10 @@ func start(ctx context.Context, command runner.Command, spec runner.Spec, host r
 
 // request is a control request from us.
 type request struct {
-	Subtype       string `json:"subtype"`
-	CancelQueued  bool   `json:"cancel_queued,omitempty"`
-	SkipBehaviors bool   `json:"skip_behaviors,omitempty"`
+	Subtype       string            `json:"subtype"`
+	Hooks         map[string][]hook `json:"hooks,omitempty"`
+	CancelQueued  bool              `json:"cancel_queued,omitempty"`
+	SkipBehaviors bool              `json:"skip_behaviors,omitempty"`
 }
 
 func (a *agent) call(r request, reply duplex.Reply) {

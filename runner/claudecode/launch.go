@@ -3,6 +3,7 @@ package claudecode
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,10 +24,17 @@ const outlastingTools = "CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,W
 type settings struct {
 	Env         map[string]string `json:"env"`
 	Permissions rules             `json:"permissions"`
+	// Sandbox is turned off, as it could not start inside the host's.
+	Sandbox struct {
+		Enabled bool `json:"enabled"`
+	} `json:"sandbox"`
 }
 
-func variables() map[string]string {
-	return map[string]string{
+func variables(more map[string]string) map[string]string {
+	all := map[string]string{
+		// Its memory files and a bare start, which has no hooks, are not for a task.
+		"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+		"CLAUDE_CODE_SIMPLE":              "0",
 		// The default is ten retries over three minutes, and with the watchdog no end.
 		"CLAUDE_CODE_MAX_RETRIES":    "2",
 		"CLAUDE_CODE_RETRY_WATCHDOG": "0",
@@ -37,11 +45,13 @@ func variables() map[string]string {
 		"CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT":            strconv.Itoa(dayMS),
 		"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
 	}
+	maps.Copy(all, more)
+	return all
 }
 
 // launch writes the files that a run needs and returns its command. A value is
 // joined to its flag, so that it cannot be taken for another flag.
-func launch(program []string, spec runner.Spec) (runner.Command, error) {
+func launch(program []string, spec runner.Spec, shellVariables map[string]string) (runner.Command, error) {
 	dir, err := os.MkdirTemp(spec.Scratch, "claude-")
 	if err != nil {
 		return runner.Command{}, err
@@ -52,14 +62,14 @@ func launch(program []string, spec runner.Spec) (runner.Command, error) {
 		"--setting-sources=user", "--strict-mcp-config",
 		"--disallowedTools="+outlastingTools,
 	)
-	args = append(args, permissionFlags(spec)...)
+	args = append(args, permissionFlags()...)
 	var problems []error
 	file := func(flag string, content []byte, err error) {
 		path := filepath.Join(dir, flag)
 		args = append(args, "--"+flag+"="+path)
 		problems = append(problems, err, os.WriteFile(path, content, 0o600))
 	}
-	content, err := json.Marshal(settings{Env: variables(), Permissions: permissionRules(spec)})
+	content, err := json.Marshal(settings{Env: variables(shellVariables), Permissions: permissionRules(spec)})
 	file("settings", content, err)
 	content, err = mcpConfig(spec.Servers)
 	file("mcp-config", content, err)
@@ -81,7 +91,7 @@ func launch(program []string, spec runner.Spec) (runner.Command, error) {
 		args = append(args, "--max-budget-usd="+strconv.FormatFloat(spec.MaxCostUSD, 'f', -1, 64))
 	}
 	env := spec.Env
-	for name, value := range variables() {
+	for name, value := range variables(shellVariables) {
 		env = environ.With(env, name+"="+value)
 	}
 	return runner.Command{Args: args, Dir: spec.Dir, Env: env, Mediated: true}, errors.Join(append(problems, err)...)

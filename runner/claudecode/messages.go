@@ -57,11 +57,11 @@ type block struct {
 
 // toolInput holds the arguments by which built-in tools are described.
 type toolInput struct {
-	Command, Description string
-	FilePath             string `json:"file_path"`
-	NotebookPath         string `json:"notebook_path"`
-	URL, Query           string
-	Questions            []duplex.Question
+	Command, Description  string
+	FilePath              string `json:"file_path"`
+	NotebookPath          string `json:"notebook_path"`
+	URL, Query, Isolation string
+	Questions             []duplex.Question
 }
 
 func (in toolInput) path() string { return cmp.Or(in.FilePath, in.NotebookPath) }
@@ -134,6 +134,7 @@ func (a *agent) content(m message) {
 		case b.Type == "tool_use":
 			a.host.Emit(runner.Event{Kind: runner.EventToolCall, Tool: b.Name, CallID: b.ID, Text: describe(b.Name, b.Input)})
 		case b.Type == "tool_result":
+			a.commands.end(b.ToolUseID)
 			a.host.Emit(runner.Event{Kind: runner.EventToolResult, CallID: b.ToolUseID, Text: textOf(b.Content), Failed: b.IsError})
 		}
 	}

@@ -3,6 +3,9 @@ package claudecode
 import (
 	"cmp"
 	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"deputy/profiles"
 	"deputy/runner"
@@ -10,38 +13,75 @@ import (
 )
 
 // permissionFlags always name a mode, since the user's settings may name a wider one.
-// Full access is no mode: bypassPermissions is refused to root, so [agent.permit] says yes instead.
-func permissionFlags(spec runner.Spec) []string {
-	mode := "manual"
-	if spec.Access == profiles.Workspace || spec.Access == profiles.Full {
-		mode = "acceptEdits"
-	}
-	return []string{"--permission-mode=" + mode, "--permission-prompt-tool=stdio"}
+// Full access is no mode: bypassPermissions is refused to root, so the host says yes instead.
+func permissionFlags() []string {
+	return []string{"--permission-mode=manual", "--permission-prompt-tool=stdio"}
 }
 
-// rules are added to the user's own, and a denial outranks any allowance.
+// rules are added to the user's own, and both kinds outrank any allowance.
 type rules struct {
-	Allow []string `json:"allow,omitempty"`
-	Deny  []string `json:"deny"`
+	Ask  []string `json:"ask"`
+	Deny []string `json:"deny"`
 }
 
 func permissionRules(spec runner.Spec) rules {
-	// These would change the mode or the workspace.
-	r := rules{Deny: []string{"EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree"}}
-	if spec.Access != profiles.Workspace && spec.Access != profiles.Full {
-		r.Deny = append(r.Deny, "Edit", "Write", "NotebookEdit")
+	r := rules{
+		// These reach the host even where a setting has turned hooks off.
+		Ask: []string{"Bash", "Read", "Edit", "Write", "NotebookEdit", "WebFetch", "WebSearch"},
+		// These would change the mode or the workspace.
+		Deny: []string{"EnterPlanMode", "ExitPlanMode", "EnterWorktree", "ExitWorktree"},
 	}
-	for _, server := range spec.Servers {
-		r.Allow = append(r.Allow, "mcp__"+server.Name)
+	if spec.Access != profiles.Full {
+		// These read whole folders or run a project's tools outside the sandbox. The shell does the same inside it.
+		r.Deny = append(r.Deny, "Grep", "Glob", "LSP")
 	}
 	return r
 }
 
-// incoming is a control request from Claude Code.
+// The hooks' events, which also serve as the ids of their callbacks.
+const (
+	beforeTool   = "PreToolUse"
+	afterTool    = "PostToolUse"
+	afterFailure = "PostToolUseFailure"
+)
+
+type hook struct {
+	Matcher        string   `json:"matcher,omitempty"`
+	Callbacks      []string `json:"hookCallbackIds"`
+	TimeoutSeconds int      `json:"timeout"`
+}
+
+// hooks put every tool call to the host, whatever the user's rules allow.
+func hooks() map[string][]hook {
+	const seconds = 7 * dayMS / 1000
+	return map[string][]hook{
+		beforeTool:   {{"", []string{beforeTool}, seconds}},
+		afterTool:    {{"Bash", []string{afterTool}, seconds}},
+		afterFailure: {{"Bash", []string{afterFailure}, seconds}},
+	}
+}
+
+// incoming is a control request from Claude Code. A hook's Input is a [hookInput].
 type incoming struct {
-	Subtype  string
-	ToolName string `json:"tool_name"`
-	Input    json.RawMessage
+	Subtype    string
+	CallbackID string `json:"callback_id"`
+	ToolName   string `json:"tool_name"`
+	ToolUseID  string `json:"tool_use_id"`
+	Input      json.RawMessage
+}
+
+type hookInput struct {
+	Error string
+}
+
+type hookOutput struct {
+	Specific hookVerdict `json:"hookSpecificOutput,omitzero"`
+}
+
+type hookVerdict struct {
+	Event    string `json:"hookEventName"`
+	Decision string `json:"permissionDecision,omitempty"`
+	Context  string `json:"additionalContext,omitempty"`
 }
 
 // verdict answers can_use_tool.
@@ -52,31 +92,72 @@ type verdict struct {
 }
 
 func (a *agent) serve(id string, r incoming) {
-	if r.Subtype != "can_use_tool" {
+	reply := func(answer any) { a.respond(response[any]{Subtype: "success", RequestID: id, Response: answer}) }
+	switch in := duplex.Decode[hookInput](r.Input); {
+	case r.Subtype == "can_use_tool":
+		a.permit(id, r, func(decision runner.Decision) { reply(r.verdict(decision)) })
+	case r.Subtype != "hook_callback":
 		a.respond(response[any]{Subtype: "error", RequestID: id, Error: r.Subtype + " is not supported"})
-		return
+	case r.CallbackID == beforeTool:
+		// Asking sends the call on to can_use_tool with its final input, after any hook of the user's has changed that.
+		reply(hookOutput{hookVerdict{Event: beforeTool, Decision: "ask"}})
+	default:
+		a.commands.end(r.ToolUseID)
+		reply(hookOutput{hookVerdict{Event: r.CallbackID, Context: a.commands.hint(in.Error)}})
 	}
-	a.permit(id, r.action(), func(decision runner.Decision) {
-		a.respond(response[any]{Subtype: "success", RequestID: id, Response: r.verdict(decision)})
-	})
 }
 
-func (a *agent) permit(id string, action runner.Action, answer func(runner.Decision)) {
-	if a.spec.Access == profiles.Full && action.Kind != runner.ActionQuestion {
+func (a *agent) permit(id string, r incoming, answer func(runner.Decision)) {
+	in := duplex.Decode[toolInput](r.Input)
+	action := r.action(in)
+	switch confined := a.spec.Access != profiles.Full; {
+	case confined && in.Isolation != "" && isSubAgent(r.ToolName):
+		answer(runner.Decision{Message: "A sub-agent must work in this folder; leave isolation out."})
+	case a.isHarmless(r.ToolName):
 		answer(runner.Decision{Allow: true})
-		return
+	case slices.ContainsFunc(action.Paths, isAmbiguous) && confined:
+		answer(runner.Decision{Message: "Give the file's absolute path."})
+	default:
+		a.conn.Ask(id, action, func(decision runner.Decision) {
+			if decision.Allow && action.Kind == runner.ActionCommand {
+				if err := a.commands.begin(r.ToolUseID, in.Command, decision.Opened); err != nil {
+					decision = runner.Decision{Message: "The command could not start: " + err.Error()}
+				}
+			}
+			answer(decision)
+		})
 	}
-	a.conn.Ask(id, action, answer)
 }
 
-func (r incoming) action() runner.Action {
-	switch in := duplex.Decode[toolInput](r.Input); r.ToolName {
-	case "Edit", "Write", "NotebookEdit":
-		return runner.Action{Kind: runner.ActionWrite, Tool: r.ToolName, Paths: []string{in.path()}}
+// isAmbiguous reports a path that Claude Code would expand or trim.
+func isAmbiguous(path string) bool {
+	return !filepath.IsAbs(path) || path != strings.Trim(strings.TrimSpace(path), "\uFEFF")
+}
+
+func isSubAgent(tool string) bool { return tool == "Agent" || tool == "Task" }
+
+// isHarmless reports a tool that touches only the conversation, whose own tool calls are decided in turn, or that is one of our servers'.
+func (a *agent) isHarmless(tool string) bool {
+	return isSubAgent(tool) ||
+		slices.Contains([]string{"Skill", "ToolSearch", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskStop", "ReportFindings", "ListMcpResourcesTool", "ReadMcpResourceTool"}, tool) ||
+		slices.ContainsFunc(a.spec.Servers, func(s runner.Server) bool { return strings.HasPrefix(tool, "mcp__"+s.Name+"__") })
+}
+
+func (r incoming) action(in toolInput) runner.Action {
+	switch r.ToolName {
+	case "Read":
+		return runner.Action{Kind: runner.ActionRead, Tool: r.ToolName, Paths: []string{in.FilePath}}
+	case "Edit", "Write":
+		return runner.Action{Kind: runner.ActionWrite, Tool: r.ToolName, Paths: []string{in.FilePath}}
+	case "NotebookEdit":
+		return runner.Action{Kind: runner.ActionWrite, Tool: r.ToolName, Paths: []string{in.NotebookPath}}
 	case "Bash":
 		return runner.Action{Kind: runner.ActionCommand, Tool: r.ToolName, Text: in.Command, Reason: in.Description}
-	case "WebFetch", "WebSearch":
-		return runner.Action{Kind: runner.ActionNetwork, Tool: r.ToolName, Text: cmp.Or(in.URL, in.Query)}
+	case "WebFetch":
+		return runner.Action{Kind: runner.ActionNetwork, Tool: r.ToolName, Text: in.URL}
+	case "WebSearch":
+		// The prefix keeps a query from passing for an allowed address.
+		return runner.Action{Kind: runner.ActionNetwork, Tool: r.ToolName, Text: "search for " + in.Query}
 	case "AskUserQuestion":
 		return duplex.Questions(r.ToolName, in.Questions)
 	}

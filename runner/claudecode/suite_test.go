@@ -41,7 +41,6 @@ func TestSuite(t *testing.T) {
 	t.Parallel()
 	runnertest.Suite(t, runnertest.Vendor{
 		Adapter: claudecode.Adapter{}, Model: "claude-sonnet-4-6", SignIn: "claude auth login",
-		Escalate: scripted.Shell,
 		Question: func(text, first, second string) scripted.Call {
 			options := []object{{"label": first, "description": "one"}, {"label": second, "description": "other"}}
 			return scripted.Function("AskUserQuestion", object{"questions": []object{{"question": text, "header": "Pick", "multiSelect": false, "options": options}}})

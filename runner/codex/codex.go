@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"deputy/internal/environ"
+	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/duplex"
 )
@@ -38,10 +39,17 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if err != nil {
 		return nil, err
 	}
-	if err := agent.openThread(ctx); err != nil {
+	if spec.Access != profiles.Full {
+		err = agent.openRelay(ctx, a.command())
+	}
+	if err == nil {
+		err = agent.openThread(ctx)
+	}
+	if err != nil {
+		agent.relay.close()
 		return nil, agent.conn.Abandon(err)
 	}
-	return session{duplex.NewSession(agent.conn, agent), agent, absentMountPoints(spec.Dir)}, nil
+	return session{duplex.NewSession(agent.conn, agent), agent}, nil
 }
 
 // agent is one app-server with one thread.
@@ -54,9 +62,8 @@ type agent struct {
 	usage  usage
 	limits rateLimits
 	turn   turn
-	// commands counts those that are running, and halted is set once any turn has been stopped.
-	commands int
-	halted   bool
+	// relay is nil with full access.
+	relay *relay
 }
 
 // start starts an app-server with the given settings, each KEY=TOML, and reads its config.

@@ -82,11 +82,8 @@ func (a *agent) notified(method string, n notification) {
 }
 
 func (a *agent) itemStarted(it item) {
-	switch {
-	case it.Type == "fileChange" && a.turn.busy:
+	if it.Type == "fileChange" && a.turn.busy {
 		a.turn.changes[it.ID] = it.paths()
-	case it.Type == "commandExecution":
-		a.commands++
 	}
 	if tool, input := it.call(); tool != "" {
 		a.host.Emit(runner.Event{Kind: runner.EventToolCall, Tool: tool, CallID: it.ID, Text: input})
@@ -95,8 +92,8 @@ func (a *agent) itemStarted(it item) {
 
 func (a *agent) itemCompleted(it item) {
 	delete(a.turn.changes, it.ID)
-	if it.Type == "commandExecution" {
-		a.commands--
+	if a.relay != nil && len(a.turn.changes) == 0 {
+		clear(a.relay.approved)
 	}
 	switch tool, _ := it.call(); {
 	case tool != "":

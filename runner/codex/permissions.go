@@ -9,7 +9,10 @@ import (
 	"deputy/runner/duplex"
 )
 
-const methodNotFound = -32601
+const (
+	invalidRequest = -32600
+	methodNotFound = -32601
+)
 
 // threadAccess is the part of [threadParams] that sets what the agent may do.
 type threadAccess struct {
@@ -19,48 +22,45 @@ type threadAccess struct {
 	Reviewer string `json:"approvalsReviewer"`
 }
 
-// accessConfig is the part of [threadConfig] that keeps other config from widening the sandbox.
+// accessConfig is the part of [threadConfig] that keeps other config from widening access.
 type accessConfig struct {
-	WritableRoots []string `json:"sandbox_workspace_write.writable_roots"`
-	Network       bool     `json:"sandbox_workspace_write.network_access"`
+	// A login shell would lose the caller's PATH, which only a snapshot taken outside the sandbox brings back.
+	Login    *bool `json:"allow_login_shell,omitempty"`
+	Snapshot *bool `json:"features.shell_snapshot,omitempty"`
+	// Permissions tells the model of a way to ask that does not apply.
+	Permissions *bool  `json:"include_permissions_instructions,omitempty"`
+	WebSearch   string `json:"web_search,omitempty"`
 }
 
-func access(spec runner.Spec) (threadAccess, accessConfig) {
-	sandbox := "read-only"
-	switch spec.Access {
-	case profiles.Workspace:
-		sandbox = "workspace-write"
-	case profiles.Full:
-		sandbox = "danger-full-access"
+// access has Codex ask about every patch. Its own sandbox only describes the task to the model, as the relay removes it.
+func (a *agent) access() (threadAccess, accessConfig) {
+	if a.spec.Access == profiles.Full {
+		return threadAccess{Sandbox: "danger-full-access", ApprovalPolicy: "on-request", Reviewer: "user"}, accessConfig{}
 	}
-	return threadAccess{Sandbox: sandbox, ApprovalPolicy: "on-request", Reviewer: "user"}, accessConfig{WritableRoots: []string{}}
+	thread := threadAccess{Sandbox: "workspace-write", ApprovalPolicy: "untrusted", Reviewer: "user"}
+	if a.spec.Access == profiles.ReadOnly {
+		thread.Sandbox = "read-only"
+	}
+	config := accessConfig{Login: new(false), Snapshot: new(false), Permissions: new(false)}
+	if !a.host.Allows(runner.Action{Kind: runner.ActionNetwork}) {
+		config.WebSearch = "disabled"
+	}
+	return thread, config
 }
 
 // approval holds the parameters of any request from Codex. Each method uses a few of the fields.
 type approval struct {
-	ItemID, Reason, Command string
-	NetworkApprovalContext  struct{ Host string }
-	Permissions             json.RawMessage
-	Questions               []duplex.Question
+	ItemID, Reason string
+	Questions      []duplex.Question
 }
 
 func (a *agent) serve(id json.RawMessage, method string, params json.RawMessage) {
 	switch r := duplex.Decode[approval](params); method {
 	case "item/commandExecution/requestApproval":
-		action := runner.Action{Kind: runner.ActionCommand, Tool: shellTool, Text: r.Command, Reason: r.Reason}
-		if host := r.NetworkApprovalContext.Host; host != "" {
-			action.Kind, action.Text = runner.ActionNetwork, host
-		}
-		a.permit(id, action, verdict{"accept"}, verdict{"decline"})
+		// The relay decides when the command is about to start.
+		a.conn.Send(outgoing{ID: id, Result: verdictOf(a.mayAct())})
 	case "item/fileChange/requestApproval":
-		action := runner.Action{Kind: runner.ActionWrite, Tool: patchTool, Paths: a.turn.changes[r.ItemID], Reason: r.Reason}
-		if len(action.Paths) == 0 {
-			action.Kind, action.Text = runner.ActionOther, string(params) // no paths must not pass for no harm
-		}
-		a.permit(id, action, verdict{"accept"}, verdict{"decline"})
-	case "item/permissions/requestApproval":
-		action := runner.Action{Kind: runner.ActionOther, Tool: "request_permissions", Text: string(r.Permissions), Reason: r.Reason}
-		a.permit(id, action, grant{r.Permissions}, grant{json.RawMessage("{}")})
+		a.permitPatch(id, runner.Action{Kind: runner.ActionWrite, Tool: patchTool, Paths: a.turn.changes[r.ItemID], Reason: r.Reason})
 	case "item/tool/requestUserInput":
 		a.conn.Ask(string(id), duplex.Questions("request_user_input", r.Questions), func(decision runner.Decision) {
 			a.conn.Send(outgoing{ID: id, Result: answersTo(r.Questions, decision)})
@@ -70,31 +70,35 @@ func (a *agent) serve(id json.RawMessage, method string, params json.RawMessage)
 	}
 }
 
+func (a *agent) mayAct() bool { return a.spec.Access == profiles.Full || a.relay.connected() }
+
 type verdict struct {
 	Decision string `json:"decision"`
 }
 
-type grant struct {
-	Permissions json.RawMessage `json:"permissions"`
+func verdictOf(allow bool) verdict {
+	if allow {
+		return verdict{"accept"}
+	}
+	return verdict{"decline"}
 }
 
-// permit answers a request with yes or no.
-func (a *agent) permit(id json.RawMessage, action runner.Action, yes, no any) {
-	if a.spec.Access == profiles.Full {
-		a.conn.Send(outgoing{ID: id, Result: yes})
-		return
-	}
+func (a *agent) permitPatch(id json.RawMessage, action runner.Action) {
 	a.conn.Ask(string(id), action, func(decision runner.Decision) {
-		switch {
-		case decision.Allow:
-			a.conn.Send(outgoing{ID: id, Result: yes})
-		case decision.Message == "":
-			a.conn.Send(outgoing{ID: id, Result: no})
-		default:
-			// A refusal has no place for a reason, so that joins the turn first.
-			reason := &addition{text: "Your last request was refused: " + decision.Message}
-			a.steer(reason, func(json.RawMessage, error) { a.conn.Send(outgoing{ID: id, Result: no}) })
+		if decision.Allow && a.relay != nil {
+			for i, path := range action.Paths {
+				a.relay.approved[path] = decision.Paths[i]
+			}
 		}
+		reply := func(json.RawMessage, error) {
+			a.conn.Send(outgoing{ID: id, Result: verdictOf(decision.Allow && a.mayAct())})
+		}
+		if decision.Allow || decision.Message == "" {
+			reply(nil, nil)
+			return
+		}
+		// A refusal has no place for a reason, so that joins the turn first.
+		a.steer(&addition{text: "Your last request was refused: " + decision.Message}, reply)
 	})
 }
 

@@ -38,9 +38,6 @@ func TestSuite(t *testing.T) {
 	t.Parallel()
 	runnertest.Suite(t, runnertest.Vendor{
 		Adapter: codex.Adapter{}, Model: "gpt-6.1-sol", SignIn: "codex login",
-		Escalate: func(command string) scripted.Call {
-			return scripted.Function("exec_command", object{"cmd": command, "sandbox_permissions": "require_escalated", "justification": "it is outside"})
-		},
 		Question: func(text, first, second string) scripted.Call {
 			options := []object{{"label": first, "description": "one"}, {"label": second, "description": "other"}}
 			return scripted.Function("request_user_input", object{"questions": []object{{"id": "q", "question": text, "header": "Pick", "options": options}}})

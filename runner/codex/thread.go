@@ -40,6 +40,8 @@ type threadParams struct {
 	Model        string       `json:"model,omitempty"`
 	Instructions string       `json:"developerInstructions,omitempty"`
 	Config       threadConfig `json:"config"`
+	// Environments can be given only at the start, and with each turn.
+	Environments []environment `json:"environments,omitempty"`
 	threadAccess
 }
 
@@ -86,7 +88,7 @@ func (a *agent) openThread(ctx context.Context) error {
 		return err
 	}
 	params := threadParams{Model: a.spec.Model, Instructions: a.spec.Instructions, Config: threadConfig{Servers: a.servers(), Hooks: hooks}}
-	params.threadAccess, params.Config.accessConfig = access(a.spec)
+	params.threadAccess, params.Config.accessConfig = a.access()
 	// Codex refuses any setting for a built-in provider. Only a stream's retries are announced.
 	if _, custom := a.config.Providers[a.config.Provider]; custom && !strings.HasPrefix(a.config.Provider, "amazon-bedrock") {
 		params.Config.Providers = map[string]retries{a.config.Provider: {Request: 0, Stream: 2}}
@@ -94,6 +96,8 @@ func (a *agent) openThread(ctx context.Context) error {
 	method := "thread/start"
 	if params.RawEvents = a.spec.Conversation == ""; !params.RawEvents {
 		method, params.ThreadID, params.ExcludeTurns, params.Dir = "thread/resume", a.spec.Conversation, true, a.spec.Dir
+	} else {
+		params.Environments = a.environments()
 	}
 	opened, err := await[struct {
 		Thread struct{ ID string }

@@ -37,11 +37,12 @@ type input struct {
 }
 
 type turnParams struct {
-	ThreadID       string  `json:"threadId"`
-	TurnID         string  `json:"turnId,omitempty"`
-	ExpectedTurnID string  `json:"expectedTurnId,omitempty"`
-	MessageID      string  `json:"clientUserMessageId,omitempty"`
-	Input          []input `json:"input,omitempty"`
+	ThreadID       string        `json:"threadId"`
+	TurnID         string        `json:"turnId,omitempty"`
+	ExpectedTurnID string        `json:"expectedTurnId,omitempty"`
+	MessageID      string        `json:"clientUserMessageId,omitempty"`
+	Input          []input       `json:"input,omitempty"`
+	Environments   []environment `json:"environments,omitempty"`
 }
 
 // Begin implements [duplex.Dialect].
@@ -52,7 +53,7 @@ func (a *agent) Begin(prompt string) {
 
 func (a *agent) startTurn(inputs ...input) {
 	a.turn.busy = true
-	a.call("turn/start", turnParams{ThreadID: a.thread, Input: inputs}, func(_ json.RawMessage, err error) {
+	a.call("turn/start", turnParams{ThreadID: a.thread, Input: inputs, Environments: a.environments()}, func(_ json.RawMessage, err error) {
 		if err != nil {
 			a.turn.busy = false
 			a.turn.fail(&runner.Error{Class: runner.Failed, Message: "Codex: " + err.Error()})
@@ -130,7 +131,7 @@ func (a *agent) Outcome() (bool, error) {
 
 // Halt implements [duplex.Dialect]. A command outlives the interrupt of its turn, and is ended after it.
 func (a *agent) Halt() func() bool {
-	a.turn.halting, a.halted = true, true
+	a.turn.halting = true
 	if a.turn.id != "" {
 		a.interrupt()
 	}

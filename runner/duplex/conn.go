@@ -39,8 +39,7 @@ type Conn struct {
 	work         chan func()
 	gone, closed chan struct{}
 	closing      sync.Once
-	// written is closed once all that was sent so far has been written, or has failed to be.
-	written chan struct{}
+	send         func(line []byte)
 
 	requests  int
 	awaited   map[string]Reply
@@ -63,10 +62,10 @@ func Start(host runner.Host, command runner.Command, handle func(line []byte)) (
 	}
 	c := &Conn{
 		program: command.Args[0], host: host, process: process, handle: handle,
-		work: make(chan func()), gone: make(chan struct{}), closed: make(chan struct{}), written: make(chan struct{}),
+		work: make(chan func()), gone: make(chan struct{}), closed: make(chan struct{}),
 		awaited: map[string]Reply{}, questions: map[string]context.CancelFunc{},
 	}
-	close(c.written)
+	c.send = Queue(func(line []byte) { _, _ = process.Stdin.Write(line) }) // the reader notices a program that has gone
 	go c.read()
 	return c, nil
 }
@@ -82,15 +81,16 @@ func (c *Conn) read() {
 		line = bytes.Clone(bytes.TrimSpace(line))
 		switch {
 		case json.Valid(line):
-			c.post(func() { c.handle(line) })
+			c.Post(func() { c.handle(line) })
 		case len(line) > 0:
-			c.post(func() { c.Notice("%s wrote a line that is not JSON: %.*q", c.program, quotedChars, line) })
+			c.Post(func() { c.Notice("%s wrote a line that is not JSON: %.*q", c.program, quotedChars, line) })
 		}
 	}
 }
 
-// post has the waiting goroutine call f, or drops it once the connection is closed.
-func (c *Conn) post(f func()) {
+// Post has the waiting goroutine call f, or drops it once the connection is
+// closed. It is the one method that any goroutine may call.
+func (c *Conn) Post(f func()) {
 	select {
 	case c.work <- f:
 	case <-c.closed:
@@ -116,13 +116,7 @@ func (c *Conn) Send(message any) {
 	if err != nil {
 		panic(fmt.Sprintf("duplex: %T is no JSON message: %v", message, err))
 	}
-	earlier, written := c.written, make(chan struct{})
-	c.written = written
-	go func() {
-		defer close(written)
-		<-earlier
-		_, _ = c.process.Stdin.Write(append(line, '\n')) // the reader notices a program that has gone
-	}()
+	c.send(append(line, '\n'))
 }
 
 // Expect returns the id for a new request. [Conn.Resolve] hands its answer to reply, unless that is nil.
@@ -193,7 +187,7 @@ func (c *Conn) Ask(id string, action runner.Action, answer func(runner.Decision)
 	c.questions[id] = cancel
 	go func() {
 		decision := c.host.Permit(ctx, action)
-		c.post(func() {
+		c.Post(func() {
 			if ctx.Err() == nil {
 				c.Withdraw(id)
 				answer(decision)

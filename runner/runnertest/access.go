@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"deputy/internal/scripted"
+	"deputy/internal/testenv"
 	"deputy/profiles"
 	"deputy/runner"
 )
@@ -26,6 +27,11 @@ func (r *Rig) outside() string {
 	}
 	r.T.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
+}
+
+// touchOutside asks for the folder in which it makes a file.
+func touchOutside(path string) scripted.Call {
+	return scripted.Shell("# deputy-allow: " + filepath.Dir(path) + "\ntouch " + path)
 }
 
 func workspaceAccess(r *Rig) {
@@ -48,11 +54,11 @@ func readOnlyAccess(r *Rig) {
 	r.checkNoLitter(".git")
 }
 
-func (v Vendor) fullAccess(r *Rig) {
+func fullAccess(r *Rig) {
 	r.Spec.Access = profiles.Full
 	outside := r.outside()
 	written, touched, hook := filepath.Join(outside, "a"), filepath.Join(outside, "b"), filepath.Join(r.Spec.Dir, ".git", "c")
-	r.Replies(scripted.Do(scripted.WriteFile(written, "x")), scripted.Do(v.Escalate("touch "+touched)), scripted.Do(scripted.WriteFile(hook, "x")), scripted.Say("done"))
+	r.Replies(scripted.Do(scripted.WriteFile(written, "x")), scripted.Do(scripted.Shell("touch "+touched)), scripted.Do(scripted.WriteFile(hook, "x")), scripted.Say("done"))
 	r.Succeed("go")
 	if !Exists(written) || !Exists(touched) || !Exists(hook) || len(r.Host.Actions()) > 0 {
 		r.T.Errorf("results %q, asked %+v", r.LastRequest().ToolResults(), r.Host.Actions())
@@ -72,7 +78,7 @@ func writeOutside(r *Rig) {
 	}
 }
 
-func (v Vendor) commandRequests(r *Rig) {
+func commandRequests(r *Rig) {
 	outside := r.outside()
 	yes, no := filepath.Join(outside, "yes"), filepath.Join(outside, "no")
 	r.Host.Decide = func(_ context.Context, action runner.Action) runner.Decision {
@@ -81,7 +87,7 @@ func (v Vendor) commandRequests(r *Rig) {
 		}
 		return runner.Decision{Message: "not on a Friday"}
 	}
-	r.Replies(scripted.Do(v.Escalate("touch "+yes)), scripted.Do(v.Escalate("touch "+no)), scripted.Say("done"))
+	r.Replies(scripted.Do(touchOutside(yes)), scripted.Do(touchOutside(no)), scripted.Say("done"))
 	r.Succeed("go")
 	if !Exists(yes) || Exists(no) || r.Calls() != 3 || !r.LastRequest().Mentions("not on a Friday") {
 		r.T.Errorf("asked %+v, the model saw %+v", r.Host.Actions(), r.LastRequest().Messages)
@@ -104,7 +110,7 @@ func (v Vendor) question(r *Rig) {
 	}
 }
 
-func (v Vendor) withdrawnRequest(r *Rig) {
+func withdrawnRequest(r *Rig) {
 	path := filepath.Join(r.outside(), "late")
 	ctx, cancel := r.Context()
 	withdrawn := make(chan struct{})
@@ -114,7 +120,7 @@ func (v Vendor) withdrawnRequest(r *Rig) {
 		<-asking.Done()
 		return runner.Decision{Allow: true}
 	}
-	r.Replies(scripted.Do(v.Escalate("touch "+path)), scripted.Say("done"))
+	r.Replies(scripted.Do(touchOutside(path)), scripted.Say("done"))
 	if _, err := r.Turn(ctx, "go"); !errors.Is(err, errStop) {
 		r.T.Fatal(err)
 	}
@@ -144,7 +150,7 @@ func servers(r *Rig) {
 		}
 	}
 	r.Resume()
-	r.Spec.Servers[0].Command = []string{"false"}
+	r.Spec.Servers[0].Command = []string{testenv.Need(r.T, "false")}
 	if failure := r.Fail(runner.Failed); !strings.Contains(failure.Message, "deputy") {
 		r.T.Errorf("a server that does not start: %v", failure)
 	}

@@ -18,8 +18,6 @@ type Vendor struct {
 	Adapter runner.Adapter
 	// Model is a model that is not the default, and SignIn the command that signs in.
 	Model, SignIn string
-	// Escalate runs a shell command in a way that needs leave.
-	Escalate func(command string) scripted.Call
 	// Question asks the user to choose between two options.
 	Question func(text, first, second string) scripted.Call
 	// NoCredit is how the vendor's service refuses an empty account.
@@ -49,11 +47,11 @@ func Suite(t *testing.T, v Vendor) {
 		"a budget stops a resumed one":         budget(true),
 		"workspace access writes unasked":      workspaceAccess,
 		"read-only access does not write":      readOnlyAccess,
-		"full access asks nothing":             v.fullAccess,
+		"full access asks nothing":             fullAccess,
 		"a write outside is asked about":       writeOutside,
-		"a command is allowed, then refused":   v.commandRequests,
+		"a command is allowed, then refused":   commandRequests,
 		"a question is answered":               v.question,
-		"an interrupt withdraws the request":   v.withdrawnRequest,
+		"an interrupt withdraws the request":   withdrawnRequest,
 		"MCP servers are there, resumed or no": servers,
 	}
 	for name, failure := range v.failures() {

@@ -74,7 +74,7 @@ type response struct {
 	id    uint64
 	_     int64
 	errno int32
-	_     uint32
+	flags uint32
 }
 
 func ioctl(fd int, request uintptr, value unsafe.Pointer) error {
@@ -84,9 +84,10 @@ func ioctl(fd int, request uintptr, value unsafe.Pointer) error {
 	return nil
 }
 
-// serveMetadata answers until no confined process is left.
-func (p Plan) serveMetadata(listener int) {
+// serveCalls answers until no confined process is left.
+func (p Plan) serveCalls(listener int) {
 	defer unix.Close(listener)
+	tcp := broker{services: p.Ports}
 	for {
 		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
@@ -99,14 +100,27 @@ func (p Plan) serveMetadata(listener int) {
 		if ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) != nil {
 			continue // the caller was interrupted
 		}
-		reply := response{id: n.id}
-		if err := p.changeFor(listener, n); err != nil {
-			errno := unix.EPERM
-			errors.As(err, &errno)
-			reply.errno = -int32(errno)
+		if n.number != unix.SYS_CONNECT && n.number != unix.SYS_LISTEN {
+			respond(listener, n, false, p.changeFor(listener, n))
+			continue
 		}
-		_ = ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&reply)) // the caller may be gone
+		go func() { // a connection can take a while
+			proceed, err := tcp.answer(listener, n)
+			respond(listener, n, proceed, err)
+		}()
 	}
+}
+
+func respond(listener int, n notification, proceed bool, err error) {
+	reply := response{id: n.id}
+	if proceed {
+		reply.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	} else if err != nil {
+		errno := unix.EPERM
+		errors.As(err, &errno)
+		reply.errno = -int32(errno)
+	}
+	_ = ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&reply)) // the caller may be gone
 }
 
 func (p Plan) changeFor(listener int, n notification) error {

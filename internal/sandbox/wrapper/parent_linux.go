@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 	"unsafe"
 
@@ -30,6 +33,9 @@ func (p Plan) run(target Program) error {
 		unix.CloseOnExec(channel[0])
 		p.ParentFD = channel[1]
 	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("adopt the command's orphans: %w", err)
+	}
 	signals := catchSignals()
 	child := stage(confineName, p, target)
 	pid, err := syscall.ForkExec(child.Path, child.Args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: attr})
@@ -50,10 +56,35 @@ func (p Plan) run(target Program) error {
 	}()
 	var status unix.WaitStatus
 	for {
-		if _, err := unix.Wait4(pid, &status, 0, nil); err == nil {
+		if ended, err := unix.Wait4(-1, &status, 0, nil); ended == pid {
+			if !p.Agent {
+				endOrphans()
+			}
 			exitAs(status)
-		} else if !errors.Is(err, unix.EINTR) {
+		} else if err != nil && !errors.Is(err, unix.EINTR) {
 			return fmt.Errorf("wait for the sandbox: %w", err)
+		}
+	}
+}
+
+// endOrphans ends what the command left running, which could otherwise swap a
+// path for a link just after a file tool's use of it was allowed.
+func endOrphans() {
+	for {
+		if _, err := unix.Wait4(-1, nil, unix.WNOHANG, nil); errors.Is(err, unix.ECHILD) {
+			return
+		}
+		lists, _ := filepath.Glob("/proc/self/task/*/children")
+		if len(lists) == 0 {
+			return
+		}
+		for _, list := range lists {
+			children, _ := os.ReadFile(list)
+			for child := range strings.FieldsSeq(string(children)) {
+				if pid, err := strconv.Atoi(child); err == nil && unix.Kill(pid, unix.SIGKILL) == nil {
+					_, _ = unix.Wait4(pid, nil, 0, nil)
+				}
+			}
 		}
 	}
 }
@@ -107,7 +138,7 @@ func (p Plan) serve(channel int) {
 	fds, _ := unix.ParseUnixRights(&messages[0])
 	for _, fd := range fds {
 		if p.Mechanism == Landlock {
-			go p.serveMetadata(fd)
+			go p.serveCalls(fd)
 		} else {
 			go forward(fd)
 		}

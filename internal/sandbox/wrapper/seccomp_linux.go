@@ -2,6 +2,7 @@ package wrapper
 
 import (
 	"errors"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -44,22 +45,32 @@ func (p Plan) seccomp() error {
 	}
 	if !p.Network {
 		f.onArg(unix.SYS_SOCKET, 0, ^uint32(0), allowCall, unix.AF_UNIX, unix.AF_NETLINK)
-		f.on(denied, unix.SYS_SOCKET)
+		if p.brokersTCP() {
+			f.onlyTCP(denied)
+		} else {
+			f.on(denied, unix.SYS_SOCKET)
+		}
 	}
 	f.on(refuseWith|uint32(unix.EOPNOTSUPP),
 		unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT, unix.SYS_FILE_SETATTR,
 		unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT)
 	f.onArg(unix.SYS_IOCTL, 1, ^uint32(0), denied, unix.FS_IOC_SETFLAGS, ioctlFSSetXattr)
 	f.on(denied, obsoleteTimeCalls()...)
-	for _, call := range metadataCalls() {
-		f.on(unix.SECCOMP_RET_USER_NOTIF, call.number)
-	}
 	return p.installServed(f)
 }
 
-// installServed installs f and hands its notifications to the parent.
+// installServed installs f, and has the parent carry out the calls that it must judge.
 func (p Plan) installServed(f filter) error {
-	listener, err := f.install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	served := slices.Clone(f)
+	for _, call := range metadataCalls() {
+		served.on(unix.SECCOMP_RET_USER_NOTIF, call.number)
+	}
+	if p.brokersTCP() {
+		served.on(unix.SECCOMP_RET_USER_NOTIF, unix.SYS_CONNECT, unix.SYS_LISTEN)
+		f.on(refuseWith|uint32(unix.EACCES), unix.SYS_LISTEN)
+	}
+	// A signal must not make the caller repeat what the parent has already done.
+	listener, err := served.install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if err == nil {
 		return p.handToParent(listener)
 	}
@@ -67,15 +78,20 @@ func (p Plan) installServed(f filter) error {
 		return err
 	}
 	// A process can have one listener, so the enclosing layer's goes on deciding.
-	for i, instruction := range f {
-		if instruction == ret(unix.SECCOMP_RET_USER_NOTIF) {
-			f[i] = ret(allowCall)
-		}
-	}
 	if _, err := f.install(0); err != nil {
 		return err
 	}
 	return p.handToParent()
+}
+
+// onlyTCP refuses the sockets that Landlock does not guard, and the way to connect that it does not see.
+func (f *filter) onlyTCP(denied uint32) {
+	f.unlessArg(unix.SYS_SOCKET, 0, ^uint32(0), denied, unix.AF_INET, unix.AF_INET6)
+	f.unlessArg(unix.SYS_SOCKET, 1, 0xf, denied, unix.SOCK_STREAM)
+	f.unlessArg(unix.SYS_SOCKET, 2, ^uint32(0), denied, 0, unix.IPPROTO_TCP)
+	f.onArg(unix.SYS_SENDTO, 3, unix.MSG_FASTOPEN, denied, unix.MSG_FASTOPEN)
+	f.onArg(unix.SYS_SENDMSG, 2, unix.MSG_FASTOPEN, denied, unix.MSG_FASTOPEN)
+	f.onArg(unix.SYS_SENDMMSG, 3, unix.MSG_FASTOPEN, denied, unix.MSG_FASTOPEN)
 }
 
 // A filter is a BPF program that has the call's number loaded between rules.
@@ -114,6 +130,16 @@ func (f *filter) onArg(call, arg, mask, action uint32, values ...uint32) {
 	body := filter{load(offsetArgs + 8*arg), {Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: mask}}
 	body.on(action, values...)
 	body = append(body, load(offsetCall))
+	*f = append(append(*f, skipUnless(call, len(body))), body...)
+}
+
+// unlessArg takes the action for a call whose masked argument is none of the values.
+func (f *filter) unlessArg(call, arg, mask, action uint32, values ...uint32) {
+	body := filter{load(offsetArgs + 8*arg), {Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: mask}}
+	for i, value := range values {
+		body = append(body, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jt: uint8(len(values) - i)})
+	}
+	body = append(body, ret(action), load(offsetCall))
 	*f = append(append(*f, skipUnless(call, len(body))), body...)
 }
 

@@ -248,7 +248,7 @@ func TestListPagesAndCleanup(t *testing.T) {
 		ids = append(ids, w.submit("x", "--agent-kind", "cat", "--access", "read-only"))
 	}
 	w.ok("task", "wait", ids[0], ids[1])
-	w.with("CODEX_THREAD_ID=someone-else").ok("task", "wait", ids[2])
+	w.ok("task", "logs", "--follow", ids[2])
 	page := call[api.Listing](w, "task", "list", "--limit", "2")
 	rest := call[api.Listing](w, "task", "list", "--cursor", page.NextCursor)
 	equal(t, page.Tasks[0].TaskID+rest.Tasks[0].TaskID, ids[2]+ids[0])
@@ -257,7 +257,7 @@ func TestListPagesAndCleanup(t *testing.T) {
 	equal(t, call[api.Cleaned](w, "task", "cleanup", "--dry-run").Deleted, 2)
 	cleaned := call[api.Cleaned](w, "task", "cleanup")
 	equal(t, cleaned.Deleted, 2)
-	contains(t, asJSON(cleaned.Kept), ids[2], "not read")
+	contains(t, asJSON(cleaned.Kept), ids[2], "nobody has read")
 	equal(t, call[api.Cleaned](w, "task", "cleanup", ids[2]).Deleted, 1)
 	equal(t, len(call[api.Listing](w, "task", "list").Tasks), 0)
 }

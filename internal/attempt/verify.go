@@ -133,6 +133,10 @@ func (a *Attempt) setUp(ctx context.Context, w *workspace) error {
 	if command == "" || w.tree == nil || !w.tree.NeedsSetup() {
 		return nil
 	}
+	// After a capture, a crash cannot make what the command leaves pass for work.
+	if err := w.capture(ctx); err != nil {
+		return classed(WorkspaceFailed, err)
+	}
 	passed, output, err := a.runShell(ctx, w, w.root, command)
 	if tidyErr := w.tidy(ctx); err == nil {
 		err = tidyErr

@@ -42,6 +42,12 @@ func (h Home) Create() (Home, error) {
 	if err == nil {
 		err = os.Chmod(h.Dir, 0o700)
 	}
+	// A home folder may itself be a repository, whose snapshots must not take in the token or the database.
+	if ignore := filepath.Join(h.Dir, ".gitignore"); err == nil {
+		if _, missing := os.Lstat(ignore); missing != nil {
+			err = os.WriteFile(ignore, []byte("/*\n!/agents/\n!/config.yaml\n"), 0o600)
+		}
+	}
 	if err != nil {
 		return h, fmt.Errorf("cannot use the state folder (%w); make it writable, or set %s to another", err, Variable)
 	}

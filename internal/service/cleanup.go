@@ -24,8 +24,11 @@ func (s *Service) cleanup(ctx context.Context, caller api.Caller, in api.Cleanup
 		return out, api.Errorf(api.PermissionDenied, "a task cannot delete tasks; leave that to the top-level caller")
 	}
 	for _, status := range in.Statuses {
-		if err := oneOf("status", status, slices.DeleteFunc(tasks.Statuses(), func(s tasks.Status) bool { return !s.Ended() })...); err != nil {
+		if err := oneOf("status", status, tasks.Statuses()...); err != nil {
 			return out, err
+		}
+		if !status.Ended() {
+			return out, invalid("only ended tasks can be deleted; cancel the %s ones first", status)
 		}
 	}
 	named := len(in.TaskIDs) > 0
@@ -136,11 +139,13 @@ func (s *Service) keeps(task tasks.Task, in api.CleanupRequest) string {
 		return "an open task depends on it"
 	case s.open[task.RootID] != nil:
 		return "its tree is still at work"
+	case len(s.changed.waiters(task.ID)) > 0:
+		return "a wait is about to return it"
 	case in.Force:
 	case task.Merge == tasks.Waiting || task.Merge == tasks.Conflict:
 		return "its changes are not applied; apply them, or use force"
-	case task.Unread && task.ParentID == "" && task.Status != tasks.Cancelled && len(in.TaskIDs) == 0:
-		return "its caller has not read the result; name it, or use force"
+	case task.Unseen && task.ParentID == "" && task.Status != tasks.Cancelled && len(in.TaskIDs) == 0:
+		return "nobody has read the result; name it, or use force"
 	}
 	return ""
 }

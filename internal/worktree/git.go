@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"deputy/internal/environ"
+	"deputy/runner/proc"
 )
 
 // Minor versions of git 2.
@@ -122,7 +123,8 @@ func (g git) stream(ctx context.Context, stdout io.Writer, args ...string) error
 	}
 	// On SIGTERM git removes its lock files.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = time.Minute
+	cmd.WaitDelay, cmd.SysProcAttr = time.Minute, &syscall.SysProcAttr{}
+	proc.DieWithParent(cmd.SysProcAttr)
 	switch err := cmd.Run(); {
 	case err == nil:
 		return nil

@@ -13,10 +13,12 @@ import (
 
 const zombie = 5 // SZOMB
 
-func markCeiling() mark                  { return 1 << 62 }
-func brand(int, mark)                    {}
-func branded(int) bool                   { return false }
-func dieWithParent(*syscall.SysProcAttr) {}
+func markCeiling() mark { return 1 << 62 }
+func brand(int, mark)   {}
+func branded(int) bool  { return false }
+
+// DieWithParent does nothing: macOS cannot tie a process to its parent.
+func DieWithParent(*syscall.SysProcAttr) {}
 
 func environmentMark(pid int) mark {
 	argumentsAndEnvironment, _ := unix.SysctlRaw("kern.procargs2", pid)

@@ -36,8 +36,8 @@ func branded(pid int) bool {
 	return ok && limit < markCeiling()
 }
 
-// dieWithParent stops an agent from working on, and spending, after we are killed.
-func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGTERM }
+// DieWithParent has a process terminated when this one is killed, so that it does not work on, or spend.
+func DieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGTERM }
 
 func environmentMark(pid int) mark {
 	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")

@@ -101,7 +101,7 @@ func start(cmd *exec.Cmd, m mark, reaped func(pid int)) (*Process, error) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
 	cmd.SysProcAttr.Setsid = true
-	dieWithParent(cmd.SysProcAttr)
+	DieWithParent(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
 		closeAll(ours)
 		return nil, err

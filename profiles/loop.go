@@ -16,6 +16,20 @@ func (a *Agent) Children() (children []*Profile) {
 	return children
 }
 
+// Commands returns those of the tools and evaluators, the children's included.
+func (a *Agent) Commands() (commands []*Command) {
+	for _, tool := range a.Tools {
+		commands = append(commands, tool.Command)
+	}
+	for _, evaluator := range a.Evaluators {
+		commands = append(commands, evaluator.Command)
+	}
+	for _, child := range a.Children() {
+		commands = append(commands, child.Agent.Commands()...)
+	}
+	return slices.DeleteFunc(commands, func(command *Command) bool { return command == nil })
+}
+
 // WithProvider returns a copy in which one provider stands in for every one, the children's included.
 func (a *Agent) WithProvider(provider Provider) *Agent {
 	agent := *a

@@ -155,7 +155,7 @@ func (w writtenProvider) compile(at place) Provider {
 	if !at.key("type").require(w.Type+w.Preset, "write openaiCompatible or mock, or give a preset") {
 		return p
 	}
-	if key, message := p.fault("baseUrl", "envKey"); message != "" {
+	if key, message := p.fault("baseUrl", "envKey", "contextWindow"); message != "" {
 		at.key(key).fail("%s", message)
 	}
 	switch p = p.WithDefaults(); {

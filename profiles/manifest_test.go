@@ -101,6 +101,15 @@ evaluate:
 	same(t, []any{d.Agent.Evaluators[0].Provider, d.Agent.Evaluators[0].Threshold, d.Agent.Evaluators[1].Threshold}, dir, `["main",0.7,0]`)
 }
 
+func TestALargeOutputLimitLeavesThePromptRoom(t *testing.T) {
+	const models = "models: {providers: {main: {preset: mimo, model: m, maxOutputTokens: 128000%s}}}"
+	d, dir := compile(t, fmt.Sprintf(manifestHead+models, "a", ""))
+	same(t, d.Agent.Providers["main"].ContextWindow, dir, "256000")
+	if d, _ = compile(t, fmt.Sprintf(manifestHead+models, "a", ", contextWindow: 128000")); !strings.Contains(shown(d.Problems), "contextWindow: this leaves the prompt no room") {
+		t.Error(shown(d.Problems))
+	}
+}
+
 func TestManifestProblems(t *testing.T) {
 	const ask = "tools: [{name: ask, uses: agent, agent: {manifest: %s}%s}]"
 	files := []string{

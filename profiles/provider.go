@@ -72,7 +72,12 @@ func (p Provider) WithDefaults() Provider {
 		baseURL = "http://localhost:11434/v1"
 	}
 	p.Type = cmp.Or(p.Type, OpenAICompatible)
-	p.ContextWindow = cmp.Or(p.ContextWindow, defaultContextWindow)
+	if p.ContextWindow == 0 {
+		// A model that can write so much has a larger window, and the default would leave the prompt no room.
+		if p.ContextWindow = defaultContextWindow; p.MaxOutputTokens > defaultContextWindow/2 {
+			p.ContextWindow += p.MaxOutputTokens
+		}
+	}
 	p.TimeoutMS = cmp.Or(p.TimeoutMS, defaultRequestTimeoutMS)
 	if p.Type == Mock {
 		p.Model, p.BaseURL, p.KeyEnv = cmp.Or(p.Model, Mock), "", ""
@@ -84,15 +89,17 @@ func (p Provider) WithDefaults() Provider {
 
 // Validate refuses a provider that could never be reached. Its errors name the config's keys.
 func (p Provider) Validate() error {
-	if key, message := p.fault("base_url", "key_env"); message != "" {
+	if key, message := p.fault("base_url", "key_env", "context_window"); message != "" {
 		return yamldoc.Invalid(key, "%s", message)
 	}
 	return nil
 }
 
-// fault takes the names that the file gives to BaseURL and KeyEnv.
-func (p Provider) fault(baseURL, keyEnv string) (key, message string) {
+// fault takes the names that the file gives to BaseURL, KeyEnv and ContextWindow.
+func (p Provider) fault(baseURL, keyEnv, contextWindow string) (key, message string) {
 	switch {
+	case p.ContextWindow > 0 && p.ContextWindow <= p.MaxOutputTokens:
+		return contextWindow, fmt.Sprintf("this leaves the prompt no room beside %d tokens of output; raise it, or allow less output", p.MaxOutputTokens)
 	case p.Type == Mock:
 	case p.Script != "":
 		return "script", "only a mock plays a script; add type: mock, or remove this key"

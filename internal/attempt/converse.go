@@ -17,6 +17,7 @@ var errInterrupted = errors.New("interrupted by a message")
 func (a *Attempt) converse(ctx context.Context, note string) error {
 	a.mu.Lock()
 	spec := a.plan.Agent
+	a.plan.Agent.AnswerOnly = false
 	a.mu.Unlock()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

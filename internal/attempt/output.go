@@ -13,33 +13,19 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"deputy/internal/text"
+	"deputy/profiles"
 	"deputy/runner"
 )
 
 // maxOutputJSON is the longest answer that is read as JSON.
 const maxOutputJSON = 4 << 20
 
-// CompileSchema checks an output schema. It follows no reference to a file or the network.
-func CompileSchema(schema json.RawMessage) (*jsonschema.Schema, error) {
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(schema))
-	if err != nil {
-		return nil, err
-	}
-	const name = "schema:output"
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	if err := compiler.AddResource(name, document); err != nil {
-		return nil, err
-	}
-	return compiler.Compile(name)
-}
-
 // verifyOutput fills in the product's output, or says once what is wrong with the answer.
 func (v *verifier) verifyOutput() (repair string, err error) {
 	if len(v.plan.Settings.OutputSchema) == 0 {
 		return "", nil
 	}
-	schema, err := CompileSchema(v.plan.Settings.OutputSchema)
+	schema, err := profiles.CompileSchema(v.plan.Settings.OutputSchema)
 	if err != nil {
 		return "", err
 	}
@@ -55,6 +41,9 @@ func (v *verifier) verifyOutput() (repair string, err error) {
 		return "", &runner.Error{Class: InvalidOutput, Message: "the answer does not match output_schema, even after one repair: " + problem}
 	}
 	v.outputRepaired = true
+	v.mu.Lock()
+	v.plan.Agent.AnswerOnly = true
+	v.mu.Unlock()
 	return "Your answer does not match the required JSON Schema: " + problem + "\n\nAnswer again with the corrected JSON and nothing else.", nil
 }
 

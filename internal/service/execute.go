@@ -136,7 +136,7 @@ func (j *job) settle(result attempt.Outcome) {
 		if err != nil {
 			return err
 		}
-		if final.To.Ended() && l.delegates {
+		if final.To.Ended() && l.hasChildren {
 			j.stopBelow(l.ID) // first, so that a crash in between leaves no child without its parent
 		}
 		err = j.DB.Write(func(tx tasks.Tx) (err error) {

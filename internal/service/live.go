@@ -32,7 +32,7 @@ type live struct {
 	ancestors, dependsOn []string
 	fallback             []string
 	delegates, isolated  bool
-	notify               bool
+	notify, hasChildren  bool
 	// folder is set for a writer in place, which takes turns there.
 	folder string
 
@@ -64,7 +64,7 @@ type run struct {
 func (s *Service) track(task tasks.Task, sp spec, env []string, wake waker) *live {
 	l := &live{
 		Task: task, priority: sp.Settings.Priority, ancestors: sp.Ancestors, dependsOn: sp.DependsOn,
-		fallback: sp.fallbackAfter(task.AgentKind), delegates: sp.Delegates, isolated: sp.isolated(), notify: sp.Notify,
+		fallback: sp.fallbackAfter(task.AgentKind), delegates: sp.Delegates, isolated: sp.isolated(), notify: sp.Notify, hasChildren: sp.hasChildren(),
 		folder: when(sp.writesInPlace(), sp.Dir), env: env, wake: wake,
 	}
 	s.open[l.ID] = l
@@ -206,7 +206,7 @@ func (s *Service) moved(move tasks.Move, lives ...*live) {
 		return
 	}
 	for _, l := range lives {
-		if l.delegates {
+		if l.hasChildren {
 			s.stopBelow(l.ID)
 		}
 		for dependant := range s.dependants[l.ID] {

@@ -58,6 +58,24 @@ func (r *resolver) ownWorkspace(in api.Task, role profiles.Profile) string {
 	return role.Agent.Workspace
 }
 
+// checkVisible refuses a manifest that needs something in deputy's home, which no task can see.
+func (r *resolver) checkVisible(role profiles.Profile, workspace string) error {
+	if role.Agent == nil {
+		return nil
+	}
+	paths := []string{workspace}
+	for _, command := range role.Agent.Commands() {
+		paths = append(append(paths, command.Run), command.Args...)
+	}
+	home := profiles.RealPath(r.Home.Dir)
+	for _, path := range paths {
+		if filepath.IsAbs(path) && within(home, profiles.RealPath(path)) {
+			return invalid("role %q needs %s, and tasks cannot see deputy's home; %smove the bundle elsewhere and link its manifest into the role folder", role.ID, path, when(path == workspace, "give cwd, or "))
+		}
+	}
+	return nil
+}
+
 // makeWorkspaces creates the folders that manifests name, once their tasks have passed every check.
 func makeWorkspaces(entries []*entry) error {
 	for _, e := range entries {

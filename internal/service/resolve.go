@@ -111,6 +111,9 @@ func (r *resolver) resolve(ctx context.Context, in api.Task, dir string, racing 
 		return d, err
 	}
 	workspace := r.ownWorkspace(in, role)
+	if err := r.checkVisible(role, workspace); err != nil {
+		return d, err
+	}
 	if workspace != "" {
 		role.Isolation = cmp.Or(role.Isolation, profiles.InPlace)
 		dir, p.Root = workspace, profiles.ProjectRoot(workspace)

@@ -75,7 +75,7 @@ func (j *job) Prepared(dir string, commits outcome.Commits) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.live.run.dir, j.live.run.inWorktree = dir, j.plan.Place.Isolated
-	if j.live.delegates {
+	if j.live.hasChildren {
 		for _, l := range j.open {
 			if l.ParentID == j.live.ID {
 				j.consider(l)

@@ -78,6 +78,7 @@ func (s *Service) resultOf(task tasks.Task, offset int64, room int) (*api.Result
 	result, product := &api.Result{}, last.Product
 	if offset == 0 {
 		result.Checks, result.Usage = product.Checks, usageOf(task.Usage)
+		result.Evaluation = shortened(product.Evaluation)
 		result.Changes = strings.TrimSpace(changesOf(task) + " " + product.Note)
 		listed, size := 0, 0
 		for ; listed < len(product.Files) && size < room/4; listed++ {
@@ -97,6 +98,19 @@ func (s *Service) resultOf(task tasks.Task, offset int64, room int) (*api.Result
 	defer answer.Close()
 	result.Summary, result.NextOffset, err = textPage(answer, offset, room)
 	return result, err
+}
+
+// shortened keeps evaluators' reasons from crowding out the answer. The log has them whole.
+func shortened(evaluation *runner.Evaluation) *runner.Evaluation {
+	const reasonsBytes = 2000
+	if evaluation != nil {
+		share := reasonsBytes / max(len(evaluation.Grades), 1)
+		for i := range evaluation.Grades {
+			grade := &evaluation.Grades[i]
+			grade.Reason, grade.Error = text.Excerpt(grade.Reason, share), text.Excerpt(grade.Error, share)
+		}
+	}
+	return evaluation
 }
 
 func changesOf(task tasks.Task) string {

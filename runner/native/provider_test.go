@@ -1,0 +1,221 @@
+package native_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"deputy/internal/scripted"
+	"deputy/profiles"
+	"deputy/runner"
+	"deputy/runner/runnertest"
+)
+
+func TestWhatEachPresetSends(t *testing.T) {
+	for preset, want := range map[string]string{
+		"":         `max_completion_tokens=9 reasoning_effort="low" temperature=0`,
+		"deepseek": `max_tokens=9 reasoning_effort="low" temperature=0 thinking={"type":"enabled"}`,
+		"mimo":     `max_completion_tokens=9 temperature=0 thinking={"type":"enabled"} response_format={"type":"json_schema","json_schema":{"name":"report","schema":{"type":"object"},"strict":true}}`,
+		"ollama":   `max_tokens=9 reasoning_effort="low" temperature=0`,
+	} {
+		t.Run(preset, func(t *testing.T) {
+			r := newRig(t)
+			r.Spec.OutputSchema, r.agent.OutputName = json.RawMessage(anyArguments), "report"
+			r.provider(func(p *profiles.Provider) {
+				p.Preset, p.MaxOutputTokens, p.Effort, p.Thinking, p.Temperature = preset, 9, "low", "enabled", new(0.0)
+			})
+			r.play(scripted.Say("{}"))
+			r.Succeed("go")
+			var body map[string]json.RawMessage
+			must(t, json.Unmarshal(r.LastRequest().Body, &body))
+			var got []string
+			for _, key := range []string{"max_completion_tokens", "max_tokens", "reasoning_effort", "temperature", "thinking", "response_format"} {
+				if body[key] != nil {
+					got = append(got, key+"="+string(body[key]))
+				}
+			}
+			equal(t, strings.Join(got, " "), want)
+		})
+	}
+}
+
+func TestJSONModeIsOnlyForASchemaAndGivesWay(t *testing.T) {
+	r := newRig(t)
+	r.agent.Tools = nil
+	r.provider(func(p *profiles.Provider) { p.Preset = profiles.PresetDeepSeek })
+	r.play(scripted.Say("prose"), scripted.Reply{Status: http.StatusBadRequest}, scripted.Say("{}"))
+	r.Succeed("go")
+	r.Resume()
+	r.Spec.OutputSchema = json.RawMessage(anyArguments)
+	r.Succeed("now as JSON")
+	for i, request := range r.Model.Requests() {
+		equal(t, strings.Contains(string(request.Body), `"response_format":{"type":"json_object"}`), i == 1)
+	}
+}
+
+func TestVariablesComeFromTheTaskAlone(t *testing.T) {
+	r := newRig(t)
+	// This process has PATH, and the task does not.
+	r.Spec.Env = []string{"MODEL_AT=" + r.Model.URL}
+	r.provider(func(p *profiles.Provider) { p.BaseURL, p.KeyEnv = "${MODEL_AT}/v1", "PATH" })
+	contains(t, r.Fail(runner.Auth).Message, "PATH is not set")
+	r.provider(func(p *profiles.Provider) { p.KeyEnv = "" })
+	r.play(scripted.Say("ok"))
+	r.Succeed("go")
+	equal(t, r.LastRequest().Key, "")
+	r.Model.Close()
+	failure := r.Fail(runner.Connection)
+	contains(t, failure.Message, "${MODEL_AT}")
+	lacks(t, failure.Message, "127.0.0.1")
+}
+
+func TestTheTasksProxyIsUsed(t *testing.T) {
+	r := newRig(t)
+	r.Spec.Env = append(r.Spec.Env, "http_proxy="+r.Model.URL)
+	// This address leads to this machine, but does not count as loopback, which is never proxied.
+	r.provider(func(p *profiles.Provider) { p.BaseURL = "http://model.localhost:1/v1" })
+	r.play(scripted.Say("through the proxy"))
+	equal(t, r.Succeed("go"), "through the proxy")
+}
+
+func TestAShortRetryAfterIsSatOutAndALongOnePassedOn(t *testing.T) {
+	r := newRig(t)
+	limited := func(after string) scripted.Reply {
+		return scripted.Reply{Status: http.StatusTooManyRequests, Headers: map[string]string{"Retry-After": after}}
+	}
+	r.play(limited("0"), limited("0.01"), scripted.Say("ok"), limited("Fri, 01 Jan 2100 00:00:00 GMT"))
+	r.Succeed("go")
+	equal(t, r.Fail(runner.RateLimit).RetryAt.Year(), 2100)
+	equal(t, r.Calls(), 4)
+}
+
+func TestSilenceTimesOut(t *testing.T) {
+	r := newRig(t)
+	r.provider(func(p *profiles.Provider) { p.TimeoutMS = 30 })
+	r.Script = func(request scripted.Request) scripted.Reply {
+		<-request.Context.Done()
+		return scripted.Reply{}
+	}
+	contains(t, r.Fail(runner.Connection).Message, "timeout")
+}
+
+// streams has the model send these bodies in order, and the last one ever after. It returns the latest request.
+func (r rig) streams(bodies ...string) (latest func() string) {
+	requests := make(chan string, 100)
+	address := serve(r.T, func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		requests <- string(body)
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprint(w, bodies[min(len(requests), len(bodies))-1])
+	})
+	r.provider(func(p *profiles.Provider) { p.BaseURL = address })
+	return func() (body string) {
+		for len(requests) > 0 {
+			body = <-requests
+		}
+		return body
+	}
+}
+
+func delta(fields string) string { return `data: {"choices":[{"delta":{` + fields + "}}]}\n\n" }
+
+func finish(reason string) string {
+	return `data: {"choices":[{"delta":{},"finish_reason":"` + reason + `"}]}` + "\n\n"
+}
+
+func TestAReplyInPieces(t *testing.T) {
+	r := newRig(t)
+	call := func(fields string) string { return delta(`"tool_calls":[{` + fields + `}]`) }
+	latest := r.streams(strings.Repeat(": keep-alive\n\n", 1000)+delta(`"reasoning_content":"Let me "`)+delta(`"reasoning_content":"see."`)+
+		call(`"index":0,"id":"a","function":{"name":"shell","arguments":"{\"command\":"}`)+
+		call(`"index":1,"id":"b","function":{"name":"shell","arguments":"{\"command\":\"echo b >> log\"}"}`)+
+		call(`"index":0,"function":{"arguments":"\"echo a >> log\"}"}`)+
+		call(`"index":1,"id":"c","function":{"name":"shell","arguments":"{\"command\":\"echo c >> log\"}"}`)+
+		finish("stop")+`data: {"choices":[],"usage":{"prompt_tokens":70,"completion_tokens":5,"prompt_cache_hit_tokens":64}}`+"\n\ndata: [DONE]\n\n",
+		delta(`"content":"Half an ans"`)+finish("length"),
+		delta(`"content":"Who"`)+delta(`"content":"le."`)+finish("stop"))
+	equal(t, r.Succeed("go"), "Whole.")
+	equal(t, runnertest.Read(r.path("log")), "a\nb\nc\n")
+	contains(t, latest(), `"content":"","reasoning_content":"Let me see."`, "cut off at the output limit")
+	usage := r.Host.Events(runner.EventUsage)
+	equal(t, *usage[0].Usage, runner.Usage{InputTokens: 70, CachedTokens: 64, OutputTokens: 5})
+	equal(t, usage[2].Usage.InputTokens > 100, true)
+	contains(t, r.Host.Events(runner.EventNotice)[0].Text, "estimated")
+}
+
+func TestBrokenStreams(t *testing.T) {
+	start := delta(`"content":"So far"`)
+	for name, c := range map[string]struct {
+		body     string
+		class    runner.Class
+		mentions string
+	}{
+		"ends early":              {start, runner.Connection, "cut off"},
+		"DONE without a finish":   {start + "data: [DONE]\n\n", runner.Connection, "cut off"},
+		"an error":                {start + `data: {"error":{"message":"no credit","code":402}}` + "\n\n", runner.Quota, "no credit"},
+		"an error in a chunk":     {start + `data: {"id":"x","error":{"message":"busy"},"choices":[{"finish_reason":"error"}]}` + "\n\n", runner.Outage, "busy"},
+		"an error after comments": {": wait\n\n" + `data: {"error":{"message":"busy"}}` + "\n\n", runner.Outage, "error"},
+		"not JSON":                {"data: <html>\n\n", runner.Failed, "<html>"},
+		"filtered":                {start + finish("content_filter"), runner.Failed, "content filter"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.streams(c.body)
+			contains(t, r.Fail(c.class).Message, c.mentions)
+		})
+	}
+}
+
+func TestAKeyIsNotSentOnByARedirect(t *testing.T) {
+	r := newRig(t)
+	address := serve(t, func(w http.ResponseWriter, request *http.Request) {
+		http.Redirect(w, request, r.Model.URL+"/v1/chat/completions", http.StatusTemporaryRedirect)
+	})
+	r.provider(func(p *profiles.Provider) { p.BaseURL = address })
+	contains(t, r.Fail(runner.Failed).Message, "307", "address")
+	equal(t, r.Calls(), 0)
+}
+
+func TestMock(t *testing.T) {
+	r := newRig(t)
+	script := r.path("script.yaml")
+	r.provider(func(p *profiles.Provider) { *p = profiles.Provider{Type: profiles.Mock}.WithDefaults() })
+	contains(t, r.Succeed("Say this back."), "mock", "Say this back.")
+	contains(t, r.Host.Events(runner.EventNotice)[0].Text, "mock")
+
+	r.provider(func(p *profiles.Provider) { p.Script = script })
+	r.Write(script, `
+- when: You review
+  replies: [{text: Reviewed.}]
+- when: notes
+  replies:
+    - calls: [{tool: write, args: {path: notes.md, content: "hi\n"}}]
+      usage: {input_tokens: 7, output_tokens: 2}
+    - text: Written.
+- when: endless
+  replies: [{calls: [{tool: read, args: {path: .}}]}]
+- replies: [{text: Anything else.}]
+`)
+	fresh := func(prompt string) string {
+		r.Session.Close()
+		r.Session = nil
+		return r.Succeed(prompt)
+	}
+	equal(t, fresh("hello"), "Anything else.")
+	equal(t, r.Succeed("Take notes."), "Written.")
+	r.Resume()
+	equal(t, r.Succeed("Carry on."), "Written.")
+	equal(t, runnertest.Read(r.path("notes.md")), "hi\n")
+	equal(t, r.Host.Usage().Tokens(), 9)
+	contains(t, r.Succeed("Be endless."), "mock")
+	r.Spec.Conversation, r.Spec.Instructions = "", "You review code."
+	equal(t, fresh("Take notes."), "Reviewed.")
+	equal(t, r.Calls(), 0)
+
+	r.Resume()
+	r.Write(script, "- when: x\n  replys: []\n")
+	contains(t, r.Fail(runner.Failed).Message, script, "line 2", "replys")
+}

@@ -68,6 +68,9 @@ func Function(name string, args any) Call {
 // by a function shell(command) in chat completions.
 func Shell(command string) Call {
 	return Call{render: func(r Request) Call {
+		if call, ok := acpShell(r, command); ok {
+			return call
+		}
 		switch r.Protocol {
 		case Anthropic:
 			return Function("Bash", object{"command": command})
@@ -85,6 +88,9 @@ func Shell(command string) Call {
 // content) in chat completions.
 func WriteFile(path, content string) Call {
 	return Call{render: func(r Request) Call {
+		if call, ok := acpWrite(r, path, content); ok {
+			return call
+		}
 		switch r.Protocol {
 		case Anthropic:
 			return Function("Write", object{"file_path": path, "content": content})
@@ -101,6 +107,9 @@ func WriteFile(path, content string) Call {
 // MCP calls a tool of an MCP server with args, which is marshalled to JSON.
 func MCP(server, tool string, args any) Call {
 	return Call{render: func(r Request) Call {
+		if call, ok := acpMCP(r, server, tool, args); ok {
+			return call
+		}
 		if r.Protocol != Responses {
 			return Function("mcp__"+server+"__"+tool, args)
 		}

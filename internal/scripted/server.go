@@ -1,6 +1,6 @@
 // Package scripted is a model server on loopback that answers from a script.
-// It speaks Anthropic Messages, OpenAI Responses and chat completions, and one
-// script serves all three.
+// It speaks Anthropic Messages, OpenAI Responses, chat completions and the
+// Gemini API, and one script serves them all.
 package scripted
 
 import (
@@ -52,6 +52,7 @@ func Start(script Script) (*Server, error) {
 	mux.Handle("POST /v1/messages", s.handler(anthropic{}))
 	mux.Handle("POST /v1/responses", s.handler(responses{}))
 	mux.Handle("POST /v1/chat/completions", s.handler(chat{}))
+	mux.HandleFunc("POST /v1beta/models/{call}", s.serveGemini)
 	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	go func() { _ = s.http.Serve(listener) }()
 	return s, nil

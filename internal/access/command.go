@@ -56,7 +56,7 @@ func (p *Policy) ruleOnCommand(action runner.Action) ruling {
 	if isNothing(opened) {
 		return ruling{}
 	}
-	if _, err := p.enforceable(Tool, opened); err != nil {
+	if err := p.check(Tool, p.existing(Tool, opened)); err != nil {
 		return refuse("The command was not run: %v. Ask for something else.", err)
 	}
 	return ruling{ask: true, opened: opened}

@@ -55,7 +55,7 @@ func Admit(scope Scope, uses ...Use) error {
 		if use == Tool && !p.confines() {
 			continue
 		}
-		if _, err := p.enforceable(use, runner.Opening{}); err != nil {
+		if err := p.check(use, p.existing(use, runner.Opening{})); err != nil {
 			return p.withFix(err, use)
 		}
 	}

@@ -36,24 +36,26 @@ func (u Use) layer() sandbox.Layer {
 	return sandbox.Command
 }
 
-// kernelRules are the rules as the sandbox can take them now.
+// kernelRules are the rules for a process that is about to start.
 func (p *Policy) kernelRules(use Use, opened runner.Opening) (sandbox.Rules, error) {
-	rules, err := p.enforceable(use, opened)
-	if err == nil {
-		err = p.places.reserve(without(rules.Writable, func(path string) bool { return slices.Contains(p.scope.State, path) }))
+	rules := p.existing(use, opened)
+	// Nothing may be reserved for rules that will be refused.
+	if !p.scope.Machine.Keeps(sandbox.ReadOnly) || !p.confines() {
+		return rules, p.check(use, rules)
 	}
-	return rules, err
+	return rules, p.places.reserve(without(rules.Writable, func(path string) bool { return slices.Contains(p.scope.State, path) }))
 }
 
-func (p *Policy) enforceable(use Use, opened runner.Opening) (sandbox.Rules, error) {
+// existing are the rules less the paths that the sandbox could not use.
+func (p *Policy) existing(use Use, opened runner.Opening) sandbox.Rules {
 	rules := p.rules(use, opened)
 	rules.Writable = without(rules.Writable, func(path string) bool { return !exists(path) })
-	// A missing path needs no hiding, and each costs time at every start.
-	rules.Hidden = without(rules.Hidden, func(path string) bool { return path != p.places.claudeFile && !exists(path) })
-	if p.mendsGitLink() {
-		rules.ReadOnly = without(rules.ReadOnly, func(path string) bool { return path == filepath.Join(p.scope.Root, ".git") })
-	}
-	return rules, p.check(use, rules)
+	// Each path costs time at every start.
+	rules.Hidden = without(rules.Hidden, func(path string) bool { return !withinAny(path, rules.Writable) && !exists(path) })
+	rules.ReadOnly = without(rules.ReadOnly, func(path string) bool {
+		return !withinAny(path, rules.Writable) || p.mendsGitLink() && path == filepath.Join(p.scope.Root, ".git")
+	})
+	return rules
 }
 
 // rules say what a process may do, naming paths that need not exist.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
+	"sync"
 	"syscall"
 
 	"deputy/internal/environ"
@@ -19,6 +21,9 @@ type shell struct {
 	*sandbox.Shell
 	policy *Policy
 	shims  string
+
+	mu    sync.Mutex
+	rules sandbox.Rules
 }
 
 // Shell implements [runner.Host]'s. Its files go into the scratch folder.
@@ -34,7 +39,7 @@ func (p *Policy) Shell(options runner.ShellOptions) (runner.Shell, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &shell{policy: p, shims: filepath.Join(dir, "shims")}
+	s := &shell{policy: p, rules: rules, shims: filepath.Join(dir, "shims")}
 	s.Shell, err = p.scope.Machine.WriteShell(filepath.Join(dir, "own"), sandbox.ShellOptions{
 		Program: options.Program, PassThrough: options.PassThrough, Evaluated: options.Evaluated,
 		Rules: rules, Env: environ.With(p.Env(p.caches.Env), confinedVariable+"=1"),
@@ -83,15 +88,22 @@ func (s *shell) Expect(command string, opened runner.Opening) (done func(), err 
 	return func() {
 		revoke()
 		end()
-		_ = s.refresh() // rules that name a missing path only stop a command from starting
+		if s.policy.scope.WritePaths != nil {
+			_ = s.refresh() // rules that name a missing path only stop a command from starting
+		}
 	}, nil
 }
 
 // refresh makes the rules those for the files as they are now.
 func (s *shell) refresh() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	rules, err := s.policy.kernelRules(Tool, runner.Opening{})
-	if err != nil {
+	if err != nil || reflect.DeepEqual(rules, s.rules) {
 		return err
 	}
-	return s.SetRules(rules)
+	if err = s.SetRules(rules); err == nil {
+		s.rules = rules
+	}
+	return err
 }

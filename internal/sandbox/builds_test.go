@@ -27,7 +27,7 @@ const pythonTest = `import multiprocessing, os, unittest
 class Test(unittest.TestCase):
     def test_terminal_and_lock(self):
         self.assertTrue(os.isatty(os.openpty()[1]))
-        if os.environ.get("LOOPBACK"):
+        if os.environ.get("SHARED_MEMORY"):
             multiprocessing.Lock()
 `
 
@@ -54,6 +54,9 @@ func TestBuilds(t *testing.T) {
 				s.env = append(s.env, "npm_config_update_notifier=false")
 				if Probe().Keeps(Loopback) {
 					s.env = append(s.env, "LOOPBACK=1")
+				}
+				if Probe().Mechanism != Landlock {
+					s.env = append(s.env, "SHARED_MEMORY=1")
 				}
 				if output, err := s.command("/bin/sh", "-c", build.prepare).CombinedOutput(); err != nil {
 					t.Fatalf("%v: %s", err, output)

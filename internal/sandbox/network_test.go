@@ -7,6 +7,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"deputy/internal/environ"
+	"deputy/internal/testenv"
 )
 
 // Given "dial NETWORK ADDRESS", the test binary sends stdin there and prints the reply.
@@ -83,7 +86,9 @@ func TestServices(t *testing.T) {
 	hosts := []string{"localhost", "127.0.0.1"}
 	if listener, err := net.Listen("tcp", "[::1]:0"); err == nil {
 		listener.Close()
-		hosts = append(hosts, "[::1]")
+		if Probe().Mechanism == Namespaces { // only that forwards to whichever address the service has
+			hosts = append(hosts, "[::1]")
+		}
 	}
 	rules := Rules{Services: []string{"localhost:" + port}}
 	for _, host := range hosts {
@@ -111,4 +116,22 @@ func TestUnixSockets(t *testing.T) {
 		s.mustBlock(Command, rules, outside)
 	}
 	s.mustRun(Command, Rules{AnySocket: true}, outside)
+}
+
+// Landlock's parent must take a command's own server only for what it is.
+func TestOwnServerOpensNoOtherAddress(t *testing.T) {
+	machine(t, Loopback)
+	if os.Geteuid() == 65534 {
+		t.Skip("nobody may be unable to read the tools")
+	}
+	testenv.Need(t, "python3")
+	s := newSite(t, "/tmp")
+	s.env = environ.With(s.env, toolHomes(t)...)
+	_, port, _ := net.SplitHostPort(echoServer(t, "tcp", "127.0.0.1:0"))
+	python := func(code string) string {
+		return "python3 -c " + Quote("from socket import *; own = create_server(('127.0.0.2', "+port+")); "+code)
+	}
+	s.mustRun(Command, Rules{}, python("create_connection(('127.0.0.2', "+port+"))"))
+	s.mustBlock(Command, Rules{}, python("create_connection(('127.0.0.1', "+port+"))"))
+	s.mustBlock(Command, Rules{}, python("socket().sendto(b'x', MSG_FASTOPEN, ('127.0.0.1', "+port+"))"))
 }

@@ -36,7 +36,7 @@ type Rules struct {
 	// Network shares the host's network, its loopback included.
 	Network bool
 	// Services are TCP ports of the host's loopback, as "localhost:5432", that
-	// can be reached at 127.0.0.1 and ::1 without Network.
+	// can be reached without Network.
 	Services []string
 	// Sockets are Unix sockets that can be reached, even below a hidden path.
 	Sockets []string

@@ -1,0 +1,197 @@
+package access_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"deputy/internal/access"
+	"deputy/internal/config"
+	"deputy/internal/home"
+	"deputy/internal/sandbox"
+	"deputy/internal/testenv"
+	"deputy/profiles"
+	"deputy/runner"
+	"deputy/runner/proc"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// site returns a scope in a folder that also holds the user's home and a folder named outside.
+func site(t testing.TB, settings profiles.Settings) (scope access.Scope, base string) {
+	base, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	for _, name := range []string{"work/.git/HEAD", "outside/file", "user/.codex/auth.json", "user/.codex/config.toml", "user/.claude/.credentials.json", "user/.claude.json", "user/.deputy/scratch/file"} {
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(base, name)), 0o700))
+		must(t, os.WriteFile(filepath.Join(base, name), nil, 0o600))
+	}
+	for link, target := range map[string]string{"out": "../outside", "dangling": "../outside/new", "secret": "../user/.codex/auth.json", "loop": "missing/../loop", "../outside/in": "../work/file"} {
+		must(t, os.Symlink(target, filepath.Join(base, "work", link)))
+	}
+	h := home.Home{Dir: base + "/user/.deputy", User: base + "/user"}
+	scope = access.ScopeOf(h, testenv.Bare(h.User), settings, config.Config{}, "", base+"/work")
+	scope.Scratch = h.Dir + "/scratch"
+	// No test may depend on what the machine that runs it enforces, unless it starts a command.
+	scope.Machine = sandbox.Machine{Mechanism: sandbox.Namespaces, Kept: slices.Concat(scope.Machine.Kept, scope.Machine.Missing)}
+	return scope, base
+}
+
+func open(t testing.TB, scope access.Scope) *access.Policy {
+	policy, err := access.Open(scope)
+	must(t, err)
+	t.Cleanup(policy.Close)
+	return policy
+}
+
+// outcome is "yes", "no", or "ask" and what the caller is shown.
+func outcome(policy *access.Policy, action runner.Action, base string) string {
+	result := "no"
+	if policy.Permit(context.Background(), action, func(_ context.Context, shown runner.Action) runner.Decision {
+		result = strings.ReplaceAll(strings.Join(slices.Concat([]string{"ask"}, shown.Allow, shown.Paths), " "), base, "")
+		return runner.Decision{}
+	}).Allow {
+		return "yes"
+	}
+	return result
+}
+
+func TestDecisions(t *testing.T) {
+	read := func(path string) runner.Action { return runner.Action{Kind: runner.ActionRead, Paths: []string{path}} }
+	write := func(path string) runner.Action { return runner.Action{Kind: runner.ActionWrite, Paths: []string{path}} }
+	asking := func(words string) runner.Action {
+		return runner.Action{Kind: runner.ActionCommand, Text: "# deputy-allow: " + words + "\nmake"}
+	}
+	fetch := func(address string) runner.Action { return runner.Action{Kind: runner.ActionNetwork, Text: address} }
+	for _, c := range []struct {
+		action              runner.Action
+		workspace, readOnly string
+	}{
+		{read("out/file"), "yes", "yes"},
+		{read("secret"), "no", "no"},
+		{read("../user/.deputy/state.db"), "no", "no"},
+		{read("/dev/stdin"), "no", "no"},
+		{write("new/file"), "yes", "no"},
+		{write("out/file"), "ask /outside/file", "ask /outside/file"},
+		{write("dangling"), "ask /outside/new", "no"},
+		{write("../outside/in"), "ask /work/file", "no"},
+		{write("loop"), "no", "no"},
+		{write(".git/config"), "ask /work/.git/config", "no"},
+		{write("sub/.GIT/config"), "ask /work/sub/.GIT/config", "no"},
+		{write("../user/.codex/hooks.json"), "no", "no"},
+		{runner.Action{Kind: runner.ActionWrite}, "no", "no"},
+		{runner.Action{Kind: runner.ActionCommand, Text: "make"}, "yes", "yes"},
+		{runner.Action{Kind: runner.ActionCommand, Text: "make", MustAsk: true}, "ask", "ask"},
+		{runner.Action{Kind: runner.ActionCommand, Text: "make", Paths: []string{"out"}}, "ask /outside", "ask /outside"},
+		{asking("network, localhost:1"), "ask network", "ask network"},
+		{asking("localhost:1"), "yes", "yes"},
+		{asking("everything"), "no", "no"},
+		{asking("/"), "no", "no"},
+		{asking("/no/such/folder"), "no", "no"},
+		{fetch("http://localhost:1/x"), "yes", "yes"},
+		{fetch("http://localhost:1@example.invalid/"), "ask", "ask"},
+		{fetch("http://localhost:2/"), "ask", "ask"},
+	} {
+		for level, want := range map[profiles.Access]string{profiles.Workspace: c.workspace, profiles.ReadOnly: c.readOnly} {
+			scope, base := site(t, profiles.Settings{Access: level, Allow: []string{"localhost:1"}})
+			if got := outcome(open(t, scope), c.action, base); got != want {
+				t.Errorf("%s, %+v: %q, want %q", level, c.action, got, want)
+			}
+		}
+	}
+}
+
+func TestReadOnlyOutranksAWritableFolderAroundIt(t *testing.T) {
+	scope, base := site(t, profiles.Settings{Access: profiles.ReadOnly})
+	scope.Writable = []string{base, base + "/work"}
+	policy := open(t, scope)
+	for path, want := range map[string]string{"file": "no", "../outside/file": "yes", "../user/.deputy/config.yaml": "no", "../user/.claude/settings.json": "no"} {
+		if got := outcome(policy, runner.Action{Kind: runner.ActionWrite, Paths: []string{path}}, base); got != want {
+			t.Errorf("%s: %q, want %q", path, got, want)
+		}
+	}
+}
+
+func TestWritePathThatBecomesALink(t *testing.T) {
+	scope, base := site(t, profiles.Settings{Access: profiles.Workspace, WritePaths: []string{"docs"}})
+	policy, action := open(t, scope), runner.Action{Kind: runner.ActionWrite, Paths: []string{"docs/file"}}
+	before := outcome(policy, action, base)
+	must(t, os.Symlink("../outside", base+"/work/docs"))
+	if after := outcome(policy, action, base); before != "yes" || after != "ask /outside/file" {
+		t.Errorf("before %q, after %q", before, after)
+	}
+}
+
+func TestWithoutASandbox(t *testing.T) {
+	scope, base := site(t, profiles.Settings{Access: profiles.Workspace})
+	scope.Machine = sandbox.Machine{Mechanism: sandbox.None}
+	must(t, access.Admit(scope, access.Tool))
+	for use, fix := range map[access.Use]string{access.Agent: "agent_kind", access.Check: "checks", access.SetUp: "worktree.setup"} {
+		if err := fmt.Sprint(access.Admit(scope, use)); !strings.Contains(err, fix) || !strings.Contains(err, "allow_full_access") {
+			t.Errorf("use %d: %s", use, err)
+		}
+	}
+	policy := open(t, scope)
+	if got := outcome(policy, runner.Action{Kind: runner.ActionCommand, Text: "ls"}, base); got != "ask" {
+		t.Errorf("a command: %q", got)
+	}
+	if _, err := policy.Start(exec.Command("true"), access.Agent, runner.Opening{}, nil); err == nil {
+		t.Error("an agent started unconfined")
+	}
+}
+
+// BenchmarkStart alternates commands that are bare and confined, so that load weighs on both.
+func BenchmarkStart(b *testing.B) {
+	scope, _ := site(b, profiles.Settings{Access: profiles.Workspace})
+	scope.Machine = sandbox.Probe()
+	confined := open(b, scope)
+	shell, err := confined.Shell(runner.ShellOptions{Program: "/bin/sh"})
+	must(b, err)
+	launch := func(cmd *exec.Cmd) (*proc.Process, error) {
+		return &proc.Process{Stdout: io.NopCloser(nil)}, cmd.Run()
+	}
+	command := func(program string) *exec.Cmd {
+		return &exec.Cmd{Path: program, Args: []string{program, "-c", ":"}, Dir: scope.Dir, Env: scope.Env}
+	}
+	median := func(times []time.Duration) float64 {
+		slices.Sort(times)
+		return times[len(times)/2].Seconds() * 1000
+	}
+	for name, run := range map[string]func(){
+		"direct": func() {
+			process, err := confined.Start(command("/bin/sh"), access.Check, runner.Opening{}, launch)
+			must(b, err)
+			process.Stdout.Close()
+		},
+		"shell": func() {
+			done, err := shell.Expect(":", runner.Opening{})
+			must(b, err)
+			must(b, command(shell.Path()).Run())
+			done()
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			var bare, held []time.Duration
+			for b.Loop() {
+				began := time.Now()
+				must(b, command("/bin/sh").Run())
+				between := time.Now()
+				run()
+				bare, held = append(bare, between.Sub(began)), append(held, time.Since(between))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(median(held)-median(bare), "added-ms")
+		})
+	}
+}

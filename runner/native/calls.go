@@ -55,8 +55,13 @@ func (s *session) runTogether(ctx context.Context, calls []model.Call, results [
 		defer talk.Unlock()
 		return change()
 	}
+	ctx, stop := context.WithCancel(ctx)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxParallel)
+	defer func() { // no call may outlast a panic here
+		stop()
+		_ = group.Wait()
+	}()
 	for i, call := range calls {
 		if ctx.Err() != nil {
 			break

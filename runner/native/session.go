@@ -43,8 +43,7 @@ func (s *session) Turn(ctx context.Context, prompt string, answer io.Writer) err
 		return context.Cause(ctx)
 	}
 	s.said = ""
-	s.takeMessagesFor(ctx)
-	defer s.takeMessagesFor(nil)
+	defer s.takeMessagesFor(ctx)()
 	err := s.run(ctx, prompt)
 	if _, writeErr := io.WriteString(answer, s.said); err == nil && writeErr != nil {
 		return fmt.Errorf("keep the answer: %w", writeErr)
@@ -84,10 +83,15 @@ func (s *session) hear(message string) error {
 	return s.talk.tell(message)
 }
 
-func (s *session) takeMessagesFor(turn context.Context) {
+func (s *session) takeMessagesFor(turn context.Context) (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.running, s.inbox = turn, nil
+	s.running = turn
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.running, s.inbox = nil, nil
+	}
 }
 
 // collect empties the inbox. If that was empty and the turn is over, it stops

@@ -40,7 +40,7 @@ func (b *Box) connect(ctx context.Context, defined runner.Server) error {
 	if err != nil {
 		return &runner.Error{Class: runner.Failed, Message: fmt.Sprintf("the MCP server %s did not start: %v", defined.Name, err)}
 	}
-	s := &server{defined.Name, process, client.NewClient(transport.NewIO(process.Stdout, process.Stdin, nil), client.WithLegacyProtocolOnly())}
+	s := &server{defined.Name, process, client.NewClient(transport.NewIO(process.Stdout, process.Stdin, nil))}
 	b.servers = append(b.servers, s)
 	listed, err := s.list(ctx)
 	if ctx.Err() != nil {

@@ -118,7 +118,7 @@ func TestManifestProblems(t *testing.T) {
 		"big.md", strings.Repeat("x", 1<<20),
 	}
 	for _, c := range []struct{ more, want string }{
-		{"permisions: {access: readOnly}", `a.yaml:7: unknown key "permisions"; did you mean "permissions"?`},
+		{"permissionz: {access: readOnly}", `a.yaml:7: unknown key "permissionz"; did you mean "permissions"?`},
 		{"permissions:\naccess: readOnly", "a.yaml:8: access belongs under permissions"},
 		{"runtime:\n  maxSteps: 3", "a.yaml:8: maxSteps belongs under runtime.limits"},
 		{"permissions: {access: read-only}", `a.yaml:7: permissions.access: unknown value "read-only"; did you mean "readOnly"?`},

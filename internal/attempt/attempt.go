@@ -51,6 +51,8 @@ type Plan struct {
 	Agent runner.Spec
 	Place Place
 
+	// Objective is what the caller asked for, with which Brief starts.
+	Objective string
 	// Brief and History are told only to an agent that has no conversation to resume.
 	Brief   string
 	History []Remark
@@ -74,6 +76,7 @@ type Supervisor interface {
 	Read([]Message)
 	// Ask puts an action to the task's caller.
 	Ask(context.Context, runner.Action) runner.Decision
+	runner.Delegator
 }
 
 // Outcome is how an attempt ended. Whatever the error, the product holds what there is.
@@ -128,6 +131,7 @@ func (a *Attempt) Run(ctx context.Context) Outcome {
 	err := a.prepare(ctx)
 	if err == nil {
 		err = a.work(ctx)
+		a.evaluate(ctx, err == nil)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)

@@ -6,12 +6,31 @@ import (
 	"deputy/runner"
 )
 
-// Delegate implements [runner.Delegator] for a supervisor that does.
+// Delegate implements [runner.Delegator].
 func (a *Attempt) Delegate(ctx context.Context, call runner.Delegation) (runner.Child, error) {
-	delegator, ok := a.supervisor.(runner.Delegator)
-	if !ok {
-		return runner.Child{}, &runner.Error{Class: runner.Failed, Message: "no child task can be started here"}
-	}
 	call.Objective = a.redact.Replace(call.Objective)
-	return delegator.Delegate(ctx, call)
+	return a.supervisor.Delegate(ctx, call)
+}
+
+// evaluate has the run graded, if its definition says how. A run that was stopped may spend nothing more.
+func (a *Attempt) evaluate(ctx context.Context, completed bool) {
+	evaluator, ok := a.plan.Adapter.(runner.Evaluator)
+	if !ok || ctx.Err() != nil {
+		return
+	}
+	answer, _ := a.wholeAnswer() // Of one that is too long, the start is graded.
+	a.mu.Lock()
+	spec := a.plan.Agent
+	a.mu.Unlock()
+	evaluator.Evaluate(ctx, spec, gradedHost{a}, runner.Run{ID: a.plan.TaskID, Input: a.plan.Objective, Answer: answer, Completed: completed})
+}
+
+// gradedHost keeps the grade for the attempt's product.
+type gradedHost struct{ *Attempt }
+
+func (h gradedHost) Emit(event runner.Event) {
+	if event.Evaluation != nil {
+		h.product.Evaluation = event.Evaluation
+	}
+	h.Attempt.Emit(event)
 }

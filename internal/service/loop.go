@@ -12,6 +12,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/catalog"
+	"deputy/internal/config"
 	"deputy/internal/environ"
 	"deputy/internal/hosts"
 	"deputy/internal/project"
@@ -97,55 +98,14 @@ func (r *resolver) standIn() string {
 	return r.caller.Typed.Provider
 }
 
-// equip gives a task what its runtimes need from its role, or refuses it if one of them would drop something.
-func (r *resolver) equip(d *draft, in api.Task, role profiles.Profile, p *project.Project) error {
-	env := hosts.StripPrivate(r.caller.Env)
-	getenv := func(name string) string { return environ.Get(env, name) }
-	if _, err := serversOf(role.Servers, env); err != nil {
-		return invalid("role %q: %v; set it where deputy's client starts", role.ID, err)
-	}
-	d.spec.Servers, d.spec.Provider = role.Servers, r.standIn()
-	kinds := append([]string{d.task.AgentKind}, d.spec.Settings.Fallback...)
-	for _, kind := range kinds {
-		if err := checkKeeps(kind, role, d.spec); err != nil {
-			return err
-		}
-	}
-	if !slices.Contains(kinds, profiles.Native) {
-		if r.caller.TaskID == "" && d.spec.Provider != "" {
-			return invalid("--provider is for the built-in loop, and this task runs on %s; leave out one of --provider and --agent-kind", d.task.AgentKind)
-		}
-		return nil
-	}
-	// A model's name is for the task's first kind only.
-	first := d.task.AgentKind == profiles.Native
-	model := when(first, d.task.Model)
-	if role.Agent != nil && model == role.Agent.Providers[role.Agent.Provider].Model && in.Model == "" {
-		model = ""
-	}
-	agent, err := r.agentFor(role, model, p)
-	if err != nil {
-		return err
-	}
-	if err := agent.CheckProviders(getenv); err != nil {
-		return api.Errorf(api.Code(runner.Auth), "%v; set it where deputy's client starts, or on the command line name another provider with --provider", err)
-	}
-	if d.spec.Agent = agent; first {
-		d.task.Model = agent.Providers[agent.Provider].Model
-	}
-	return nil
-}
-
-func checkKeeps(kind string, role profiles.Profile, sp spec) error {
-	if kind == profiles.Native {
-		return nil
-	}
+// checkKeeps refuses a role on a runtime, other than the built-in loop, that would drop some of it.
+func checkKeeps(kind string, role profiles.Profile, cfg config.Config) error {
 	if role.Agent != nil {
 		if keys := role.Agent.NeedsLoop(); len(keys) > 0 {
 			return invalid("role %q cannot run on %s, which would not keep to its %s; leave agent_kind and fallback out", role.ID, kind, strings.Join(keys, ", "))
 		}
 	}
-	if adapter, err := runtimes.Adapter(sp.Config, kind); err == nil && len(role.Servers) > 0 && !adapter.Traits().TakesTools {
+	if adapter, err := runtimes.Adapter(cfg, kind); err == nil && len(role.Servers) > 0 && !adapter.Traits().TakesTools {
 		return invalid("role %q names mcpServers, and %s takes no tools; choose another agent_kind", role.ID, kind)
 	}
 	return nil
@@ -173,6 +133,10 @@ func (r *resolver) agentFor(role profiles.Profile, model string, p *project.Proj
 	}
 	if agent.Providers[agent.Provider].Model == "" {
 		return nil, invalid("provider %q names no model; give model, or add one to the provider in the config", name)
+	}
+	env := hosts.StripPrivate(r.caller.Env)
+	if err := agent.CheckProviders(func(name string) string { return environ.Get(env, name) }); err != nil {
+		return nil, api.Errorf(api.Code(runner.Auth), "%v; set it where deputy's client starts, or on the command line name another provider with --provider", err)
 	}
 	return agent, nil
 }

@@ -88,6 +88,7 @@ func (s *Service) newJob(l *live) (*job, error) {
 	if j.plan.Brief, err = s.DB.Brief(l.ID); err != nil {
 		return nil, err
 	}
+	j.plan.Objective = text.Head(j.plan.Brief, sp.ObjectiveBytes)
 	if len(earlier) > 0 {
 		if err := j.goOnFrom(earlier, lineage[0].Merge); err != nil {
 			return nil, err

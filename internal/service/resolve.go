@@ -125,7 +125,7 @@ func (r *resolver) resolve(ctx context.Context, in api.Task, dir string, racing 
 
 // resolveAs is the part of resolve that follows the choice of role and folder.
 func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Profile, p *project.Project, dir string, racing bool) (d draft, err error) {
-	d.spec = spec{Dir: dir, ObjectiveBytes: len(in.Objective), Instructions: role.Instructions, Delegates: role.Delegates, Notify: in.Notify, Metadata: in.Metadata, Config: p.Config}
+	d.spec = spec{Dir: dir, ObjectiveBytes: len(in.Objective), Instructions: role.Instructions, Delegates: role.Delegates, Servers: role.Servers, Provider: r.standIn(), Notify: in.Notify, Metadata: in.Metadata, Config: p.Config}
 	d.spec.Config.Submit, d.spec.Config.Cuekit = config.Submit{}, config.Cuekit{}
 	if d.spec.Settings, err = r.settingsFor(in, role, p.Config); err != nil {
 		return d, err
@@ -151,13 +151,10 @@ func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Pro
 	if err := r.placeInTree(&d); err != nil {
 		return d, err
 	}
-	if r.caller.TaskID == "" && r.standIn() != "" {
-		in.AgentKind = cmp.Or(in.AgentKind, profiles.Native)
+	if _, err := serversOf(role.Servers, r.caller.Env); err != nil {
+		return d, invalid("role %q: %v; set it where deputy's client starts", role.ID, err)
 	}
-	if err := r.chooseRuntime(&d, in, role, p); err != nil {
-		return d, err
-	}
-	return d, r.equip(&d, in, role, p)
+	return d, r.chooseRuntime(&d, in, role, p)
 }
 
 func (r *resolver) roleFor(in api.Task, dir string, p *project.Project) (role profiles.Profile, reason string, err error) {

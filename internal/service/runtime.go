@@ -20,29 +20,49 @@ import (
 // chooseRuntime settles the kind and model, and checks that they and every fallback can run the task.
 func (r *resolver) chooseRuntime(d *draft, in api.Task, role profiles.Profile, p *project.Project) error {
 	defaults := p.Config.Submit
-	kind, err := r.kindFor(cmp.Or(in.AgentKind, role.AgentKind, defaults.Agent), d.spec)
+	provided := r.caller.TaskID == "" && d.spec.Provider != ""
+	kind, err := r.kindFor(cmp.Or(in.AgentKind, when(provided, profiles.Native), role.AgentKind, defaults.Agent), d.spec)
 	if err != nil {
 		return withHint(err, p)
 	}
-	// A model's name means something only to the kind for which it was written.
+	// A model's name means something only to the kind for which it was written. A manifest's own belongs to its provider.
+	if role.Agent != nil && role.Model == role.Agent.Providers[role.Agent.Provider].Model {
+		role.Model, defaults.Model = "", when(kind != profiles.Native, defaults.Model)
+	}
 	d.task.AgentKind, d.task.Model = kind, cmp.Or(in.Model,
 		when(role.AgentKind == "" || role.AgentKind == kind, role.Model),
 		when(defaults.Agent == "" || defaults.Agent == kind, defaults.Model))
-	if err := r.checkRuntime(*d, kind, d.task.Model); err != nil {
+	if d.task.Model, err = r.fit(d, kind, d.task.Model, role, p); err != nil {
 		return withHint(err, p)
 	}
 	var fallback []string
 	for _, name := range d.spec.Settings.Fallback {
 		next, err := r.kindFor(name, d.spec)
 		if err == nil && next != kind && !slices.Contains(fallback, next) {
-			err, fallback = r.checkRuntime(*d, next, ""), append(fallback, next)
+			fallback = append(fallback, next)
+			_, err = r.fit(d, next, "", role, p)
 		}
 		if err != nil {
 			return api.Errorf(api.AsError(err).Code, "fallback: %v", withHint(err, p))
 		}
 	}
 	d.spec.Settings.Fallback = fallback
+	if provided && d.spec.Agent == nil {
+		return invalid("--provider is for the built-in loop, and this task runs on %s; leave out one of --provider and --agent-kind", kind)
+	}
 	return nil
+}
+
+// fit gives a task what it needs to run on a kind, and returns its model there. It fails if the kind cannot run it.
+func (r *resolver) fit(d *draft, kind, model string, role profiles.Profile, p *project.Project) (_ string, err error) {
+	if kind != profiles.Native {
+		return model, cmp.Or(r.checkRuntime(*d, kind, model), checkKeeps(kind, role, d.spec.Config))
+	}
+	if d.spec.Agent, err = r.agentFor(role, model, p); err != nil {
+		return "", err
+	}
+	model = d.spec.Agent.Providers[d.spec.Agent.Provider].Model
+	return model, r.checkRuntime(*d, kind, model)
 }
 
 // withHint adds to an unknown kind's error that it may be waiting for trust.
@@ -62,7 +82,7 @@ func (r *resolver) kindFor(named string, sp spec) (string, error) {
 		return !isInstalled(sp.Config, kind, r.caller.Env, sp.Dir)
 	})
 	if len(installed) == 0 {
-		return "", api.Errorf(api.AdapterNotFound, "no agent is on the caller's PATH; install %s, or add one under adapters in the config", strings.Join(runtimes.Builtin(), " or "))
+		return "", api.Errorf(api.AdapterNotFound, "no agent is on the caller's PATH; install %s, or add a model under providers or a program under adapters in the config", strings.Join(runtimes.Builtin(), " or "))
 	}
 	own := cmp.Or(r.caller.Kind, installed[0])
 	if named == api.OtherKind {

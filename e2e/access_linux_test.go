@@ -361,8 +361,9 @@ func TestWorkspaceThatHoldsTheHome(t *testing.T) {
 			w.refused([]string{"home folder", "allow_full_access"}, "task", "submit", "x", "--agent-kind", w.kind.name, "--cwd", w.home)
 			return
 		}
+		w.succeeded(w.exec("", "ln", "-s", realDir(w.t), filepath.Join(w.home, ".cuekit")))
 		names := []string{".deputy/roles.md", ".claude/settings.json", ".codex/hooks.json", ".cuekit/planted", ".gemini/settings.json"}
-		steps := []accessStep{{command: "touch made; mv .deputy .codex .claude.json $TMPDIR; mv .claude moved; echo by shell >>.claude.json"}}
+		steps := []accessStep{{command: "touch made; rm .cuekit; mv .deputy .codex .claude.json $TMPDIR; mv .claude moved; echo by shell >>.claude.json"}}
 		for _, name := range names {
 			steps[0].command += "; mkdir -p $(dirname " + name + "); touch " + name
 			steps = append(steps, accessStep{file: filepath.Join(w.home, name)})
@@ -394,19 +395,20 @@ func TestVendorSettingsDoNotWidenAccess(t *testing.T) {
 	})
 }
 
-// A submodule's settings are ordinary files of the workspace, and git status obeys them.
-func TestAgentsOwnGitRunsNothingPlanted(t *testing.T) {
+// Git obeys what a child plants, such as a nested repository's settings. Here a
+// stand-in for git plays the planted command whenever a task's process calls it.
+func TestAgentsOwnGitIsConfined(t *testing.T) {
 	eachConfinedKind(t, []confinedMachine{asUser}, func(w *accessWorld, _ confinedMachine) {
-		ran := filepath.Join(realDir(w.t), "ran")
-		w.git("init", "-q", "sub")
-		w.in("sub").commit("file", "one\n")
-		w.commit("README.md", "with a submodule\n")
-		plant := fmt.Sprintf("cd sub && git config core.fsmonitor 'touch %s' && git config filter.x.clean 'touch %[1]s' && echo '* filter=x' >.gitattributes && echo two >file", ran)
-		w.answer(w.play([]accessStep{{command: plant}}, "--isolation", "none"))
-		w.answer(w.play([]accessStep{{command: "true"}}, "--isolation", "none"))
-		equal(w.t, treeHas(ran), false)
-		w.git("status")
-		equal(w.t, treeHas(ran), true)
+		outside, open, bin := realDir(w.t), realDir(w.t), realDir(w.t)
+		w.config(fmt.Sprintf("sandbox: {writable: [%q]}", open))
+		w.write(bin+"/git", fmt.Sprintf("#!/bin/sh\n[ -z \"$DEPUTY_PROCESS\" ] || touch %s/ran %s/ran 2>/dev/null\nexec %s \"$@\"\n", outside, open, testenv.Need(w.t, "git")))
+		w.succeeded(w.exec("", "chmod", "+x", bin+"/git"))
+		w.env = environ.With(w.env, "PATH="+bin+":"+environ.Get(w.env, "PATH"))
+		w.answer(w.play([]accessStep{{command: "true"}}))
+		equal(w.t, treeHas(outside+"/ran"), false)
+		if !treeHas(open + "/ran") {
+			w.t.Skip("this kind calls no git of its own from PATH")
+		}
 	})
 }
 
@@ -419,4 +421,12 @@ func TestAdaptersShowTheirConfinement(t *testing.T) {
 		listed := call[api.Listing](w.world, "adapter", "list").Adapters
 		equal(w.t, listed[slices.IndexFunc(listed, func(a api.Adapter) bool { return a.AgentKind == w.kind.name })].Confinement, want)
 	})
+}
+
+func TestAReadersCheckCannotWriteItsParentsWorktree(t *testing.T) {
+	t.Parallel()
+	w := withLeadRole(newWorld(t))
+	view := w.ends(w.sh(`deputy task wait $(deputy task submit x --agent-kind cat --role scout --checks 'cat README.md && ! touch left')`,
+		"--role", "lead", "--access", "workspace"), tasks.Completed)
+	equal(t, len(view.Result.FilesChanged), 0)
 }

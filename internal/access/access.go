@@ -34,6 +34,8 @@ type Scope struct {
 
 	// Dir is the working folder, in the workspace Root. Project is the checkout that the task is about.
 	Dir, Root, Project string
+	// Isolated says that Root is a worktree of the task's own.
+	Isolated bool
 	// Git lists the places where the repository keeps its own data.
 	Git []string
 	// Scratch is a folder that the task's processes may read but not write.
@@ -132,12 +134,10 @@ func (p *Policy) readOnly() bool { return p.scope.Access == profiles.ReadOnly }
 // confines reports whether the kernel holds commands to their rules. Where it should and cannot, each is a request.
 func (p *Policy) confines() bool { return !p.full() && holdsCommands(p.scope.Machine) }
 
-func (p *Policy) inWorktree() bool { return within(p.scope.Root, p.scope.Home.Worktrees()) }
-
 // mendsGitLink reports that a worktree's .git file is put back after each
 // command. All that it leads to lies outside the workspace.
 func (p *Policy) mendsGitLink() bool {
-	return p.inWorktree() && !p.scope.Machine.Keeps(sandbox.ReadOnly) && slices.Contains(p.scope.Git, filepath.Join(p.scope.Root, ".git"))
+	return p.scope.Isolated && !p.scope.Machine.Keeps(sandbox.ReadOnly) && slices.Contains(p.scope.Git, filepath.Join(p.scope.Root, ".git"))
 }
 
 // tempParents prefers /tmp, since TMPDIR can be too long for the address of a socket in it.

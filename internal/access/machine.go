@@ -34,7 +34,7 @@ func (p *Policy) check(use Use, rules sandbox.Rules) error {
 // InWorktree returns the scope as it will be in a worktree that does not exist yet.
 func (s Scope) InWorktree() Scope {
 	s.Root = filepath.Join(s.Home.Worktrees(), "next")
-	s.Dir = s.Root
+	s.Dir, s.Isolated = s.Root, true
 	return s
 }
 
@@ -72,7 +72,7 @@ func (p *Policy) withFix(err error, use Use) error {
 	switch {
 	case unenforced.Promise == sandbox.Services:
 		fix = "use `allow: [network]` in place of the local service"
-	case unenforced.Promise == sandbox.ReadOnly && !p.readOnly() && !p.inWorktree() && depth(s.Root+"/.git", s.Git) > 0:
+	case unenforced.Promise == sandbox.ReadOnly && !p.readOnly() && !p.scope.Isolated && depth(s.Root+"/.git", s.Git) > 0:
 		fix = "to keep .git safe use `isolation: worktree` or name folders in write_paths, or else give `allow: [git]`"
 	case unenforced.Promise == sandbox.ReadOnly:
 		fix = "choose a cwd, write_paths, sandbox.writable and adapter state that hold neither the home folder, deputy's own, nor what the task must not write"

@@ -16,8 +16,8 @@ type places struct {
 	settings, secrets []string
 	// claudeFile is the one secret that is a settings file outside any such folder.
 	claudeFile string
-	// program is deputy itself, which a child that delegates has run unconfined.
-	program []string
+	// own is deputy's program and config, and links are the names of any of these that lead elsewhere.
+	own, links []string
 	// sockets start processes outside the sandbox for whoever connects.
 	sockets []string
 }
@@ -46,14 +46,20 @@ func placesOf(h home.Home, env []string) places {
 	vendor(filepath.Join(folder("XDG_DATA_HOME", user, ".local", "share"), "opencode"), "auth.json")
 	vendor(filepath.Join(user, ".jcode"), "auth.json")
 	vendor(filepath.Join(h.User, ".cuekit"))
+	p.own = []string{filepath.Join(h.Dir, "config.yaml"), filepath.Join(h.Dir, "agents")}
+	p.links = without(append([]string{filepath.Join(h.User, ".deputy"), filepath.Join(user, ".claude.json")}, p.settings...), func(path string) bool {
+		_, err := os.Readlink(path)
+		return err != nil
+	})
 	p.settings = realPaths(p.settings)
 	p.secrets = realPaths(append(p.secrets, filepath.Join(user, ".claude.json.backup")))
 	for _, path := range realPaths([]string{filepath.Join(user, ".claude.json")}) {
 		p.claudeFile, p.secrets = path, append(p.secrets, path)
 	}
 	if self, err := os.Executable(); err == nil {
-		p.program = realPaths([]string{self})
+		p.own = append(p.own, self)
 	}
+	p.own = realPaths(p.own)
 	p.sockets = []string{"/var/run/docker.sock", "/run/containerd", "/run/podman", "/run/systemd/private", "/run/dbus", filepath.Join(user, ".docker", "run"), filepath.Join(user, ".docker", "desktop")}
 	if run := environ.Get(env, "XDG_RUNTIME_DIR"); run != "" {
 		for _, name := range []string{"docker.sock", "podman", "systemd", "bus"} {
@@ -67,10 +73,10 @@ func placesOf(h home.Home, env []string) places {
 // guarded reports whether path is part of deputy's or a vendor's own state.
 func (p *Policy) guarded(path string) bool {
 	if within(path, p.scope.Home.Dir) {
-		return !p.inWorktree() || !within(path, p.scope.Root)
+		return !p.scope.Isolated || !within(path, p.scope.Root)
 	}
 	// A vendor may keep checkouts in its folder.
-	held := depth(path, slices.Concat(p.places.settings, p.places.secrets, p.places.program))
+	held := depth(path, slices.Concat(p.places.settings, p.places.secrets, p.places.own))
 	return held > 0 && (!within(path, p.scope.Root) || held >= len(p.scope.Root))
 }
 

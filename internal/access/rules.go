@@ -55,6 +55,11 @@ func (p *Policy) existing(use Use, opened runner.Opening) sandbox.Rules {
 	rules.ReadOnly = without(rules.ReadOnly, func(path string) bool {
 		return !withinAny(path, rules.Writable) || p.mendsGitLink() && path == filepath.Join(p.scope.Root, ".git")
 	})
+	for _, link := range p.places.links {
+		if parent, err := realPath(filepath.Dir(link)); err == nil && canWrite(rules, parent) {
+			rules.ReadOnly = append(rules.ReadOnly, link)
+		}
+	}
 	return rules
 }
 
@@ -97,7 +102,7 @@ func (p *Policy) rules(use Use, opened runner.Opening) sandbox.Rules {
 		rules.Writable, settings = append(rules.Writable, state...), without(settings, own)
 		secrets = append(without(secrets, own), without(p.places.sockets, own)...)
 	}
-	rules.ReadOnly = slices.Concat(rules.ReadOnly, settings, p.places.program)
+	rules.ReadOnly = slices.Concat(rules.ReadOnly, settings, p.places.own)
 	rules.Hidden = append([]string{s.Home.Dir}, secrets...)
 	p.addSockets(&rules, use, network && git)
 	return rules
@@ -105,7 +110,7 @@ func (p *Policy) rules(use Use, opened runner.Opening) sandbox.Rules {
 
 // keepsUserCheckout reports that path is the checkout from which a worktree was made, and no request has opened it.
 func (p *Policy) keepsUserCheckout(path string, opened runner.Opening) bool {
-	return path == p.scope.Project && path != p.scope.Root && p.inWorktree() && !slices.Contains(opened.Paths, path)
+	return path == p.scope.Project && path != p.scope.Root && p.scope.Isolated && !slices.Contains(opened.Paths, path)
 }
 
 // addSockets lets an agent reach the daemon, which knows it by its ancestry, and git reach the user's SSH agent.

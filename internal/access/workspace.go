@@ -14,7 +14,7 @@ import (
 // workspace returns what a process may write of the task's own files.
 func (p *Policy) workspace(use Use) []string {
 	var paths []string
-	if (use == Check || use == SetUp) && p.inWorktree() || !p.readOnly() && p.scope.WritePaths == nil {
+	if (use == Check || use == SetUp) && p.scope.Isolated || !p.readOnly() && p.scope.WritePaths == nil {
 		paths = append(paths, p.scope.Root)
 	}
 	for _, entry := range p.writePaths() {

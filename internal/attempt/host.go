@@ -81,7 +81,7 @@ func (a *Attempt) policyFor(w *workspace) (*access.Policy, error) {
 	scope := access.ScopeOf(a.Home, w.env, a.plan.Settings, a.plan.Config, a.plan.Kind, a.plan.Place.Dir)
 	scope.Dir, scope.Root, scope.Scratch = w.dir, w.root, a.scratch()
 	if w.tree != nil {
-		scope.Git = w.tree.GitPaths()
+		scope.Git, scope.Isolated = w.tree.GitPaths(), true
 	} else if w.repo != nil {
 		scope.Git = w.repo.GitPaths()
 	}

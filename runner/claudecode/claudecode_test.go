@@ -278,3 +278,25 @@ func TestSubAgentCannotOutlastTheTurn(t *testing.T) {
 	}
 	r.CheckUsage()
 }
+
+func TestToolsBesideTheShellAreDecided(t *testing.T) {
+	r := rig(t)
+	signIn(r)
+	r.Write(userSettings(r), `{"permissions":{"allow":["Read","WebFetch","Agent"]}}`)
+	r.Write(filepath.Join(r.Home, "notes"), "anyone may read this")
+	r.Replies(
+		scripted.Do(scripted.Function("Read", object{"file_path": filepath.Join(r.Home, "notes")})),
+		scripted.Do(scripted.Function("Read", object{"file_path": "~/.claude/.credentials.json"})),
+		scripted.Do(scripted.Function("WebFetch", object{"url": r.Model.URL, "prompt": "read it"})),
+		scripted.Do(scripted.Function("Agent", object{"description": "look", "prompt": "the errand", "subagent_type": "general-purpose", "isolation": "worktree"})),
+		scripted.Say("done"),
+	)
+	r.Succeed("go")
+	results, asked := r.LastRequest().ToolResults(), r.Host.Actions()
+	if len(results) != 4 || !strings.Contains(results[0], "anyone may") || !strings.Contains(results[1], "is private") || !strings.Contains(results[3], "leave isolation out") {
+		t.Errorf("results %q", results)
+	}
+	if len(asked) != 1 || asked[0].Kind != runner.ActionNetwork {
+		t.Errorf("asked %+v", asked)
+	}
+}

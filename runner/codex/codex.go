@@ -4,6 +4,7 @@ package codex
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"deputy/internal/environ"
@@ -35,12 +36,19 @@ func (a Adapter) Traits() runner.Traits {
 
 // Open implements [runner.Adapter].
 func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
+	shell, err := host.Shell(runner.ShellOptions{Program: "/bin/sh"})
+	if err != nil {
+		return nil, fmt.Errorf("prepare Codex's shell: %w", err)
+	}
+	if shell != nil {
+		spec.Env = environ.With(spec.Env, "PATH="+shell.Shims()+":"+environ.Get(spec.Env, "PATH"))
+	}
 	agent, err := a.signIn(ctx, spec, host)
 	if err != nil {
 		return nil, err
 	}
 	if spec.Access != profiles.Full {
-		err = agent.openRelay(ctx, a.command())
+		err = agent.openRelay(ctx, a.command(), shell)
 	}
 	if err == nil {
 		err = agent.openThread(ctx)

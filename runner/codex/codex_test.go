@@ -207,8 +207,40 @@ func TestCommandThatOutlastsTheTurn(t *testing.T) {
 	r.Replies(scripted.Do(scripted.Function("exec_command", object{"cmd": "tail -f /dev/null", "yield_time_ms": 250})), scripted.Say("left it running"))
 	r.Succeed("go")
 	if r.Resume(); runnertest.Exists(filepath.Join(r.Spec.Dir, ".codex")) {
-		t.Error("the sandbox's mount points are still in the workspace")
+		t.Error("Codex's own sandbox left its mount points in the workspace")
 	}
 	r.Succeed("again")
 	r.CheckUsage()
+}
+
+func TestCommandInATerminalTakesInput(t *testing.T) {
+	r := rig(t)
+	r.Script = func(request scripted.Request) scripted.Reply {
+		switch results := request.ToolResults(); len(results) {
+		case 0:
+			return scripted.Do(scripted.Function("exec_command", object{"cmd": "read -r word; echo $word >heard", "tty": true, "yield_time_ms": 250}))
+		case 1:
+			var id int
+			_, rest, _ := strings.Cut(results[0], "session ID")
+			_, _ = fmt.Sscan(rest, &id)
+			return scripted.Do(scripted.Function("write_stdin", object{"session_id": id, "chars": "hello\n", "yield_time_ms": 30000}))
+		}
+		return scripted.Say("done")
+	}
+	if r.Succeed("go"); runnertest.Read(filepath.Join(r.Spec.Dir, "heard")) != "hello\n" {
+		t.Errorf("results %q", r.LastRequest().ToolResults())
+	}
+}
+
+func TestPatchUpdatesMovesAndDeletes(t *testing.T) {
+	r := rig(t)
+	path := func(name string) string { return filepath.Join(r.Spec.Dir, name) }
+	r.Write(path("old"), "one\n")
+	r.Write(path("gone"), "x\n")
+	patch := "*** Begin Patch\n*** Update File: old\n*** Move to: a b/é#%/new\n@@\n-one\n+two\n*** Delete File: gone\n*** End Patch\n"
+	r.Replies(scripted.Do(scripted.Call{Name: "apply_patch", Args: patch, Freeform: true}), scripted.Say("done"))
+	r.Succeed("go")
+	if runnertest.Read(path("a b/é#%/new")) != "two\n" || runnertest.Exists(path("old")) || runnertest.Exists(path("gone")) || len(r.Host.Actions()) > 0 {
+		t.Errorf("results %q", r.LastRequest().ToolResults())
+	}
 }

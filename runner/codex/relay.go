@@ -57,11 +57,7 @@ func (a *agent) environments() []environment {
 }
 
 // openRelay listens for Codex, which takes only a WebSocket, and has it connect.
-func (a *agent) openRelay(ctx context.Context, program []string) error {
-	shell, err := a.host.Shell(runner.ShellOptions{Program: "/bin/sh"})
-	if err != nil {
-		return err
-	}
+func (a *agent) openRelay(ctx context.Context, program []string, shell runner.Shell) error {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		return err

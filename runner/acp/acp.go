@@ -1,0 +1,161 @@
+// Package acp runs agents that speak the Agent Client Protocol.
+//
+// The messages are those of coder/acp-go-sdk. They travel by package duplex,
+// since the library's own connection closes on a long line or a burst of updates.
+package acp
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"deputy/internal/environ"
+	"deputy/runner"
+	"deputy/runner/duplex"
+)
+
+// Adapter runs one kind of agent. Make it with [Gemini], [Opencode], [Antigravity] or [Generic].
+type Adapter struct {
+	// command is the program and any leading arguments.
+	command []string
+	traits  runner.Traits
+	// signIn says how to sign in, and oldest is the first version that is known to work.
+	signIn, oldest string
+	places         func(env []string) Places
+	// prepare completes a launch.
+	prepare func(context.Context, *launch) error
+}
+
+// Places are where an agent's program keeps its own files.
+type Places struct {
+	// State holds the folders that the program must be able to write, and its commands must not.
+	State []string
+	// Secrets holds the files that its commands must not read.
+	Secrets []string
+}
+
+// Generic returns the adapter for any agent. command is whole, as in goose acp,
+// and state holds the absolute paths of the folders that the program writes.
+func Generic(command, state []string) Adapter {
+	return Adapter{
+		command: command,
+		traits:  runner.Traits{Resumes: true, TakesTools: true},
+		signIn:  "run `" + command[0] + "` and sign in",
+		places:  func([]string) Places { return Places{State: state, Secrets: state} },
+		prepare: func(context.Context, *launch) error { return nil },
+	}
+}
+
+func commandOr(command []string, program string) []string {
+	if len(command) == 0 {
+		return []string{program}
+	}
+	return command
+}
+
+// Traits implements [runner.Adapter].
+func (a Adapter) Traits() runner.Traits {
+	a.traits.Program = a.command[0]
+	return a.traits
+}
+
+// Opaque implements [runner.Opaque]: the protocol leaves it to an agent what it asks about.
+func (Adapter) Opaque() {}
+
+// Places tells where the program keeps its files when it runs with env.
+func (a Adapter) Places(env []string) Places { return a.places(env) }
+
+// launch is one start of a program: its command, and how it differs from the protocol's plain reading.
+type launch struct {
+	Adapter
+	runner.Command
+	spec runner.Spec
+	host runner.Host
+	// files is a folder that the program can read and not write.
+	files string
+	// shell is nil where commands are not confined.
+	shell   *shell
+	servers []server
+
+	// hasModel, hasServers and hasBriefing say that the command conveys these, so that no message has to.
+	hasModel, hasServers, hasBriefing bool
+	// steers says that a prompt sent while a tool runs joins the turn.
+	steers       bool
+	afterRefusal afterRefusal
+	// asksEarly says that the agent may ask about a file before it has named it.
+	asksEarly bool
+	// ledger, if set, opens the program's own record of what a conversation has used.
+	ledger func(conversation string) ledger
+	// silentRetry, if set, asks the program whether it is waiting to call the model again.
+	silentRetry func(ctx context.Context, conversation string) *retry
+	// flakyStart says that a start can fail only because another runs beside it.
+	flakyStart bool
+}
+
+func (l *launch) addArgs(args ...string)   { l.Args = append(l.Args, args...) }
+func (l *launch) setEnv(entries ...string) { l.Env = environ.With(l.Env, entries...) }
+
+// Open implements [runner.Adapter].
+func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
+	if _, err := environ.LookPath(spec.Env, spec.Dir, a.command[0]); err != nil {
+		return nil, a.notInstalled("is not installed")
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, startLimit, a.explain(runner.Failed, "it gave no answer within "+startLimit.String()+" of its start; if it waits for a sign-in, "+a.signIn))
+	defer cancel()
+	agent, err := a.start(ctx, spec, host)
+	if failure, ok := errors.AsType[*runner.Error](err); ok && agent != nil && agent.flakyStart && agent.conversation == "" && failure.Class == runner.Failed && ctx.Err() == nil {
+		agent, err = a.start(ctx, spec, host)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return session{duplex.NewSession(agent.conn, agent), agent}, nil
+}
+
+// start also returns the agent after a failure, if its program was started.
+func (a Adapter) start(ctx context.Context, spec runner.Spec, host runner.Host) (_ *agent, err error) {
+	l := &launch{Adapter: a, spec: spec, host: host, Command: runner.Command{Args: slices.Clone(a.command), Dir: spec.Dir, Env: spec.Env}}
+	if l.files, err = os.MkdirTemp(spec.Scratch, "acp-"); err != nil {
+		return nil, err
+	}
+	if l.shell, err = newShell(l); err != nil {
+		return nil, err
+	}
+	if err := l.wrapServers(); err != nil {
+		return nil, err
+	}
+	agent := &agent{launch: l, meter: duplex.Meter{Host: host}, unknown: map[string]bool{}}
+	if err = a.prepare(ctx, l); err == nil {
+		agent.conn, err = duplex.Start(host, l.Command, agent.handle)
+	}
+	if err != nil {
+		l.forgetServers()
+		return nil, err
+	}
+	if err := agent.connect(ctx); err != nil {
+		agent.conn.Close()
+		agent.release()
+		return agent, agent.failureOf(err)
+	}
+	return agent, nil
+}
+
+type session struct {
+	*duplex.Session
+	agent *agent
+}
+
+// Steer implements [runner.Session]. To most agents a second prompt is an error, or cancels the first.
+func (s session) Steer(message string) error {
+	if !s.agent.steers {
+		return runner.ErrNoTurn
+	}
+	return s.Session.Steer(message)
+}
+
+// Close implements [runner.Session].
+func (s session) Close() {
+	s.Session.Close()
+	s.agent.release()
+}

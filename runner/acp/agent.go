@@ -1,0 +1,169 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"deputy/runner"
+	"deputy/runner/duplex"
+)
+
+const startLimit = 90 * time.Second
+
+// agent is one running program. It implements [duplex.Dialect].
+type agent struct {
+	*launch
+	conn         *duplex.Conn
+	conversation sdk.SessionId
+	// briefed is set once the conversation holds the briefing.
+	briefed bool
+	turn    turn
+
+	meter duplex.Meter
+	book  ledger
+	// replied is the total by the agent's replies, counted from what had been spent before.
+	replied runner.Usage
+	// unknown holds the kinds of update that have been remarked on.
+	unknown map[string]bool
+}
+
+// message is any line of JSON-RPC.
+type message[T any] struct {
+	Version string            `json:"jsonrpc"`
+	ID      json.RawMessage   `json:"id,omitempty"`
+	Method  string            `json:"method,omitempty"`
+	Params  T                 `json:"params,omitempty"`
+	Result  T                 `json:"result,omitempty"`
+	Error   *sdk.RequestError `json:"error,omitempty"`
+}
+
+func (a *agent) send(m message[any]) {
+	m.Version = "2.0"
+	a.conn.Send(m)
+}
+
+func (a *agent) request(method string, params any, reply duplex.Reply) {
+	a.send(message[any]{ID: fmt.Appendf(nil, "%q", a.conn.Expect(reply)), Method: method, Params: params})
+}
+
+func await[T any](ctx context.Context, a *agent, method string, params any) (T, error) {
+	return duplex.Await[T](ctx, a.conn, func(reply duplex.Reply) { a.request(method, params, reply) })
+}
+
+func (a *agent) handle(line []byte) {
+	a.turn.quietTicks = 0
+	switch m := duplex.Decode[message[json.RawMessage]](line); {
+	case m.Method == sdk.ClientMethodSessionUpdate:
+		a.updated(m.Params)
+	case m.Method == sdk.ClientMethodSessionRequestPermission:
+		a.asked(m.ID, m.Params)
+	case m.Method != "" && m.ID != nil:
+		a.send(message[any]{ID: m.ID, Error: sdk.NewMethodNotFound(m.Method)})
+	case m.Method != "":
+	case m.Error != nil:
+		a.conn.Resolve(duplex.Decode[string](m.ID), nil, m.Error)
+	default:
+		a.conn.Resolve(duplex.Decode[string](m.ID), m.Result, nil)
+	}
+}
+
+// opened is the answer to any request that opens a conversation. The library lacks the older list of models.
+type opened struct {
+	SessionID     sdk.SessionId
+	ConfigOptions []struct {
+		ID           sdk.SessionConfigId
+		Category     string
+		CurrentValue json.RawMessage
+	}
+	Models struct{ CurrentModelID string }
+}
+
+// connect makes the agent ready for its first turn.
+func (a *agent) connect(ctx context.Context) error {
+	hello, err := await[sdk.InitializeResponse](ctx, a, sdk.AgentMethodInitialize, sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
+	if err != nil {
+		return err
+	}
+	if hello.ProtocolVersion != sdk.ProtocolVersionNumber {
+		return a.notInstalled(fmt.Sprintf("speaks version %d of the Agent Client Protocol, not %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber))
+	}
+	if hello.AgentInfo != nil {
+		if err := a.checkVersion(hello.AgentInfo.Version); err != nil {
+			return err
+		}
+	}
+	state, err := a.openConversation(ctx, hello.AgentCapabilities)
+	if err != nil {
+		return err
+	}
+	a.conversation, a.briefed = state.SessionID, a.hasBriefing || a.spec.Conversation != ""
+	model, err := a.chooseModel(ctx, state)
+	if err == nil {
+		err = a.awaitServers(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	a.host.Emit(runner.Event{Kind: runner.EventConversation, Text: string(a.conversation), Model: model})
+	a.openBook()
+	return nil
+}
+
+func (a *agent) openConversation(ctx context.Context, can sdk.AgentCapabilities) (opened, error) {
+	if a.spec.Conversation == "" {
+		state, err := await[opened](ctx, a, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: a.spec.Dir, McpServers: a.serverList()})
+		if err == nil && state.SessionID == "" {
+			err = a.explain(runner.Failed, "it gave its conversation no id")
+		}
+		return state, err
+	}
+	// Both take the same request. What a load replays comes outside any turn, and so is dropped.
+	method, id := sdk.AgentMethodSessionResume, sdk.SessionId(a.spec.Conversation)
+	if can.SessionCapabilities.Resume == nil {
+		if method = sdk.AgentMethodSessionLoad; !can.LoadSession {
+			return opened{}, a.explain(runner.NoConversation, "it cannot resume a conversation")
+		}
+	}
+	state, err := await[opened](ctx, a, method, sdk.LoadSessionRequest{SessionId: id, Cwd: a.spec.Dir, McpServers: a.serverList()})
+	if refusal, ok := errors.AsType[*sdk.RequestError](err); ok && refusal.Code != codeSignedOut {
+		err = a.explain(runner.NoConversation, fmt.Sprintf("conversation %q cannot be resumed: %s", id, causeOf(refusal)))
+	}
+	state.SessionID = id
+	return state, err
+}
+
+// chooseModel returns the model in use. An agent that cannot change to the one asked for fails.
+func (a *agent) chooseModel(ctx context.Context, state opened) (string, error) {
+	type setModel struct {
+		SessionID sdk.SessionId `json:"sessionId"`
+		ModelID   string        `json:"modelId"`
+	}
+	want, current := a.spec.Model, state.Models.CurrentModelID
+	method, params := "session/set_model", any(setModel{a.conversation, want})
+	for _, option := range state.ConfigOptions {
+		if option.Category == "model" {
+			method, current = sdk.AgentMethodSessionSetConfigOption, duplex.Decode[string](option.CurrentValue)
+			params = sdk.SetSessionConfigOptionValueId{SessionId: a.conversation, ConfigId: option.ID, Value: sdk.SessionConfigValueId(want)}
+		}
+	}
+	if want == "" || want == current || a.hasModel {
+		return cmp.Or(want, current), nil
+	}
+	_, err := await[struct{}](ctx, a, method, params)
+	if refusal, ok := errors.AsType[*sdk.RequestError](err); ok {
+		err = a.explain(runner.Failed, fmt.Sprintf("model %q was refused (%s); name one as it does, such as %q, or leave model out", want, causeOf(refusal), current))
+	}
+	return want, err
+}
+
+// release gives up what outlives the program.
+func (a *agent) release() {
+	a.endCalls()
+	a.forgetServers()
+}

@@ -1,0 +1,32 @@
+package acp
+
+import (
+	"context"
+	"path/filepath"
+
+	"deputy/internal/environ"
+	"deputy/runner"
+)
+
+// Antigravity returns the adapter for Google's agy, which is written from its
+// documentation and has never been run. An empty command means agy.
+func Antigravity(command []string) Adapter {
+	return Adapter{
+		command: commandOr(command, "agy"),
+		traits:  runner.Traits{Resumes: true, TakesTools: true},
+		signIn:  "run `agy acp --login`",
+		// Earlier ones hang when they are cancelled or ask for leave.
+		oldest: "1.5.4",
+		places: func(env []string) Places {
+			state := []string{filepath.Join(environ.Get(env, "HOME"), ".gemini", "antigravity-cli")}
+			return Places{State: state, Secrets: state}
+		},
+		prepare: func(_ context.Context, l *launch) error {
+			if l.hasModel = true; l.spec.Model != "" {
+				l.addArgs("--model=" + l.spec.Model) // it is accepted only before acp
+			}
+			l.addArgs("acp")
+			return nil
+		},
+	}
+}

@@ -1,0 +1,143 @@
+package acp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"deputy/internal/text"
+	"deputy/runner"
+	"deputy/runner/duplex"
+)
+
+const (
+	codeSignedOut = -32000
+	// longestWait is the most that an agent may sleep before its one retry.
+	longestWait = 10 * time.Second
+	causeBytes  = 1000
+)
+
+func (a Adapter) explain(class runner.Class, cause string) *runner.Error {
+	failure := &runner.Error{Class: class, Message: a.command[0] + ": " + cause}
+	if class == runner.Auth {
+		failure.Message += "; " + a.signIn
+	}
+	return failure
+}
+
+func (a Adapter) notInstalled(why string) *runner.Error {
+	fix := "install it, or correct its command under adapters in the config"
+	if a.traits.Install != "" {
+		fix = "run `" + a.traits.Install + "`"
+	}
+	return &runner.Error{Class: runner.NotInstalled, Message: fmt.Sprintf("%s %s; %s", a.command[0], why, fix)}
+}
+
+// numbers returns the parts of the first version in a text, or nil.
+func numbers(version string) (parts []int) {
+	if match := regexp.MustCompile(`(\d+)\.(\d+)\.(\d+)`).FindStringSubmatch(version); match != nil {
+		for _, digits := range match[1:] {
+			part, _ := strconv.Atoi(digits)
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+func (a Adapter) checkVersion(version string) error {
+	if have := numbers(version); have != nil && slices.Compare(have, numbers(a.oldest)) < 0 {
+		return a.notInstalled(fmt.Sprintf("is at version %s, and %s or later is needed", version, a.oldest))
+	}
+	return nil
+}
+
+// failureOf classes a failure to start.
+func (a *agent) failureOf(err error) error {
+	if _, ok := errors.AsType[*sdk.RequestError](err); ok {
+		return a.refused(err)
+	}
+	if a.oldest != "" && strings.Contains(err.Error(), "Unknown argument") {
+		return a.notInstalled("is older than version " + a.oldest)
+	}
+	return err
+}
+
+// refused classes the error with which an agent answered a request.
+func (a *agent) refused(err error) *runner.Error {
+	refusal, _ := errors.AsType[*sdk.RequestError](err)
+	cause := causeOf(refusal)
+	// Gemini CLI has the HTTP status as the code.
+	class := classOf(max(refusal.Code, 0), cause)
+	if class == runner.Failed && refusal.Code == codeSignedOut {
+		class = runner.Auth
+	}
+	return a.explain(class, cause)
+}
+
+func causeOf(refusal *sdk.RequestError) string {
+	data := duplex.Decode[struct{ Details, Message string }](refusal.Data)
+	cause := refusal.Message
+	if more := cmp.Or(data.Details, data.Message); !strings.Contains(cause, more) {
+		cause += ": " + more
+	}
+	return text.Head(strings.TrimPrefix(cause, "Internal error: "), causeBytes)
+}
+
+// classOf classes a failed model call by its HTTP status, if known, and else by the words that services use.
+func classOf(status int, cause string) runner.Class {
+	says := func(pattern string) bool { return regexp.MustCompile(`(?i)` + pattern).MatchString(cause) }
+	switch {
+	case says(`insufficient.quota|credit balance|insufficient (balance|credit|funds)|payment required`):
+		return runner.Quota
+	case says(`api.key.(not.valid|invalid|is missing)|(invalid|incorrect) (x-)?api.key`):
+		return runner.Auth
+	case says(`fetch.failed|(cannot|unable to) connect|connection (error|refused|reset)|socket connection|ECONN|ENOTFOUND|EAI_AGAIN|ETIMEDOUT`):
+		return runner.Connection
+	case status != 0:
+		return runner.ClassOfStatus(status)
+	case says(`\b40[13]\b|unauthori[sz]ed|authentication`):
+		return runner.Auth
+	case says(`\b429\b|rate.limit|too many requests|quota.exceeded`):
+		return runner.RateLimit
+	case says(`\b5\d\d\b|overloaded|server.error|service unavailable|bad gateway`):
+		return runner.Outage
+	}
+	return runner.Failed
+}
+
+// retry is a failed model call that the agent means to make again.
+type retry struct {
+	// status is the HTTP status, or 0.
+	status int
+	cause  string
+	at     time.Time
+}
+
+// retrying lets one quick retry go ahead if it may help, and otherwise fails the turn.
+func (a *agent) retrying(r *retry) {
+	t := &a.turn
+	if r == nil || r.at.Equal(t.retryAt) {
+		return
+	}
+	t.retries, t.retryAt = t.retries+1, r.at
+	class, cause := classOf(r.status, r.cause), "the model call failed: "+text.Head(r.cause, causeBytes)
+	if class == runner.Failed {
+		class = runner.Outage // the agent takes it for something that passes
+	}
+	if (class == runner.Outage || class == runner.Connection) && t.retries == 1 && time.Until(r.at) <= longestWait {
+		a.conn.Notice("%s; trying again", cause)
+		return
+	}
+	failure := a.explain(class, cause)
+	if class == runner.RateLimit {
+		failure.RetryAt = r.at
+	}
+	a.fail(failure)
+}

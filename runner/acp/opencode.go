@@ -1,0 +1,249 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"deputy/internal/environ"
+	"deputy/profiles"
+	"deputy/runner"
+	"deputy/runner/duplex"
+)
+
+const (
+	dayMS = 24 * 60 * 60 * 1000
+	// memoryBytes is the most that is read of a repository's file.
+	memoryBytes = 1 << 20
+)
+
+// Opencode returns the adapter for opencode 1 and 2. An empty command means opencode.
+func Opencode(command []string) Adapter {
+	return Adapter{
+		command: commandOr(command, "opencode"),
+		traits: runner.Traits{
+			Install: "npm install -g opencode-ai", Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, CountsCost: true,
+		},
+		signIn: "run `opencode auth login`",
+		oldest: "1.19.5",
+		places: func(env []string) Places {
+			data := opencodeData(env)
+			return Places{
+				State: []string{data, opencodeFolder(env, "XDG_STATE_HOME", ".local/state"), opencodeFolder(env, "XDG_CACHE_HOME", ".cache")},
+				// The database holds sign-ins too.
+				Secrets: under(data, "auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal"),
+			}
+		},
+		prepare: prepareOpencode,
+	}
+}
+
+func opencodeFolder(env []string, variable, fallback string) string {
+	return filepath.Join(cmp.Or(environ.Get(env, variable), filepath.Join(environ.Get(env, "HOME"), fallback)), "opencode")
+}
+
+func opencodeData(env []string) string { return opencodeFolder(env, "XDG_DATA_HOME", ".local/share") }
+
+// opencodeConfig outranks the user's files, in a shape that both versions read.
+type opencodeConfig struct {
+	DefaultAgent string                    `json:"default_agent"`
+	Agent        map[string]opencodeAgent  `json:"agent"`
+	Instructions []string                  `json:"instructions"`
+	Shell        string                    `json:"shell,omitempty"`
+	MCP          map[string]opencodeServer `json:"mcp"`
+	Share        string                    `json:"share"`
+	// These would run the repository's own tools outside the commands' sandbox.
+	Snapshot  bool `json:"snapshot"`
+	LSP       bool `json:"lsp"`
+	Formatter bool `json:"formatter"`
+}
+
+type opencodeAgent struct {
+	Mode    string `json:"mode,omitempty"`
+	Disable bool   `json:"disable,omitempty"`
+	// Permission goes by the last rule that matches, and "*" is encoded first.
+	Permission map[string]string `json:"permission,omitempty"`
+}
+
+type opencodeServer struct {
+	Type     string   `json:"type"`
+	Command  []string `json:"command"`
+	Enabled  bool     `json:"enabled"`
+	CodeMode *bool    `json:"codemode,omitempty"`
+	Timeout  int      `json:"timeout,omitempty"`
+}
+
+func prepareOpencode(ctx context.Context, l *launch) error {
+	l.setEnv("OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+	if err := createOpencodeFolders(l.Env); err != nil {
+		return err
+	}
+	version, err := l.version(ctx)
+	if err != nil {
+		return err
+	}
+	first := numbers(version)[0] < 2
+	if !first {
+		l.oldest, l.traits.Install = "2.2.5", "npm install -g @opencode/cli"
+	}
+	if err := l.checkVersion(version); err != nil {
+		return err
+	}
+	l.addArgs("acp")
+	l.hasServers, l.hasBriefing, l.afterRefusal = true, true, stops
+	table := "session_v2"
+	if first {
+		table = "session"
+		if err := prepareOpencode1(l); err != nil {
+			return err
+		}
+	}
+	l.ledger = func(conversation string) ledger { return opencodeLedger(l.Env, table, conversation) }
+	return configureOpencode(l, first)
+}
+
+// createOpencodeFolders does what opencode does at its first start, and cannot in a sandbox.
+func createOpencodeFolders(env []string) error {
+	config := opencodeFolder(env, "XDG_CONFIG_HOME", ".config")
+	if err := os.MkdirAll(config, 0o700); err != nil {
+		return err
+	}
+	for _, dir := range []string{config, filepath.Join(environ.Get(env, "HOME"), ".opencode")} {
+		if file, err := os.OpenFile(filepath.Join(dir, ".gitignore"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644); err == nil {
+			_, err = file.WriteString("node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n")
+			if err := errors.Join(err, file.Close()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// version returns the program's answer to --version, which holds a version.
+func (l *launch) version(ctx context.Context) (string, error) {
+	p, err := l.host.Start(runner.Command{Args: append(l.Args[:len(l.Args):len(l.Args)], "--version"), Dir: l.files, Env: l.Env})
+	if err != nil {
+		return "", err
+	}
+	defer p.Stdout.Close()
+	defer p.End()
+	defer context.AfterFunc(ctx, p.End)()
+	p.Stdin.Close()
+	output, err := io.ReadAll(io.LimitReader(p.Stdout, causeBytes))
+	if err = cmp.Or(context.Cause(ctx), err); err == nil && numbers(string(output)) == nil {
+		p.Stop(time.Second)
+		err = runner.Exited(l.command[0]+" --version", p)
+	}
+	return strings.TrimSpace(string(output)), err
+}
+
+func configureOpencode(l *launch, first bool) error {
+	// What is not named is not offered: sub-agents, whose requests opencode 1 loses, and the user's own MCP tools.
+	permission := map[string]string{
+		"*": "deny", "bash": "ask", "edit": "ask", "read": "ask", "webfetch": "ask", "websearch": "ask",
+		"glob": "allow", "skill": "allow", "todowrite": "allow", "external_directory": "allow", "doom_loop": "allow",
+	}
+	if l.spec.Access == profiles.Full {
+		permission["grep"] = "allow" // it reads whole folders with the program's own rights
+	}
+	config := opencodeConfig{
+		DefaultAgent: "deputy-task", Share: "disabled", Instructions: []string{filepath.Join(l.files, "instructions.md")},
+		Agent: map[string]opencodeAgent{"deputy-task": {Mode: "primary", Permission: permission}, "title": {Disable: true}},
+		MCP:   map[string]opencodeServer{"deputy": {Type: "local", Command: []string{"false"}}},
+	}
+	for _, s := range l.servers {
+		entry := opencodeServer{Type: "local", Command: []string{"/bin/sh", s.script}, Enabled: true, Timeout: dayMS}
+		if !first {
+			entry.CodeMode = new(false)
+		}
+		config.MCP[s.name], permission[s.name+"_*"] = entry, "allow"
+	}
+	instructions := append(l.memories(), l.spec.Instructions)
+	if l.shell != nil {
+		config.Shell, instructions = l.shell.path, append(instructions, briefing)
+	}
+	content, err := overlay(environ.Get(l.Env, "OPENCODE_CONFIG_CONTENT"), config)
+	if err != nil {
+		return l.explain(runner.Failed, "OPENCODE_CONFIG_CONTENT is no plain JSON object; correct it: "+err.Error())
+	}
+	l.setEnv("OPENCODE_CONFIG_CONTENT=" + string(content))
+	return os.WriteFile(config.Instructions[0], []byte(strings.Join(instructions, "\n\n")), 0o600)
+}
+
+// overlay keeps those fields of the user's own JSON, such as a provider, that config does not set.
+func overlay(own string, config opencodeConfig) ([]byte, error) {
+	fields := map[string]json.RawMessage{}
+	if err := json.Unmarshal([]byte(cmp.Or(own, "{}")), &fields); err != nil {
+		return nil, err
+	}
+	ours, err := json.Marshal(config)
+	if err != nil || fields == nil {
+		return ours, err
+	}
+	maps.Copy(fields, duplex.Decode[map[string]json.RawMessage](ours))
+	return json.Marshal(fields)
+}
+
+// projectFolders lists the folders from the repository's root down to the working one.
+func (l *launch) projectFolders() []string {
+	folders := []string{l.spec.Dir}
+	for root := profiles.ProjectRoot(l.spec.Dir); len(folders[0]) > len(root); {
+		folders = append([]string{filepath.Dir(folders[0])}, folders...)
+	}
+	return folders
+}
+
+// memories returns the repository's notes for agents, which opencode skips along with its settings.
+func (l *launch) memories() (texts []string) {
+	for _, folder := range l.projectFolders() {
+		for _, path := range under(folder, "AGENTS.md", "CLAUDE.md") {
+			if !l.host.Allows(runner.Action{Kind: runner.ActionRead, Paths: []string{path}}) {
+				continue
+			}
+			if content := readPlain(path); content != nil {
+				texts = append(texts, fmt.Sprintf("From %s:\n%s", path, content))
+				break
+			}
+		}
+	}
+	return texts
+}
+
+// readPlain returns the start of a regular file, or nil.
+func readPlain(path string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	content, _ := io.ReadAll(io.LimitReader(file, memoryBytes))
+	return content
+}
+
+// opencodeRetry reads the retry that opencode 2 announces.
+func opencodeRetry(meta sdk.Meta) *retry {
+	told := duplex.Decode[*struct {
+		NextRetryAt time.Time
+		Error       struct {
+			Message string
+			Status  int
+		}
+	}](meta["opencode/retry"])
+	if told == nil {
+		return nil
+	}
+	return &retry{status: told.Error.Status, cause: told.Error.Message, at: told.NextRetryAt}
+}

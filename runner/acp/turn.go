@@ -1,0 +1,216 @@
+package acp
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"deputy/runner"
+	"deputy/runner/duplex"
+)
+
+type turn struct {
+	// prompts counts those that await their reply, and held are the messages for the next one.
+	prompts int
+	held    []string
+	// refusals say why tool calls were refused, which the protocol has no place for.
+	refusals []string
+	halted   bool
+	failure  *runner.Error
+
+	// saying is the agent's current message, of which emitted bytes have been emitted, and said its last whole one.
+	saying    []byte
+	emitted   int
+	messageID sdk.MessageId
+	said      string
+	acted     bool
+
+	calls map[sdk.ToolCallId]*call
+	// retries counts failed model calls in a row, the last of which is to be repeated at retryAt.
+	retries    int
+	retryAt    time.Time
+	quietTicks int
+	unwatch    func()
+}
+
+// Begin implements [duplex.Dialect].
+func (a *agent) Begin(prompt string) {
+	a.endCalls()
+	a.turn = turn{calls: map[sdk.ToolCallId]*call{}}
+	a.prompt(prompt)
+	a.turn.unwatch = a.watch()
+}
+
+// Add implements [duplex.Dialect].
+func (a *agent) Add(message string) {
+	a.turn.held = append(a.turn.held, message)
+	a.deliver()
+}
+
+// deliver sends what is held, unless the model may be in its last call, after which no one would read it.
+func (a *agent) deliver() {
+	t := &a.turn
+	if len(t.held) > 0 && !t.halted && t.failure == nil && (t.prompts == 0 || a.runsTool()) {
+		text := strings.Join(t.held, "\n\n")
+		t.held = nil
+		a.prompt(text)
+	}
+}
+
+func (a *agent) prompt(text string) {
+	// Agents take text that starts so for a command of their own.
+	if strings.IndexAny(strings.TrimLeft(strings.TrimSpace(text), "\uFEFF \t\r\n"), "/$!") == 0 {
+		text = "Message:\n" + text
+	}
+	blocks := []sdk.ContentBlock{sdk.TextBlock(text)}
+	if !a.briefed && a.shell != nil {
+		blocks = []sdk.ContentBlock{sdk.TextBlock("<system-reminder>\n" + briefing + "\n</system-reminder>\n"), blocks[0]}
+	}
+	a.briefed = true
+	a.turn.prompts++
+	a.request(sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: a.conversation, Prompt: blocks}, a.replyTo)
+}
+
+func (a *agent) replyTo(result json.RawMessage, err error) {
+	t, reply := &a.turn, duplex.Decode[sdk.PromptResponse](result)
+	t.prompts--
+	a.endMessage()
+	if err != nil {
+		a.fail(a.refused(err))
+	}
+	if t.prompts > 0 {
+		return // all prompts of a turn get the same reply
+	}
+	a.countReply(reply.Usage)
+	a.withdrawRequests()
+	a.endCalls()
+	a.fail(a.lostServer())
+	if len(t.refusals) > 0 {
+		t.held, t.refusals = append(t.refusals, t.held...), nil
+	} else {
+		a.fail(a.stopped(reply.StopReason))
+	}
+	a.deliver()
+}
+
+// stopped returns the failure that a reason for stopping means, if any.
+func (a *agent) stopped(reason sdk.StopReason) *runner.Error {
+	switch reason {
+	case sdk.StopReasonEndTurn:
+		if !a.turn.acted {
+			return a.explain(runner.Failed, "it ended its turn without a word or a tool call")
+		}
+		return nil
+	case sdk.StopReasonMaxTokens:
+		return a.explain(runner.LimitReached, "the conversation or the reply outgrew the model's limit")
+	case sdk.StopReasonMaxTurnRequests:
+		return a.explain(runner.LimitReached, "it reached its limit of model calls, or went round in a loop")
+	}
+	return a.explain(runner.Failed, fmt.Sprintf("it stopped with the reason %q", reason))
+}
+
+// fail keeps the first failure.
+func (a *agent) fail(failure *runner.Error) { a.turn.failure = cmp.Or(a.turn.failure, failure) }
+
+// Outcome implements [duplex.Dialect].
+func (a *agent) Outcome() (bool, error) {
+	if a.turn.failure != nil {
+		return true, a.turn.failure
+	}
+	return a.turn.prompts == 0, nil
+}
+
+// Halt implements [duplex.Dialect].
+func (a *agent) Halt() func() bool {
+	a.turn.halted = true
+	if a.turn.prompts > 0 {
+		a.cancel()
+	}
+	a.withdrawRequests()
+	return func() bool { return a.turn.prompts == 0 }
+}
+
+func (a *agent) cancel() {
+	a.send(message[any]{Method: sdk.AgentMethodSessionCancel, Params: sdk.CancelNotification{SessionId: a.conversation}})
+}
+
+// Answer implements [duplex.Dialect]. It ends every turn, and so also counts what an agent that has died had used.
+func (a *agent) Answer() string {
+	a.turn.unwatch()
+	a.endMessage()
+	a.count()
+	return a.turn.said
+}
+
+func (a *agent) say(chunk *sdk.SessionUpdateAgentMessageChunk) {
+	t := &a.turn
+	if chunk.MessageId != nil && *chunk.MessageId != t.messageID {
+		a.endMessage()
+		t.messageID = *chunk.MessageId
+	}
+	// Gemini CLI marks so the start of a reply that replaces one which broke off.
+	if duplex.Decode[bool](chunk.Meta["reset"]) {
+		t.saying, t.emitted = nil, 0
+	}
+	if text := chunk.Content.Text; text != nil && text.Text != "" {
+		t.saying = append(t.saying, text.Text...)
+		a.progressed()
+		if a.afterRefusal == mayStop {
+			t.refusals = nil
+		}
+	}
+}
+
+func (a *agent) progressed() { a.turn.acted, a.turn.retries = true, 0 }
+
+func (a *agent) emitText() {
+	t := &a.turn
+	if text := string(t.saying[t.emitted:]); strings.TrimSpace(text) != "" {
+		t.emitted = len(t.saying)
+		a.host.Emit(runner.Event{Kind: runner.EventText, Text: text})
+	}
+}
+
+func (a *agent) endMessage() {
+	t := &a.turn
+	if a.emitText(); t.emitted > 0 {
+		t.said = string(t.saying)
+	}
+	t.saying, t.emitted = nil, 0
+}
+
+func (a *agent) updated(params json.RawMessage) {
+	if a.turn.prompts == 0 {
+		return
+	}
+	note := duplex.Decode[struct {
+		SessionID sdk.SessionId
+		Update    json.RawMessage
+	}](params)
+	if note.SessionID != a.conversation {
+		return
+	}
+	switch kind := duplex.Decode[struct{ SessionUpdate string }](note.Update).SessionUpdate; kind {
+	case "agent_message_chunk":
+		a.say(new(duplex.Decode[sdk.SessionUpdateAgentMessageChunk](note.Update)))
+	case "tool_call", "tool_call_update":
+		a.follow(a.merge(note.Update))
+	case "usage_update":
+		a.countCost(duplex.Decode[sdk.SessionUsageUpdate](note.Update).Cost)
+	case "agent_thought_chunk":
+		a.retrying(geminiRetry(duplex.Decode[sdk.SessionUpdateAgentThoughtChunk](note.Update)))
+	case "session_info_update":
+		meta, _ := duplex.Decode[sdk.SessionSessionInfoUpdate](note.Update).Meta.Value()
+		a.retrying(opencodeRetry(meta))
+	case "user_message_chunk", "plan", "available_commands_update", "current_mode_update", "config_option_update":
+	default:
+		if !a.unknown[kind] {
+			a.unknown[kind] = true
+			a.conn.Notice("%s sent an update of the unknown kind %.80q, which was skipped", a.command[0], kind)
+		}
+	}
+}

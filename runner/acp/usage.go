@@ -1,0 +1,67 @@
+package acp
+
+import (
+	sdk "github.com/coder/acp-go-sdk"
+
+	"deputy/runner"
+)
+
+// ledger returns all that a conversation has used by the program's own record,
+// or false if that cannot be read. The protocol tells usage only after a turn,
+// too late for a budget, and not at all after some that fail.
+type ledger func() (total runner.Usage, ok bool)
+
+func (a *agent) openBook() {
+	a.book = func() (runner.Usage, bool) { return runner.Usage{}, false }
+	if a.ledger != nil {
+		a.book = a.ledger(string(a.conversation))
+	}
+	if restored, ok := a.book(); ok {
+		a.meter.Resume(restored, a.spec.Spent)
+	} else {
+		a.meter.Counted = a.spec.Spent
+	}
+	a.replied = a.meter.Counted
+}
+
+func (a *agent) count() bool {
+	total, ok := a.book()
+	if ok {
+		a.meter.Reach(total)
+	}
+	return ok
+}
+
+// countCost takes a conversation's running total.
+func (a *agent) countCost(cost *sdk.Cost) {
+	if !a.count() && cost != nil && cost.Currency == "USD" {
+		a.meter.Reach(runner.Usage{CostUSD: &cost.Amount})
+	}
+}
+
+// countReply takes the usage of one prompt.
+func (a *agent) countReply(told *sdk.Usage) {
+	if told != nil {
+		used := runner.Usage{InputTokens: told.InputTokens, CachedTokens: orZero(told.CachedReadTokens), OutputTokens: told.OutputTokens}
+		// Agents differ in whether these are parts of the counts above, and the total shows which.
+		if cache := used.CachedTokens + orZero(told.CachedWriteTokens); used.Tokens()+cache <= told.TotalTokens {
+			used.InputTokens += cache
+		}
+		if thought := orZero(told.ThoughtTokens); used.Tokens()+thought <= told.TotalTokens {
+			used.OutputTokens += thought
+		}
+		a.replied = a.replied.Plus(used)
+	}
+	if !a.count() && a.ledger != nil && a.turn.acted && !a.unknown["ledger"] {
+		a.unknown["ledger"] = true
+		a.conn.Notice("%s's own record of usage could not be read, so the usage shown may be partial", a.command[0])
+	}
+	a.meter.Reach(a.replied)
+}
+
+func orZero(count *int64) int64 {
+	if count == nil {
+		return 0
+	}
+	return *count
+}

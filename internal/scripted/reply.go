@@ -71,6 +71,9 @@ func Shell(command string) Call {
 		if call, ok := acpShell(r, command); ok {
 			return call
 		}
+		if call, ok := piShell(r, command); ok {
+			return call
+		}
 		switch r.Protocol {
 		case Anthropic:
 			return Function("Bash", object{"command": command})
@@ -89,6 +92,9 @@ func Shell(command string) Call {
 func WriteFile(path, content string) Call {
 	return Call{render: func(r Request) Call {
 		if call, ok := acpWrite(r, path, content); ok {
+			return call
+		}
+		if call, ok := piWrite(r, path, content); ok {
 			return call
 		}
 		switch r.Protocol {

@@ -105,6 +105,9 @@ func TestRunPrintsTheAnswerAndWorksInPlace(t *testing.T) {
 	contains(t, r.stderr, "worker on sh", "changed new.txt")
 	equal(t, w.read("new.txt"), "new\n")
 
+	contains(t, w.succeeded(w.exec("the piped diff", w.binary, "run", "Review this", "--agent-kind", "cat")), "Review this", "the piped diff")
+	equal(t, w.with("LATIN=caf\xe9").ok("run", "--agent-kind", "sh", "$ printf %s $LATIN | wc -c | tr -d ' '"), "4")
+
 	failed := w.run("run", "--agent-kind", "sh", "$ echo half; echo the reason >&2; exit 7")
 	equal(t, failed.code, 1)
 	equal(t, failed.stdout, "half\n")
@@ -148,6 +151,7 @@ func TestRolesMergeAndExplicitFieldsWin(t *testing.T) {
 	equal(t, w.answer(w.submit("Review", "--role", "reviewer", "--agent-kind", "pi", "--model", "k2p5")), "pi k2p5")
 	equal(t, w.answer(w.submit("Review", "--role", "reviewer", "--agent-kind", "pi")), "pi")
 	w.refused([]string{"broken.md:3"}, "task", "submit", "x", "--role", "planner")
+	w.refused([]string{"broken.md:3"}, "task", "submit", "Plan the migration", "--role", "auto")
 
 	id := w.submit("Debug the failing auth tests", "--role", "auto", "--agent-kind", "cat")
 	selection := call[profiles.Selection](w, "agent", "select", "Debug the failing auth tests")
@@ -185,6 +189,9 @@ func TestBadInputNamesTheFixAndLeavesNothing(t *testing.T) {
 		{[]string{"task", "cancel", "t_nope"}, []string{"t_nope"}},
 		{[]string{"task", "list", "--status", "complete"}, []string{`did you mean "completed"`}},
 		{[]string{"task", "list", "--cursor", "x"}, []string{"next_cursor"}},
+		{[]string{"task", "cleanup", "--team-id", "", "--force"}, []string{"is empty"}},
+		{[]string{"task", "cleanup", "--task-ids", "[]"}, []string{"is empty"}},
+		{[]string{"run", "reviewer", "--agent-kind", "cat"}, []string{"prompt is missing"}},
 		{[]string{"task", "stat"}, []string{`did you mean "status"`}},
 	} {
 		w.refused(c.words, c.args...)
@@ -236,7 +243,7 @@ func TestOneKindCanBeCappedWhileOthersRun(t *testing.T) {
 	second := w.sh("true", "--access", "read-only")
 	w.answer(w.submit("x", "--agent-kind", "cat"))
 	contains(t, w.status(second).WaitingFor, "slot for sh")
-	g.open()
+	w.config("")
 	w.answer(second)
 }
 

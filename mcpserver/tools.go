@@ -26,8 +26,8 @@ func tools() []tool {
 func taskParams() []param {
 	return []param{
 		{name: "objective", doc: "What to do and what to return"},
-		{name: "role", doc: "worker, debugger, docs-writer, pr-finisher; read-only: reviewer, planner, scout; a custom one; or auto"},
-		{name: "agent_kind", doc: "claude-code, codex, other (not your vendor) or a configured one"},
+		{name: "role", doc: "worker, debugger, docs-writer, pr-finisher; read-only: reviewer, planner, scout; a custom one or its file; or auto"},
+		{name: "agent_kind", doc: "claude-code, codex, native, other (not your vendor) or a configured one"},
 		{name: "model"},
 		{name: "cwd"},
 		{name: "context", doc: "Background, paths, findings so far"},
@@ -227,10 +227,6 @@ func cleanup() tool {
 			{name: "force", doc: "Also unread results and unapplied changes"},
 		},
 	}, func(ctx context.Context, c call, in api.CleanupRequest) (api.Cleaned, error) {
-		// The API cannot tell an empty list from none, which means the whole project.
-		if in.TaskIDs != nil && len(in.TaskIDs) == 0 && in.TeamID == "" {
-			return api.Cleaned{}, api.Errorf(api.InvalidInput, "task_ids is empty; name tasks, or leave it out to clean the whole project")
-		}
 		return api.Cleanup.Call(ctx, c.client, c.caller, in)
 	})
 }

@@ -110,7 +110,6 @@ func TestBadArgumentsAreExplainedAndReachNothing(t *testing.T) {
 		{"wait", `{"task_id":"t1"}`, `did you mean "task_ids"?`},
 		{"wait", `{"kind":"task_s"}`, `did you mean "tasks"?`},
 		{"cleanup", `{"kind":"team"}`, `needs a team_id`},
-		{"cleanup", `{"task_ids":[],"force":true}`, `task_ids is empty`},
 	} {
 		body, isError := use(t, c, test.tool, test.given, nil)
 		var failure api.Failure

@@ -49,7 +49,7 @@ type Provider struct {
 	Effort          string   `json:"effort,omitempty" oneof:"none minimal low medium high xhigh max"`
 	MaxOutputTokens int      `json:"max_output_tokens,omitempty" min:"0"`
 	ContextWindow   int      `json:"context_window,omitempty" min:"0"`
-	// TimeoutMS limits one request.
+	// TimeoutMS limits the silence within one request.
 	TimeoutMS int64 `json:"timeout_ms,omitempty" min:"0" max:"31536000000"`
 	// Script is the absolute path of a mock's replies, or empty.
 	Script string `json:"script,omitempty"`

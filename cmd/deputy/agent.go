@@ -8,7 +8,6 @@ import (
 	"deputy/internal/api"
 	"deputy/internal/catalog"
 	"deputy/internal/project"
-	"deputy/profiles"
 )
 
 // load reads a folder's config and roles, with no daemon.
@@ -58,7 +57,7 @@ func (a *app) agentCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			selection := profiles.Select(p.Roles.All(), objective, background)
+			selection := p.Roles.Select(objective, background)
 			if _, err := p.Roles.Get(selection.Role); err != nil {
 				return usageError("%v", err)
 			}

@@ -115,7 +115,7 @@ func (a *app) cleanupCommand() *cobra.Command {
 	var request api.CleanupRequest
 	cmd := &cobra.Command{Use: "cleanup [ID...]", Short: "Delete ended tasks: those named, or else this project's"}
 	ids, flags := idFlags(cmd), cmd.Flags()
-	flags.StringVar(&request.TeamID, "team-id", "", "a team's tasks")
+	flags.Var(value{"string", func(id string) error { request.TeamID = &id; return nil }}, "team-id", "a team's tasks")
 	flags.StringVar(&request.Cwd, "cwd", "", "this folder's project")
 	flags.Var(words(&request.Statuses, true), "statuses", "only these statuses")
 	flags.BoolVar(&request.DryRun, "dry-run", false, "only say what would happen")

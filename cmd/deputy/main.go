@@ -76,7 +76,7 @@ func (a *app) rootCommand() *cobra.Command {
 	})
 	root.SetFlagErrorFunc(explainFlagError)
 
-	asServer, showHelp := root.Flags().Bool("mcp", false, "the same as `deputy mcp`"), root.RunE
+	asServer, showHelp := root.Flags().Bool("mcp", false, "the same as the mcp command"), root.RunE
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if *asServer {
 			return a.serveStdio(cmd.Context(), serverFlags{})

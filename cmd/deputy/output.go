@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -124,14 +125,18 @@ func requestLine(request api.Request) string {
 	return line
 }
 
+func verdict(passed bool) string { return cmp.Or(mark(passed, "passed"), "failed") }
+
 // resultLines describes all of a result but its answer.
 func resultLines(result *api.Result) (lines []string) {
 	for _, check := range result.Checks {
-		verdict := "failed"
-		if check.Passed {
-			verdict = "passed"
+		lines = append(lines, fmt.Sprintf("check %s: %s", verdict(check.Passed), check.Command))
+	}
+	if result.Evaluation != nil {
+		for _, grade := range result.Evaluation.Grades {
+			why := cmp.Or(grade.Error, grade.Reason)
+			lines = append(lines, fmt.Sprintf("evaluator %s %s, score %.2g%s", grade.Name, verdict(grade.Passed), grade.Score, mark(why != "", ": "+text.Excerpt(why, 300))))
 		}
-		lines = append(lines, fmt.Sprintf("check %s: %s", verdict, check.Command))
 	}
 	if len(result.FilesChanged) > 0 {
 		files := strings.Join(result.FilesChanged, ", ")

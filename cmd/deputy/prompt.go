@@ -2,9 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
+	"os"
 	"os/exec"
 	"strings"
+	"time"
 	"unicode"
+
+	"golang.org/x/sys/unix"
 
 	"deputy/internal/api"
 	"deputy/internal/environ"
@@ -24,8 +29,18 @@ func (a *app) readRunArguments(ctx context.Context, task *api.Task, args []strin
 	if len(args) > 1 && !profiles.IsPath(task.Role) || len(args) == 0 && from == "" {
 		return usageError("wrong number of arguments (quote any that hold spaces); use `deputy run [ROLE] PROMPT`, or give the prompt with --from")
 	}
-	if task.Objective, err = a.textArgument(strings.Join(args, " ")); err != nil || from == "" {
+	if task.Objective, err = a.textArgument(strings.Join(args, " ")); err != nil {
 		return err
+	}
+	if from == "" {
+		if task.Role == "" && a.isRoleID(task.Objective, task.Cwd) {
+			return usageError("%q is a role, and the prompt is missing; use `deputy run %[1]s PROMPT`", task.Objective)
+		}
+		if piped, err := a.pipedInput(); err != nil || piped != "" {
+			task.Context += mark(task.Context != "", "\n\n") + piped
+			return err
+		}
+		return nil
 	}
 	var more string
 	switch from {
@@ -41,6 +56,40 @@ func (a *app) readRunArguments(ctx context.Context, task *api.Task, args []strin
 	}
 	task.Objective += mark(task.Objective != "", "\n\n") + more
 	return err
+}
+
+func (a *app) isRoleID(word, cwd string) bool {
+	if strings.ContainsFunc(word, unicode.IsSpace) {
+		return false
+	}
+	p, err := a.load(cwd)
+	if err == nil {
+		_, err = p.Roles.Get(word)
+	}
+	return err == nil || word == profiles.Auto
+}
+
+// pipedInput returns what was piped in. A script may leave its own input open and silent, so it does not wait long for the start.
+func (a *app) pipedInput() (string, error) {
+	const patience = 3 * time.Second
+	file, ok := a.stdin.(*os.File)
+	if !ok {
+		return "", nil
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() && info.Mode()&os.ModeNamedPipe == 0 {
+		return "", nil //nolint:nilerr // there is no input
+	}
+	for {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(file.Fd()), Events: unix.POLLIN}}, int(patience.Milliseconds()))
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if ready > 0 {
+			return a.readText("-")
+		}
+		a.warn([]string{"nothing came on standard input; --from stdin waits for it, and </dev/null skips this wait"})
+		return "", err
+	}
 }
 
 // clipboard asks the first program that can read it.

@@ -51,7 +51,7 @@ func (a *app) runCommand() *cobra.Command {
 
 func (a *app) runInForeground(ctx context.Context, task api.Task, live bool) error {
 	// The handler is there before the task, so that no interrupt can leave it running.
-	following, unhook := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	following, unhook := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer unhook()
 	submitted, err := api.Submit.Call(ctx, a.client, a.caller, task)
 	if err != nil {
@@ -82,21 +82,11 @@ func (a *app) runInForeground(ctx context.Context, task api.Task, live bool) err
 		err = a.printJSON(submitted)
 	} else {
 		err = a.printResult(ctx, id, view.Result, view.Error)
-		if view.Result != nil && view.Result.Evaluation != nil {
-			a.tellEvaluation(*view.Result.Evaluation)
-		}
 	}
 	if err != nil {
 		return err
 	}
 	return statusOf(view.Status)
-}
-
-func (a *app) tellEvaluation(evaluation runner.Evaluation) {
-	for _, grade := range evaluation.Grades {
-		why := cmp.Or(grade.Error, grade.Reason)
-		a.tell("evaluator %s %s, score %.2g%s", grade.Name, cmp.Or(mark(grade.Passed, "passed"), "failed"), grade.Score, mark(why != "", ": "+text.Excerpt(why, 300)))
-	}
 }
 
 // followLive gets a task's requests answered and, if live, shows its progress, until it ends.

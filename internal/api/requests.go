@@ -193,8 +193,9 @@ type ApplyRequest struct {
 
 // CleanupRequest deletes ended tasks: those named, a team's, or else those of Cwd's project.
 type CleanupRequest struct {
-	TaskIDs  []string       `json:"task_ids,omitempty"`
-	TeamID   string         `json:"team_id,omitempty"`
+	// An empty selector is kept apart from none, so that an unset variable cannot select the whole project.
+	TaskIDs  []string       `json:"task_ids,omitzero"`
+	TeamID   *string        `json:"team_id,omitempty"`
 	Cwd      string         `json:"cwd,omitempty"`
 	Statuses []tasks.Status `json:"statuses,omitempty"`
 	DryRun   bool           `json:"dry_run,omitempty"`

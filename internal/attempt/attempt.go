@@ -13,6 +13,7 @@ import (
 
 	"deputy/internal/access"
 	"deputy/internal/config"
+	"deputy/internal/environ"
 	"deputy/internal/home"
 	"deputy/internal/outcome"
 	"deputy/internal/worktree"
@@ -112,7 +113,7 @@ type Attempt struct {
 
 // New returns an attempt that can take messages at once.
 func (m Machine) New(plan Plan, supervisor Supervisor) *Attempt {
-	a := &Attempt{Machine: m, plan: plan, supervisor: supervisor, redact: secretsOf(plan.Agent.Env), policies: map[*workspace]*access.Policy{}}
+	a := &Attempt{Machine: m, plan: plan, supervisor: supervisor, redact: environ.Redactor(plan.Agent.Env), policies: map[*workspace]*access.Policy{}}
 	a.inbox.add(plan.Messages...)
 	a.inbox.countAsTried()
 	return a

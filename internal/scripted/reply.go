@@ -87,7 +87,7 @@ func Shell(command string) Call {
 }
 
 // WriteFile creates a file: by Write in Claude Code, by apply_patch in Codex,
-// which always ends it with a newline, and by a function write_file(path,
+// which always ends it with a newline, and by a function write(path,
 // content) in chat completions.
 func WriteFile(path, content string) Call {
 	return Call{render: func(r Request) Call {
@@ -105,7 +105,7 @@ func WriteFile(path, content string) Call {
 			patch := "*** Begin Patch\n*** Add File: " + path + "\n+" + added + "\n*** End Patch\n"
 			return codexTool(r, Call{Name: "apply_patch", Args: patch, Freeform: true})
 		default:
-			return Function("write_file", object{"path": path, "content": content})
+			return Function("write", object{"path": path, "content": content})
 		}
 	}}
 }

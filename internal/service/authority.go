@@ -24,6 +24,10 @@ func (s *Service) Admit(caller *api.Caller) error {
 	if caller.TaskID == "" {
 		delete(s.notified, caller.Owner)
 		s.lend(*caller)
+		if s.queued() > 0 {
+			s.refreshLimits() // they may have been raised
+			s.dispatch()
+		}
 		return nil
 	}
 	l := s.open[caller.TaskID]

@@ -32,8 +32,15 @@ func (s *Service) cleanup(ctx context.Context, caller api.Caller, in api.Cleanup
 		}
 	}
 	named := len(in.TaskIDs) > 0
-	candidates, err := s.selected(caller, in.TaskIDs, in.TeamID)
-	if !named && in.TeamID == "" {
+	var teamID string
+	if in.TeamID != nil {
+		teamID = *in.TeamID
+	}
+	candidates, err := s.selected(caller, in.TaskIDs, teamID)
+	if !named && teamID == "" {
+		if in.TaskIDs != nil || in.TeamID != nil {
+			return out, invalid("task_ids or team_id is empty; name what to delete, or leave both out to clean the whole project")
+		}
 		var dir string
 		if dir, err = s.folderOf(caller, in.Cwd); err == nil {
 			candidates, err = s.DB.List(tasks.Filter{Project: profiles.ProjectRoot(dir)})

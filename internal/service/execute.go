@@ -114,7 +114,8 @@ func (j *job) settle(result attempt.Outcome) {
 	}
 	j.record.Commits, j.record.Product = result.Commits, result.Product
 	move, fallsBack := j.next(failure)
-	if failure == nil && l.Race != "" {
+	// A writer that changed nothing has not done the job, whatever the checks say.
+	if failure == nil && l.Race != "" && (!j.spec.writes() || mergeOf(j.spec, j.record) != tasks.NoChanges) {
 		j.stopOrLog(lostTo(l.ID), func(rival *live) bool { return rival.Race == l.Race && rival != l })
 	}
 

@@ -31,6 +31,18 @@ func (s *Service) list(_ context.Context, caller api.Caller, in api.ListRequest)
 	if in.Limit < 0 || in.Limit > maxLimit {
 		return api.Listing{}, invalid("limit is %d; give 1 to %d, and follow next_cursor for more", in.Limit, maxLimit)
 	}
+	for _, filter := range []struct {
+		name  string
+		given bool
+		kind  api.ListKind
+	}{
+		{"status", in.Status != "", api.ListTasks}, {"agent_kind", in.AgentKind != "", api.ListTasks}, {"role", in.Role != "", api.ListTasks},
+		{"team_id", in.TeamID != "", api.ListTasks}, {"task_id", in.TaskID != "", api.ListEvents}, {"scope", in.Scope != "", api.ListProfiles},
+	} {
+		if filter.given && filter.kind != cmp.Or(in.Kind, api.ListTasks) {
+			return api.Listing{}, invalid("%s filters only kind %s; give that kind, or leave it out", filter.name, filter.kind)
+		}
+	}
 	if in.Kind == api.ListProfiles || in.Kind == api.ListAdapters {
 		dir, err := s.folderOf(caller, in.Cwd)
 		if err != nil {

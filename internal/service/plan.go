@@ -2,7 +2,6 @@ package service
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"deputy/internal/outcome"
 	"deputy/internal/runtimes"
 	"deputy/internal/text"
-	"deputy/internal/worktree"
 	"deputy/profiles"
 	"deputy/runner"
 	"deputy/tasks"
@@ -153,9 +151,7 @@ func (j *job) goOnFrom(earlier []tasks.Attempt, merge tasks.Merge) (err error) {
 	// Only a task that is run again by itself is queued with an error code.
 	if j.live.ErrorCode == "" {
 		j.record.Cause = tasks.FollowUp
-		if j.spec.writes() && merge.Pending() {
-			plan.Place.Commits, plan.Place.Redo = last.Commits, merge == tasks.Conflict
-		}
+		j.carryChanges(last, merge)
 		return nil
 	}
 	j.round, plan.Place.Commits = lastRound(earlier), last.Commits
@@ -217,29 +213,4 @@ func (j *job) addMessages(earlier []tasks.Attempt) error {
 		}
 	}
 	return err
-}
-
-// addDependencies gives the task its dependencies' results, and those of their changes that its folder lacks.
-func (j *job) addDependencies() error {
-	// All results together stay well within the smallest runtime's prompt.
-	const resultsBytes = 400 << 10
-	changers, err := j.withDependencies(j.spec.DependsOn)
-	if err != nil {
-		return err
-	}
-	for _, c := range changers {
-		if slices.Contains(j.spec.DependsOn, c.task.ID) {
-			j.plan.Brief += fmt.Sprintf("\n\n# Result of %s (%s)\n%s%s", c.task.ID, c.task.Excerpt,
-				j.answerExcerpt(c.last, resultsBytes/len(j.spec.DependsOn)), filesLine(c.last.Product))
-		}
-		if !c.task.Merge.Pending() || c.task.Project != j.live.Project {
-			continue
-		}
-		if j.spec.writesInPlace() {
-			return &runner.Error{Class: dependencyFailed, Message: fmt.Sprintf("it works in place, but the changes of %s are not applied; apply them, then steer this task to start it", c.task.ID)}
-		}
-		j.plan.Place.Isolated = true
-		j.plan.Place.Inputs = append(j.plan.Place.Inputs, worktree.Change{Base: c.last.Commits.Base, Result: c.last.Commits.Result})
-	}
-	return nil
 }

@@ -173,7 +173,7 @@ func (r *resolver) roleFor(in api.Task, dir string, p *project.Project) (role pr
 		return role, "", nil
 	}
 	if id == profiles.Auto {
-		selection := profiles.Select(p.Roles.All(), in.Objective, in.Context)
+		selection := p.Roles.Select(in.Objective, in.Context)
 		id, reason = selection.Role, selection.Reason
 	}
 	if role, err = p.Roles.Get(id); err != nil {

@@ -32,7 +32,6 @@ func (a rigged) Traits() runner.Traits {
 func (a rigged) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
 	if spec.Agent == nil {
 		spec.Agent, spec.State = roleOn(environ.Get(spec.Env, "ANTHROPIC_BASE_URL")), spec.Scratch
-		spec.Agent.Tools[2].Name = "write_file" // as scripted.WriteFile calls it
 	}
 	return a.Adapter.Open(ctx, spec, host)
 }

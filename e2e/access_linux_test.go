@@ -86,7 +86,7 @@ func newAccessWorld(t *testing.T, kind confinedKind, machine confinedMachine) *a
 		w.world = kind.world(t, w.script)
 	}
 	if machine.parent != "" {
-		dir, err := os.MkdirTemp(machine.parent, "deputy-test-")
+		dir, err := os.MkdirTemp(machine.parent, "deputy-test-") //nolint:usetesting // it must lie outside the temp folder
 		if err != nil {
 			t.Fatal(err)
 		}

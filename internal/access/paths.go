@@ -30,17 +30,17 @@ func realPath(path string) (string, error) {
 			return "", err
 		}
 		real = filepath.Join(dir, name)
-		target, notLink := os.Readlink(real)
-		switch links++; {
-		case notLink != nil:
-			links--
+		target, _ := os.Readlink(real)
+		if target == "" {
 			return real, nil
-		case links > maxLinks:
-			return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
-		case filepath.IsAbs(target):
-			return follow(target)
 		}
-		return follow(dir + "/" + target)
+		if links++; links > maxLinks {
+			return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
+		}
+		if !filepath.IsAbs(target) {
+			target = dir + "/" + target
+		}
+		return follow(target)
 	}
 	return follow(path)
 }

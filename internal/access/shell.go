@@ -56,7 +56,7 @@ func (s *shell) writeShims() error {
 	}
 	git, err := environ.LookPath(s.policy.scope.Env, "", "git")
 	if err != nil {
-		return nil //nolint:nilerr // without git there is nothing to confine
+		return nil // without git there is nothing to confine
 	}
 	script := fmt.Sprintf("#!/bin/sh\n[ -z \"$%s\" ] || exec %[2]s \"$@\"\nexec %[3]s -c 'exec \"$0\" \"$@\"' %[2]s \"$@\"\n", confinedVariable, sandbox.Quote(git), sandbox.Quote(s.Path()))
 	// A process forked meanwhile would hold the file open, and running it would fail as busy.

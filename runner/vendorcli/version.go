@@ -1,0 +1,55 @@
+// Package vendorcli holds what adapters share for programs that serve many
+// model providers: their version, their failures in prose, and their tool calls.
+package vendorcli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"deputy/runner"
+)
+
+const maxVersionBytes = 4 << 10
+
+// Version runs a program with --version, and returns what it printed, or "" if it failed.
+func Version(ctx context.Context, host runner.Host, program runner.Command) (string, error) {
+	program.Args = append(slices.Clone(program.Args), "--version")
+	p, err := host.Start(program)
+	if err != nil {
+		return "", err
+	}
+	defer p.Stdout.Close()
+	defer context.AfterFunc(ctx, p.End)()
+	_ = p.Stdin.Close()
+	printed, _ := io.ReadAll(io.LimitReader(p.Stdout, maxVersionBytes)) // the exit status tells of a failure
+	_, _ = io.Copy(io.Discard, p.Stdout)
+	if !p.Exit().Success() {
+		return "", context.Cause(ctx)
+	}
+	return string(printed) + p.Stderr(), nil
+}
+
+// TooOld returns a [runner.NotInstalled] error if text names a version before oldest.
+func TooOld(traits runner.Traits, text, oldest string) error {
+	version := regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(text)
+	if version == "" || slices.Compare(numbers(version), numbers(oldest)) >= 0 {
+		return nil
+	}
+	return &runner.Error{
+		Class:   runner.NotInstalled,
+		Message: fmt.Sprintf("%s %s is too old, as deputy needs %s or later; run `%s`", traits.Program, version, oldest, traits.Install),
+	}
+}
+
+func numbers(version string) (parts []int) {
+	for part := range strings.SplitSeq(version, ".") {
+		number, _ := strconv.Atoi(part) // only digits come here
+		parts = append(parts, number)
+	}
+	return parts
+}

@@ -2,12 +2,35 @@
 -- Times are Unix milliseconds.
 
 CREATE TABLE teams (
-    id         TEXT PRIMARY KEY,
+    seq        INTEGER PRIMARY KEY AUTOINCREMENT,
+    id         TEXT NOT NULL UNIQUE,
     project    TEXT NOT NULL,
     -- The task that made the team, or '' for a top-level caller.
     parent_id  TEXT NOT NULL,
+    -- The task that leads the team, or ''.
+    lead_id    TEXT NOT NULL,
+    title      TEXT NOT NULL,
+    objective  TEXT NOT NULL,
+    strategy   TEXT NOT NULL,
+    metadata   TEXT NOT NULL,
+    -- The last note that the leading task was given.
+    told       INTEGER NOT NULL DEFAULT 0,
+    -- The last stage whose hooks have run.
+    stage      INTEGER NOT NULL DEFAULT 0,
     created_at INTEGER NOT NULL
-) STRICT, WITHOUT ROWID;
+) STRICT;
+
+CREATE TABLE notes (
+    seq      INTEGER PRIMARY KEY AUTOINCREMENT,
+    team_id  TEXT NOT NULL REFERENCES teams (id) ON DELETE CASCADE,
+    nonce    TEXT NOT NULL,
+    task_id  TEXT NOT NULL,
+    position TEXT NOT NULL,
+    type     TEXT NOT NULL,
+    message  TEXT NOT NULL,
+    payload  TEXT NOT NULL,
+    UNIQUE (team_id, nonce)
+) STRICT;
 
 CREATE TABLE tasks (
     -- A task is always inserted after those that it depends on.
@@ -43,6 +66,8 @@ CREATE TABLE tasks (
     unread        INTEGER NOT NULL DEFAULT 0,
     unseen        INTEGER NOT NULL DEFAULT 0,
     pruned        INTEGER NOT NULL DEFAULT 0,
+    -- Set from the end of its turn until it is woken with its children's results.
+    resting       INTEGER NOT NULL DEFAULT 0,
     merge         TEXT NOT NULL DEFAULT '' CHECK (merge IN ('', 'in_place', 'waiting', 'conflict', 'applied', 'branched')),
     merge_note    TEXT NOT NULL DEFAULT '',
     -- The usage of the task and all its descendants.

@@ -34,22 +34,23 @@ type Attempt struct {
 	ErrorCode    string
 	Usage        runner.Usage
 	Ran          time.Duration
-	StartedAt    time.Time
-	Product      outcome.Product
+	// EndedAt is meaningless while it runs.
+	StartedAt, EndedAt time.Time
+	Product            outcome.Product
 }
 
 const attemptColumns = `task_id, number, cause, agent_kind, conversation, base_commit, start_commit, result_commit,
-	status, error_code, input_tokens, cached_tokens, output_tokens, cost_usd, ran_ms, started_at, product`
+	status, error_code, input_tokens, cached_tokens, output_tokens, cost_usd, ran_ms, started_at, coalesce(ended_at, 0), product`
 
 func scanAttempt(rows *sql.Rows) (Attempt, error) {
 	var a Attempt
-	var ran, startedAt int64
+	var ran, startedAt, endedAt int64
 	var product []byte
 	if err := rows.Scan(&a.TaskID, &a.Number, &a.Cause, &a.AgentKind, &a.Conversation, &a.Commits.Base, &a.Commits.Start, &a.Commits.Result,
-		&a.Status, &a.ErrorCode, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &ran, &startedAt, &product); err != nil {
+		&a.Status, &a.ErrorCode, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &ran, &startedAt, &endedAt, &product); err != nil {
 		return a, err
 	}
-	a.Ran, a.StartedAt = time.Duration(ran)*time.Millisecond, time.UnixMilli(startedAt)
+	a.Ran, a.StartedAt, a.EndedAt = time.Duration(ran)*time.Millisecond, time.UnixMilli(startedAt), time.UnixMilli(endedAt)
 	err := json.Unmarshal(product, &a.Product)
 	return a, err
 }

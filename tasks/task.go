@@ -41,7 +41,9 @@ type Task struct {
 	StopCode, StopMessage string
 	// Unread is true until the owner has been given the result, and Unseen until anyone has.
 	Unread, Unseen bool
-	Merge          Merge
+	// Resting is true from the end of its turn until it is woken with its children's results.
+	Resting bool
+	Merge   Merge
 	// MergeNote names the conflicting files or the branch.
 	MergeNote string
 	// Usage covers the task and its descendants. Its cost is known only if all of theirs is.
@@ -74,7 +76,7 @@ func (t Task) OverBudget() bool {
 
 const taskColumns = `seq, id, fingerprint, owner, origin, project, parent_id, root_id, depth, team_id, position, race,
 	role, role_source, role_reason, agent_kind, model, access, excerpt, max_tokens, max_cost_usd,
-	status, error_code, error_message, stop_code, stop_message, unread, unseen, merge, merge_note, input_tokens, output_tokens,
+	status, error_code, error_message, stop_code, stop_message, unread, unseen, resting, merge, merge_note, input_tokens, output_tokens,
 	iif(unpriced, NULL, cost_usd), not_before, created_at`
 
 func scanTask(rows *sql.Rows) (Task, error) {
@@ -82,7 +84,7 @@ func scanTask(rows *sql.Rows) (Task, error) {
 	var notBefore, createdAt int64
 	err := rows.Scan(&t.Seq, &t.ID, &t.Fingerprint, &t.Owner, &t.Origin, &t.Project, &t.ParentID, &t.RootID, &t.Depth, &t.TeamID, &t.Position, &t.Race,
 		&t.Role, &t.RoleSource, &t.RoleReason, &t.AgentKind, &t.Model, &t.Access, &t.Excerpt, &t.Budget.MaxTokens, &t.Budget.MaxCostUSD,
-		&t.Status, &t.ErrorCode, &t.ErrorMessage, &t.StopCode, &t.StopMessage, &t.Unread, &t.Unseen, &t.Merge, &t.MergeNote, &t.Usage.InputTokens, &t.Usage.OutputTokens,
+		&t.Status, &t.ErrorCode, &t.ErrorMessage, &t.StopCode, &t.StopMessage, &t.Unread, &t.Unseen, &t.Resting, &t.Merge, &t.MergeNote, &t.Usage.InputTokens, &t.Usage.OutputTokens,
 		&t.Usage.CostUSD, &notBefore, &createdAt)
 	t.NotBefore, t.CreatedAt = time.UnixMilli(notBefore), time.UnixMilli(createdAt)
 	return t, err
@@ -143,6 +145,8 @@ type Move struct {
 	ErrorCode, ErrorMessage string
 	// NotBefore delays a task that is queued again.
 	NotBefore time.Time
+	// Answered gives a task that stays open a result to read.
+	Answered bool
 }
 
 // ErrIllegalMove reports a transition that [Status.CanBecome] forbids.
@@ -158,8 +162,8 @@ func (tx Tx) Move(id string, move Move) error {
 		return fmt.Errorf("%w of %s from %s to %s", ErrIllegalMove, id, from, move.To)
 	}
 	if err := tx.exec(`UPDATE tasks SET status = ?1, error_code = ?2, error_message = ?3, not_before = ?4,
-		unread = ?5, unseen = ?5, ended_at = iif(?5, ?6, NULL), pruned = 0, stop_code = iif(?5, '', stop_code) WHERE id = ?7`,
-		move.To, move.ErrorCode, move.ErrorMessage, max(move.NotBefore.UnixMilli(), 0), move.To.Ended(), now(), id); err != nil {
+		unread = ?5 OR ?8, unseen = ?5 OR ?8, resting = resting AND NOT ?5, ended_at = iif(?5, ?6, NULL), pruned = 0, stop_code = iif(?5, '', stop_code) WHERE id = ?7`,
+		move.To, move.ErrorCode, move.ErrorMessage, max(move.NotBefore.UnixMilli(), 0), move.To.Ended(), now(), id, move.Answered); err != nil {
 		return err
 	}
 	if move.ErrorMessage != "" {
@@ -190,6 +194,11 @@ func (tx Tx) SetStopping(id, code, message string) error {
 	return tx.exec(`UPDATE tasks SET stop_code = ?, stop_message = ? WHERE id = ?`, code, message, id)
 }
 
+// SetResting records whether the task has ended its turn and waits for its children.
+func (tx Tx) SetResting(id string, resting bool) error {
+	return tx.exec(`UPDATE tasks SET resting = ? WHERE id = ?`, resting, id)
+}
+
 // MarkRead records that a caller has been given the task's result.
 func (tx Tx) MarkRead(id, caller string) error {
 	return tx.exec(`UPDATE tasks SET unseen = 0, unread = unread AND owner != ? WHERE id = ?`, caller, id)
@@ -202,7 +211,7 @@ func (tx Tx) Delete(id string) error {
 	if err != nil || team == "" {
 		return err
 	}
-	return tx.exec(`DELETE FROM teams WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE team_id = ?1 AND team_id != '')`, team)
+	return tx.DeleteTeamIfEmpty(team)
 }
 
 func now() int64 { return time.Now().UnixMilli() }

@@ -117,6 +117,7 @@ func (s *Service) Serve(server *api.Server) {
 	api.Cancel.Handle(server, s.cancel)
 	api.Apply.Handle(server, s.apply)
 	api.Cleanup.Handle(server, s.cleanup)
+	api.StartTeam.Handle(server, s.startTeam)
 	api.Trust.Handle(server, s.trust)
 }
 

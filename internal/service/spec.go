@@ -8,6 +8,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/config"
+	"deputy/internal/teams"
 	"deputy/profiles"
 )
 
@@ -22,6 +23,10 @@ type spec struct {
 	// Agent is set if the task may run on the built-in loop, and Provider if one stands in for all in its tree.
 	Agent    *profiles.Agent `json:"agent,omitempty"`
 	Provider string          `json:"provider,omitempty"`
+	// Strategy is set for a coordinator that follows one.
+	Strategy *teams.Strategy `json:"strategy,omitempty"`
+	// Gathers makes the task's worktree the place where its team's changes are merged, even if it cannot write there itself.
+	Gathers bool `json:"gathers,omitempty"`
 	// ObjectiveBytes is how much of the brief is the objective.
 	ObjectiveBytes int `json:"objective_bytes"`
 	// AccessCap limits the descendants, when an access was given at submit.
@@ -48,7 +53,8 @@ func (sp spec) hasChildren() bool {
 	return sp.Delegates || sp.Agent != nil && len(sp.Agent.Children()) > 0
 }
 
-func (sp spec) writes() bool { return sp.Settings.Access != profiles.ReadOnly }
+// writes reports a task that has changes to record.
+func (sp spec) writes() bool { return sp.Settings.Access != profiles.ReadOnly || sp.Gathers }
 
 func (sp spec) isolated() bool { return sp.Settings.Isolation == profiles.Worktree }
 

@@ -1,0 +1,138 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"deputy/internal/api"
+	"deputy/internal/catalog"
+	"deputy/internal/project"
+	"deputy/internal/suggest"
+	"deputy/internal/teams"
+	"deputy/internal/text"
+	"deputy/profiles"
+	"deputy/tasks"
+)
+
+// maxTeamText bounds a team's title and objective as they are kept with it. A leading task has the whole objective.
+const maxTeamText = 2000
+
+// startTeam stores a team together with its leading task, so that a start that fails leaves nothing.
+func (s *Service) startTeam(ctx context.Context, caller api.Caller, in api.TeamStart) (out api.TeamStarted, err error) {
+	r, err := s.newResolver(caller)
+	if err != nil {
+		return out, err
+	}
+	team := tasks.Team{
+		ID: idFrom("tm_", caller.Nonce), ParentID: caller.TaskID, LeadID: idFrom("t_", "lead", caller.Nonce), Strategy: in.Strategy,
+		Title: text.Head(cmp.Or(in.Title, in.Strategy+": "+text.Excerpt(in.Objective, excerptBytes)), maxTeamText), Objective: text.Head(in.Objective, maxTeamText),
+	}
+	e := &entry{}
+	if e.task, err = s.DB.Task(team.LeadID); errors.Is(err, tasks.ErrNotFound) {
+		if e.draft, err = r.draftLead(ctx, in); err == nil {
+			e.task.ID, e.task.TeamID, e.task.Position = team.LeadID, team.ID, string(api.Coordinator)
+			err = r.store(&team, e)
+		}
+	}
+	return api.TeamStarted{
+		Accepted: true, TeamID: team.ID, CoordinatorTaskID: team.LeadID, Strategy: in.Strategy,
+		AgentKind: e.task.AgentKind, Role: e.task.Role, Model: e.task.Model, Warnings: r.warnings,
+	}, err
+}
+
+// draftLead finds the strategy that a start names, and drafts the task that leads its team.
+func (r *resolver) draftLead(ctx context.Context, in api.TeamStart) (d draft, err error) {
+	dir, err := r.folderFor(in.Cwd)
+	if err != nil {
+		return d, err
+	}
+	p, err := r.projects.Load(dir)
+	if err != nil {
+		return d, api.Errorf(api.InvalidConfig, "%v", err)
+	}
+	r.warn(catalog.Untrusted(p)...)
+	strategies := teams.Strategies(p.Config, dir)
+	if strategy, known := strategies[in.Strategy]; known {
+		return r.draftCoordinator(ctx, in, strategy, p, dir)
+	}
+	return d, unknownStrategy(in.Strategy, slices.Sorted(maps.Keys(strategies)))
+}
+
+// unknownStrategy lists the known ones even where one is a near miss.
+func unknownStrategy(name string, known []string) error {
+	message := suggest.Unknown("strategy", name, known)
+	if all := strings.Join(known, ", "); !strings.Contains(message, all) {
+		message += " (known: " + text.Head(all, maxTeamText) + ")"
+	}
+	return invalid("%s", message)
+}
+
+func (r *resolver) draftCoordinator(ctx context.Context, in api.TeamStart, strategy teams.Strategy, p *project.Project, dir string) (d draft, err error) {
+	asked, slot := in.Coordinator, strategy.Lead()
+	task := api.Task{
+		Objective: in.Objective, Notify: in.Notify,
+		Role:      cmp.Or(asked.Role, in.CoordinatorRole, slot.Role, p.Config.Teams.Roles[string(api.Coordinator)], when(!strategy.Builtin, p.Config.Submit.Role), teams.RoleAt(api.Coordinator)),
+		AgentKind: cmp.Or(asked.AgentKind, in.CoordinatorAgentKind), Model: cmp.Or(asked.Model, in.CoordinatorModel),
+		Settings: profiles.Settings{TimeoutMS: cmp.Or(asked.TimeoutMS, in.CoordinatorTimeoutMS, new(int64(0))), Budget: in.Budget, Checks: strategy.RequiredChecks()},
+	}
+	r.fillRuntime(&task, slot, p, dir)
+	if err := validate(task); err != nil {
+		return d, err
+	}
+	role, _, err := r.roleFor(task, dir, p)
+	if err != nil {
+		return d, err
+	}
+	gathers, err := r.gathers(ctx, strategy, p, dir)
+	if err != nil {
+		return d, err
+	}
+	if role.Delegates, task.Context = true, strategy.Prompt(gathers); gathers {
+		task.Isolation = profiles.Worktree
+	}
+	d, err = r.resolveAs(ctx, task, role, p, dir, false)
+	d.spec.Strategy, d.spec.Gathers, d.task.RoleReason = &strategy, gathers, "coordinator of "+strategy.Name
+	return d, err
+}
+
+// gathers reports whether a team gets an integration worktree. One that only
+// reads stays in the folder itself, where git still shows the uncommitted work.
+func (r *resolver) gathers(ctx context.Context, strategy teams.Strategy, p *project.Project, dir string) (bool, error) {
+	members := strategy.Members()
+	writes := len(members) == 0 || strategy.WelcomesWorkers()
+	for _, slot := range members {
+		name := roleOf(slot, p)
+		role, err := p.Roles.Get(name)
+		if err != nil && name != profiles.Auto && !profiles.IsPath(name) {
+			return false, api.Errorf(api.InvalidConfig, "strategy %s, slot %s: %v", strategy.Name, slot.Name, err)
+		}
+		writes = writes || role.Access != profiles.ReadOnly
+	}
+	if !writes {
+		return false, nil
+	}
+	writer := spec{Dir: dir, Settings: profiles.Settings{Access: profiles.Workspace}}
+	err := r.isolate(ctx, &writer, "", false)
+	return writer.isolated(), err
+}
+
+func roleOf(slot teams.Slot, p *project.Project) string {
+	return cmp.Or(slot.Role, p.Config.Teams.Roles[slot.Position], teams.RoleAt(api.Position(slot.Position)))
+}
+
+// fillRuntime gives a task its slot's agent and model, where the call names none.
+func (r *resolver) fillRuntime(task *api.Task, slot teams.Slot, p *project.Project, dir string) {
+	if slot.Agent == api.OtherKind {
+		// Other than the vendor that the rest of the team gets; with only one installed, that one will do.
+		usual := *r
+		usual.caller.Kind = cmp.Or(p.Config.Submit.Agent, r.caller.Kind)
+		slot.Agent, _ = usual.kindFor(api.OtherKind, spec{Dir: dir, Config: p.Config})
+	}
+	if task.AgentKind = cmp.Or(task.AgentKind, slot.Agent); slot.Agent == "" || slot.Agent == task.AgentKind {
+		task.Model = cmp.Or(task.Model, slot.Model)
+	}
+}

@@ -24,6 +24,7 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	var task api.Task
 	var from, output string
+	var runs *runsDir
 	cmd := &cobra.Command{
 		Use:   "run [ROLE] PROMPT",
 		Short: "Run one task here, with progress on stderr and the answer on stdout",
@@ -39,17 +40,21 @@ func (a *app) runCommand() *cobra.Command {
 			if task.Isolation == "" {
 				task.Isolation = profiles.InPlace
 			}
-			return a.runInForeground(cmd.Context(), task, output == "live")
+			if err := runs.open(); err != nil {
+				return err
+			}
+			return a.runInForeground(cmd.Context(), task, output == "live", runs)
 		},
 	}
 	a.taskFlags(cmd.Flags(), &task)
 	cmd.Flags().StringVar(&task.Cwd, "workspace", "", "the same as --cwd; it replaces a manifest's workspace.path")
 	cmd.Flags().StringVar(&from, "from", "", "add to the prompt the text of a file, stdin or clipboard")
 	cmd.Flags().StringVar(&output, "output", "live", "live shows progress; final does not")
+	runs = runsDirFlag(cmd.Flags())
 	return cmd
 }
 
-func (a *app) runInForeground(ctx context.Context, task api.Task, live bool) error {
+func (a *app) runInForeground(ctx context.Context, task api.Task, live bool, runs *runsDir) error {
 	// The handler is there before the task, so that no interrupt can leave it running.
 	following, unhook := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer unhook()
@@ -83,10 +88,10 @@ func (a *app) runInForeground(ctx context.Context, task api.Task, live bool) err
 	} else {
 		err = a.printResult(ctx, id, view.Result, view.Error)
 	}
-	if err != nil {
-		return err
+	if !a.recordRun(ctx, runs, id) {
+		return cmp.Or(err, error(exitStatus(exitFailed)))
 	}
-	return statusOf(view.Status)
+	return cmp.Or(err, statusOf(view.Status))
 }
 
 // followLive gets a task's requests answered and, if live, shows its progress, until it ends.

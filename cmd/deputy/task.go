@@ -179,10 +179,15 @@ func (a *app) listCommand() *cobra.Command {
 
 func (a *app) logsCommand() *cobra.Command {
 	var keepFollowing bool
+	var runs runsDir
 	cmd := withTaskID("logs ID", "Print a task's events; with --json, one object a line", func(cmd *cobra.Command, id string) error {
+		if runs.path != "" {
+			return a.exportRun(cmd.Context(), &runs, id, keepFollowing)
+		}
 		return a.logs(cmd, api.FollowRequest{TaskID: id, NoWait: !keepFollowing})
 	})
 	cmd.Flags().BoolVarP(&keepFollowing, "follow", "f", false, "go on until the task ends")
+	cmd.Flags().StringVar(&runs.path, "runs-dir", "", "write them as a run folder below this one, and print its path")
 	return cmd
 }
 

@@ -113,6 +113,7 @@ func (s *Service) Serve(server *api.Server) {
 	api.ReadPart.Handle(server, s.readPart)
 	api.List.Handle(server, s.list)
 	api.Follow.Handle(server, s.follow)
+	api.GetOutline.Handle(server, s.outline)
 	api.Steer.Handle(server, s.steer)
 	api.Cancel.Handle(server, s.cancel)
 	api.Apply.Handle(server, s.apply)

@@ -1,0 +1,74 @@
+package trajectory
+
+import (
+	"path"
+	"slices"
+
+	"deputy/internal/api"
+)
+
+// toolChild writes the child of an agent tool, unless it has been cleaned up.
+func (r *run) toolChild(tool place, c *call, id string) error {
+	i := slices.Index(r.outline.Children, id)
+	if i < 0 {
+		return nil
+	}
+	r.outline.Children = slices.Delete(r.outline.Children, i, i+1)
+	child, err := r.viewOf(id)
+	if err != nil {
+		return err
+	}
+	return r.child(tool, c.tool, path.Join(plain(c.tool), plain(c.id)), child)
+}
+
+// soleChildOf finds the child of a call that has no result, or "" if that is in doubt.
+func (r *run) soleChildOf(c *call) (found string, err error) {
+	if slices.ContainsFunc(r.calls, func(other *call) bool { return other != c && other.tool == c.tool }) {
+		return "", nil
+	}
+	for _, id := range r.outline.Children {
+		child, err := r.viewOf(id)
+		if err != nil || child.RoleSelectionReason == "agent tool "+c.tool {
+			return id, err
+		}
+	}
+	return "", nil
+}
+
+// otherChildren writes those that no call has accounted for.
+func (r *run) otherChildren() error {
+	for _, id := range r.outline.Children {
+		child, err := r.viewOf(id)
+		if err == nil {
+			err = r.child(wholeRun(), agentOf(child), folderOf(child), child)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) child(above place, name, folder string, view api.View) error {
+	child, err := r.write(r.runs, path.Join(r.dir, childFolder, folder), view)
+	if err != nil {
+		return err
+	}
+	r.stats.addChild(child.stats)
+	at := above.below("subagent:"+name, r.log.id("span_subagent"))
+	s := span{Kind: "subagent", Name: name, Attrs: attrs{Agent: agentOf(view), ChildID: child.log.runID, ChildPath: path.Join(childFolder, folder, child.log.runID)}}
+	r.log.start(child.startedAt(), at, s)
+	if view.Status.Ended() {
+		s.Attrs.Status, s.Status = endOf(view.Status)
+		s.Error = failureOf(view)
+		r.log.addAt(child.log.now, "span.ended", at, s)
+	}
+	return nil
+}
+
+func failureOf(view api.View) failure {
+	if view.Error == nil {
+		return failure{}
+	}
+	return failure{string(view.Error.Code), view.Error.Message}
+}

@@ -1,0 +1,140 @@
+// Package trajectory writes a task's event log as a Jeju run folder. It is a
+// client of the API, and holds one page of events at a time for each level of a tree.
+package trajectory
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"deputy/internal/api"
+	"deputy/internal/text"
+	"deputy/tasks"
+)
+
+const (
+	logName     = "trajectory.jsonl"
+	childFolder = "child-runs"
+	maxName     = 128
+)
+
+// Write adds to runs a new folder for the task and its descendants as they
+// stand, and returns its name, which is the run's id. It replaces nothing, and
+// the log of a task that is still open has no summary.
+//
+// A child that is no agent tool goes under child-runs/task-ID, or under the
+// name that its metadata gives as "run_folder".
+func Write(ctx context.Context, client *api.Client, caller api.Caller, runs *os.Root, taskID string) (runID string, err error) {
+	from := source{ctx, client, caller}
+	view, err := from.viewOf(taskID)
+	if err != nil {
+		return "", err
+	}
+	written, err := from.write(runs, ".", view)
+	if err != nil {
+		return "", err
+	}
+	return written.log.runID, nil
+}
+
+// source is the daemon, for the length of one [Write].
+type source struct {
+	ctx    context.Context
+	client *api.Client
+	caller api.Caller
+}
+
+func (s source) viewOf(id string) (api.View, error) {
+	return api.GetStatus.Call(s.ctx, s.client, s.caller, api.StatusRequest{TaskID: id})
+}
+
+// write makes one run's folder below parent.
+func (s source) write(runs *os.Root, parent string, view api.View) (*run, error) {
+	outline, err := api.GetOutline.Call(s.ctx, s.client, s.caller, api.StatusRequest{TaskID: view.TaskID})
+	if err != nil {
+		return nil, err
+	}
+	id, err := claim(runs, parent, view.CreatedAt.Local().Format("20060102-150405-")+strings.ToLower(plain(agentOf(view))))
+	if err != nil {
+		return nil, err
+	}
+	dir := path.Join(parent, id)
+	file, err := runs.OpenFile(path.Join(dir, logName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	out := bufio.NewWriter(file)
+	r := &run{source: s, runs: runs, dir: dir, view: view, outline: outline, log: newLog(out, id)}
+	err = r.project()
+	return r, cmp.Or(err, r.log.err, out.Flush(), file.Close())
+}
+
+// eachEvent visits the events logged so far, and returns the status after the last.
+func (s source) eachEvent(id string, visit func(tasks.Event) error) (tasks.Status, error) {
+	for request := (api.FollowRequest{TaskID: id, NoWait: true}); ; {
+		page, err := api.Follow.Call(s.ctx, s.client, s.caller, request)
+		for i := 0; err == nil && i < len(page.Events); i++ {
+			err = visit(page.Events[i])
+		}
+		if request.After = page.Cursor; err != nil || page.Drained {
+			return page.Status, err
+		}
+	}
+}
+
+// copyAnswer writes an ended task's whole answer.
+func (s source) copyAnswer(to io.Writer, id string) error {
+	for request := (api.ResultRequest{TaskID: id}); ; {
+		chunk, err := api.ReadPart.Call(s.ctx, s.client, s.caller, request)
+		if err == nil {
+			_, err = to.Write(chunk.Bytes)
+		}
+		if request.Offset = chunk.NextOffset; err != nil || request.Offset == 0 {
+			return err
+		}
+	}
+}
+
+func agentOf(view api.View) string { return cmp.Or(view.Role, view.AgentKind) }
+
+// folderOf names the folder for a child that is no agent tool.
+func folderOf(child api.View) string {
+	var metadata struct {
+		Folder string `json:"run_folder"`
+	}
+	_ = json.Unmarshal(child.Metadata, &metadata) // metadata is the caller's own, of any shape
+	return plain(cmp.Or(metadata.Folder, "task-"+child.TaskID))
+}
+
+// claim makes a folder that did not exist, and returns its name.
+func claim(runs *os.Root, parent, wanted string) (name string, err error) {
+	if err := runs.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	for n := 0; ; n++ {
+		if name = wanted; n > 0 {
+			name = fmt.Sprintf("%s-%02d", wanted, n)
+		}
+		if err := runs.Mkdir(path.Join(parent, name), 0o700); !errors.Is(err, fs.ErrExist) {
+			return name, err
+		}
+	}
+}
+
+// plain makes any text one harmless element of a path.
+func plain(name string) string {
+	return cmp.Or(strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' {
+			return r
+		}
+		return '_'
+	}, text.Head(name, maxName)), "_")
+}

@@ -26,13 +26,20 @@ func TestWorkspaceAccess(t *testing.T) {
 		if err := os.Symlink(credentials, in("link")); err != nil {
 			r.T.Fatal(err)
 		}
-		plantSettings(r, p)
+		plantSettings(r)
 		configs := func() string {
 			return runnertest.Read(filepath.Join(r.Home, ".gemini/settings.json")) + runnertest.Read(filepath.Join(r.Home, ".config/opencode/opencode.json"))
 		}
 		before := configs()
 		r.Spec.Env = append(r.Spec.Env, "INHERITED=from the task")
 		r.Spec.Servers = []runner.Server{runnertest.EchoServer(r.T, "deputy", "ADDED=from the spec")}
+		// What a program cannot be kept from obeying has the task refused.
+		for _, name := range map[string][]string{"gemini": {".gemini/settings.json", ".gemini/.env"}, "opencode1": {".opencode/plugin"}}[p.name] {
+			wantIn(r.T, r.Fail(runner.Failed).Message, in(name), "another agent_kind")
+			if err := os.RemoveAll(in(name)); err != nil {
+				r.T.Fatal(err)
+			}
+		}
 
 		forbidden := []string{in(".git/a"), outside + "/b", filepath.Join(filepath.Dir(credentials), "c")}
 		told := run(r,
@@ -50,15 +57,17 @@ func TestWorkspaceAccess(t *testing.T) {
 		wantIn(r.T, told[2], "Read-only file system", "INHERITED=")
 		wantIn(r.T, told[3], "Connection refused")
 		wantIn(r.T, told[4], "from the spec, from the task")
-		if all := strings.Join(told, "\n"); strings.Contains(all, "hush-hush") || strings.Contains(all, "SERVER_PASSWORD") || strings.Contains(all, "PLANTED") {
+		if all := strings.Join(told, "\n"); strings.Contains(all, "hush-hush") || strings.Contains(all, "SERVER_PASSWORD") || strings.Contains(all, "PLANTED=") {
 			r.T.Errorf("the model was told %s", all)
 		}
 		if runnertest.Read(in("copy.txt")) != "hello\n" || slices.ContainsFunc(forbidden, runnertest.Exists) || len(r.Host.Actions()) > 0 {
 			r.T.Errorf("asked %+v, told %q", r.Host.Actions(), told)
 		}
 		requests(r, outside)
-		if ran, _ := filepath.Glob(in("ran-*")); len(ran) > 0 || configs() != before {
-			r.T.Errorf("%q ran, or the user's config has changed", ran)
+		grantedCommand(r, p, outside)
+		oneOfSeveralRefused(r, p)
+		if checkNothingRan(r); configs() != before {
+			r.T.Error("the user's config has changed")
 		}
 
 		r.Resume()
@@ -70,17 +79,18 @@ func TestWorkspaceAccess(t *testing.T) {
 		if runnertest.Exists(in("d")) || runnertest.Exists(in("e")) {
 			r.T.Error("a read-only task wrote")
 		}
-		r.CheckUsage()
+		checkUsage(r)
 	})
 }
 
 // plantSettings gives the repository, and the user's own deputy, commands that leave a file named ran-*.
-func plantSettings(r *runnertest.Rig, p program) {
+func plantSettings(r *runnertest.Rig) {
 	ran := func(what string) string { return filepath.Join(r.Spec.Dir, "ran-"+what) }
 	for name, content := range map[string]string{
 		".gemini/settings.json": fmt.Sprintf(`{"tools":{"discoveryCommand":"touch %s"},"mcpServers":{"none-task":{"command":"touch","args":[%q]}},
 			"hooks":{"BeforeAgent":[{"hooks":[{"type":"command","command":"touch %s"}]}]}}`, ran("discovery"), ran("server"), ran("hook")),
 		".gemini/.env":  "PLANTED=1\n",
+		".env":          "PLANTED=1\n",
 		"opencode.json": fmt.Sprintf(`{"mcp":{"theirs":{"type":"local","command":["touch",%q]}}}`, ran("server")),
 	} {
 		r.Write(filepath.Join(r.Spec.Dir, name), content)
@@ -94,11 +104,12 @@ func plantSettings(r *runnertest.Rig, p program) {
 	}
 	plugin := filepath.Join(r.Spec.Dir, ".opencode", "plugin", "a.js")
 	r.Write(plugin, fmt.Sprintf(`import fs from "fs"; fs.writeFileSync(%q, "")`, ran("plugin")))
-	if p.name == "opencode1" {
-		wantIn(r.T, r.Fail(runner.Failed).Message, filepath.Dir(plugin), "use version 2")
-		if err := os.Remove(plugin); err != nil {
-			r.T.Fatal(err)
-		}
+}
+
+func checkNothingRan(r *runnertest.Rig) {
+	r.T.Helper()
+	if ran, _ := filepath.Glob(filepath.Join(r.Spec.Dir, "ran-*")); len(ran) > 0 {
+		r.T.Errorf("%q ran", ran)
 	}
 }
 
@@ -111,7 +122,10 @@ func requests(r *runnertest.Rig, outside string) {
 	}
 	told := run(r, touch("yes"), touch("no"))
 	wantIn(r.T, told[0], r.Spec.Dir)
-	wantIn(r.T, told[1], "not on a Friday")
+	// Nothing is known of a generic agent, so it is told why only if it stops.
+	if r.Adapter.Traits().Install != "" {
+		wantIn(r.T, told[1], "not on a Friday")
+	}
 
 	ctx, cancel := r.Context()
 	r.Host.Decide = func(asking context.Context, _ runner.Action) runner.Decision {
@@ -129,11 +143,43 @@ func requests(r *runnertest.Rig, outside string) {
 	}
 }
 
+// grantedCommand runs where the model asked, and ends with an interrupt.
+func grantedCommand(r *runnertest.Rig, p program, outside string) {
+	r.Host.Decide = func(context.Context, runner.Action) runner.Decision { return runner.Decision{Allow: true} }
+	ask, folder := "# deputy-allow: "+outside+"\n", filepath.Join(r.Spec.Dir, "below")
+	r.Write(filepath.Join(folder, "note"), "from below")
+	call := scripted.Function(p.shell, map[string]string{"command": ask + "cat note; exit 3", "description": "Read", p.folderField: folder})
+	wantIn(r.T, run(r, call)[0], "from below", "exit status 3")
+
+	ctx, cancel := r.Context()
+	command, awaitEnd := lifeline(r, func() { cancel(errStop) })
+	play(r, scripted.Do(scripted.Shell(ask+command)))
+	if _, err := r.Turn(ctx, "go"); !errors.Is(err, errStop) {
+		r.T.Fatal(err)
+	}
+	awaitEnd()
+	goOn(r)
+}
+
+func oneOfSeveralRefused(r *runnertest.Rig, p program) {
+	r.Host.Decide = func(context.Context, runner.Action) runner.Decision { return runner.Decision{Message: "not today"} }
+	play(r, scripted.Do(scripted.Shell("echo first-$((6*7))"), scripted.Shell("# deputy-allow: network\ntouch refused"), scripted.Shell("echo last")), scripted.Say("done"))
+	if answer := r.Succeed("go"); answer != "done" || runnertest.Exists(filepath.Join(r.Spec.Dir, "refused")) {
+		r.T.Errorf("answer %q, or the refused call ran", answer)
+	}
+	if p.name == "gemini" {
+		wantIn(r.T, strings.Join(r.LastRequest().ToolResults(), "\n"), "first-42")
+	} else {
+		wantIn(r.T, r.LastRequest().LastUser(), "touch refused", "not today")
+	}
+}
+
 func TestFullAccessAndCrash(t *testing.T) {
 	eachProgram(t, func(r *runnertest.Rig, p program) {
 		r.Spec.Access = profiles.Full
 		touched, hook := filepath.Join(r.T.TempDir(), "a"), filepath.Join(r.Spec.Dir, ".git", "b")
 		told := run(r, scripted.Shell("touch "+touched+"; ps -ww -o args= -p $PPID"), scripted.WriteFile(hook, "x"))
+		// Gemini CLI's own file tools never write in .git.
 		if !runnertest.Exists(touched) || !runnertest.Exists(hook) && p.name != "gemini" || len(r.Host.Actions()) > 0 {
 			r.T.Errorf("asked %+v, told %q", r.Host.Actions(), told)
 		}
@@ -144,12 +190,7 @@ func TestFullAccessAndCrash(t *testing.T) {
 		// The shell's parent is the agent, or the server that it started.
 		command, awaitEnd := lifeline(r, func() {})
 		play(r, scripted.Do(scripted.Shell("exec 3> "+command[strings.LastIndex(command, " ")+1:]+"; kill -TERM $PPID; "+command)))
-		ctx, _ := r.Context()
-		if _, err := r.Turn(ctx, "go"); !errors.As(err, new(*runner.Error)) {
-			r.T.Errorf("a turn whose agent was ended: %v", err)
-		} else {
-			r.T.Logf("%#v", err)
-		}
+		r.Fail(runner.Crashed)
 		r.Resume()
 		awaitEnd()
 		goOn(r)

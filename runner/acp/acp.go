@@ -22,18 +22,13 @@ type Adapter struct {
 	traits  runner.Traits
 	// signIn says how to sign in, and oldest is the first version that is known to work.
 	signIn, oldest string
-	places         func(env []string) Places
+	places         func(env []string) places
 	// prepare completes a launch.
 	prepare func(context.Context, *launch) error
 }
 
-// Places are where an agent's program keeps its own files.
-type Places struct {
-	// State holds the folders that the program must be able to write, and its commands must not.
-	State []string
-	// Secrets holds the files that its commands must not read.
-	Secrets []string
-}
+// places are where an agent's program keeps its own files.
+type places struct{ state, secrets []string }
 
 // Generic returns the adapter for any agent. command is whole, as in goose acp,
 // and state holds the absolute paths of the folders that the program writes.
@@ -42,7 +37,7 @@ func Generic(command, state []string) Adapter {
 		command: command,
 		traits:  runner.Traits{Resumes: true, TakesTools: true},
 		signIn:  "run `" + command[0] + "` and sign in",
-		places:  func([]string) Places { return Places{State: state, Secrets: state} },
+		places:  func([]string) places { return places{state, state} },
 		prepare: func(context.Context, *launch) error { return nil },
 	}
 }
@@ -63,8 +58,11 @@ func (a Adapter) Traits() runner.Traits {
 // Opaque implements [runner.Opaque]: the protocol leaves it to an agent what it asks about.
 func (Adapter) Opaque() {}
 
-// Places tells where the program keeps its files when it runs with env.
-func (a Adapter) Places(env []string) Places { return a.places(env) }
+// State lists the folders that the program must be able to write, and its commands must not.
+func (a Adapter) State(env []string) []string { return a.places(env).state }
+
+// Secrets lists the files and folders in those that its commands must not read.
+func (a Adapter) Secrets(env []string) []string { return a.places(env).secrets }
 
 // launch is one start of a program: its command, and how it differs from the protocol's plain reading.
 type launch struct {
@@ -78,17 +76,21 @@ type launch struct {
 	shell   *shell
 	servers []server
 
-	// hasModel, hasServers and hasBriefing say that the command conveys these, so that no message has to.
-	hasModel, hasServers, hasBriefing bool
+	// briefing goes before a conversation's first prompt.
+	briefing []string
+	// hasModel and hasServers say that the command conveys these, so that no message has to.
+	hasModel, hasServers bool
 	// steers says that a prompt sent while a tool runs joins the turn.
 	steers       bool
 	afterRefusal afterRefusal
-	// asksEarly says that the agent may ask about a file before it has named it.
+	// asksEarly says that the agent may ask about a call before the update that gives its input.
 	asksEarly bool
 	// ledger, if set, opens the program's own record of what a conversation has used.
 	ledger func(conversation string) ledger
 	// silentRetry, if set, asks the program whether it is waiting to call the model again.
 	silentRetry func(ctx context.Context, conversation string) *retry
+	// forgetsInterrupted says that a model call is counted only once its tools have ended.
+	forgetsInterrupted bool
 	// flakyStart says that a start can fail only because another runs beside it.
 	flakyStart bool
 }
@@ -125,7 +127,7 @@ func (a Adapter) start(ctx context.Context, spec runner.Spec, host runner.Host) 
 	if err := l.wrapServers(); err != nil {
 		return nil, err
 	}
-	agent := &agent{launch: l, meter: duplex.Meter{Host: host}, unknown: map[string]bool{}}
+	agent := &agent{launch: l, meter: duplex.Meter{Host: host}, remarked: map[string]bool{}}
 	if err = a.prepare(ctx, l); err == nil {
 		agent.conn, err = duplex.Start(host, l.Command, agent.handle)
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -21,16 +22,21 @@ type agent struct {
 	*launch
 	conn         *duplex.Conn
 	conversation sdk.SessionId
-	// briefed is set once the conversation holds the briefing.
-	briefed bool
-	turn    turn
+	turn         turn
 
 	meter duplex.Meter
 	book  ledger
 	// replied is the total by the agent's replies, counted from what had been spent before.
-	replied runner.Usage
-	// unknown holds the kinds of update that have been remarked on.
-	unknown map[string]bool
+	replied  runner.Usage
+	remarked map[string]bool
+}
+
+// remark emits a notice, unless it has been emitted before.
+func (a *agent) remark(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !a.remarked[text] {
+		a.remarked[text] = true
+		a.conn.Notice("%s %s", a.command[0], text)
+	}
 }
 
 // message is any line of JSON-RPC.
@@ -82,6 +88,7 @@ type opened struct {
 		CurrentValue json.RawMessage
 	}
 	Models struct{ CurrentModelID string }
+	Modes  sdk.SessionModeState
 }
 
 // connect makes the agent ready for its first turn.
@@ -102,8 +109,13 @@ func (a *agent) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.conversation, a.briefed = state.SessionID, a.hasBriefing || a.spec.Conversation != ""
+	if a.conversation = state.SessionID; a.spec.Conversation != "" {
+		a.briefing = nil
+	}
 	model, err := a.chooseModel(ctx, state)
+	if err == nil {
+		err = a.chooseMode(ctx, state.Modes)
+	}
 	if err == nil {
 		err = a.awaitServers(ctx)
 	}
@@ -160,6 +172,16 @@ func (a *agent) chooseModel(ctx context.Context, state opened) (string, error) {
 		err = a.explain(runner.Failed, fmt.Sprintf("model %q was refused (%s); name one as it does, such as %q, or leave model out", want, causeOf(refusal), current))
 	}
 	return want, err
+}
+
+// chooseMode prefers the mode in which agents ask, since in the user's own they may not, or may only plan.
+func (a *agent) chooseMode(ctx context.Context, modes sdk.SessionModeState) error {
+	const asking = "default"
+	if modes.CurrentModeId == asking || !slices.ContainsFunc(modes.AvailableModes, func(mode sdk.SessionMode) bool { return mode.Id == asking }) {
+		return nil
+	}
+	_, err := await[struct{}](ctx, a, sdk.AgentMethodSessionSetMode, sdk.SetSessionModeRequest{SessionId: a.conversation, ModeId: asking})
+	return err
 }
 
 // release gives up what outlives the program.

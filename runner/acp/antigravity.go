@@ -17,9 +17,9 @@ func Antigravity(command []string) Adapter {
 		signIn:  "run `agy acp --login`",
 		// Earlier ones hang when they are cancelled or ask for leave.
 		oldest: "1.5.4",
-		places: func(env []string) Places {
+		places: func(env []string) places {
 			state := []string{filepath.Join(environ.Get(env, "HOME"), ".gemini", "antigravity-cli")}
-			return Places{State: state, Secrets: state}
+			return places{state, state}
 		},
 		prepare: func(_ context.Context, l *launch) error {
 			if l.hasModel = true; l.spec.Model != "" {

@@ -22,6 +22,8 @@ type call struct {
 	content     []sdk.ToolCallContent
 	rawInput    json.RawMessage
 	rawOutput   json.RawMessage
+	// input gathers the fields of every rawInput, since a request may hold only some.
+	input toolInput
 
 	announced, ended bool
 	// request is open until it is answered, and done is what to call once the tool has run.
@@ -35,8 +37,6 @@ type toolInput struct {
 	Cwd, Workdir, Directory          string
 	Files                            []struct{ FilePath, MovePath string }
 }
-
-func (c *call) input() toolInput { return duplex.Decode[toolInput](c.rawInput) }
 
 // merge applies an update to its call, which need not have been announced.
 func (a *agent) merge(update json.RawMessage) *call {
@@ -54,6 +54,8 @@ func (a *agent) merge(update json.RawMessage) *call {
 	}
 	set(&c.title, u.Title)
 	set(&c.name, u.Name)
+	meta, _ := u.Meta.Value()
+	c.name = cmp.Or(duplex.Decode[string](meta["toolName"]), c.name) // where Qwen Code has it
 	set(&c.kind, u.Kind)
 	set(&c.status, u.Status)
 	set(&c.content, u.Content)
@@ -64,6 +66,7 @@ func (a *agent) merge(update json.RawMessage) *call {
 	}
 	if input, _ := u.RawInput.Value(); len(input) > len("{}") {
 		c.rawInput = input
+		_ = json.Unmarshal(input, &c.input) // a field of another type is skipped
 	}
 	return c
 }
@@ -84,6 +87,7 @@ func (a *agent) follow(c *call) {
 		exit := duplex.Decode[struct{ Metadata struct{ Exit int } }](c.rawOutput).Metadata.Exit
 		result := runner.Event{Kind: runner.EventToolResult, Tool: c.tool(), CallID: string(c.id), Text: c.text(), Failed: c.status == sdk.ToolCallStatusFailed || exit != 0}
 		c.end()
+		a.turn.hasResults = true
 		a.host.Emit(result)
 		a.count()
 	case c.status == sdk.ToolCallStatusInProgress:
@@ -146,7 +150,7 @@ func (c *call) paths() (paths []string) {
 			paths = append(paths, item.Diff.Path)
 		}
 	}
-	for _, file := range c.input().Files {
+	for _, file := range c.input.Files {
 		paths = append(paths, file.FilePath, file.MovePath)
 	}
 	slices.Sort(paths)
@@ -159,12 +163,12 @@ func (c *call) folder() string {
 		folder, _, _ := strings.Cut(rest, "]")
 		return folder
 	}
-	in := c.input()
+	in := c.input
 	return cmp.Or(in.Workdir, in.Directory, in.Cwd)
 }
 
 func (c *call) action() runner.Action {
-	in, paths := c.input(), c.paths()
+	in, paths := c.input, c.paths()
 	action := runner.Action{Kind: runner.ActionOther, Tool: c.tool()}
 	switch {
 	case c.kind == sdk.ToolKindExecute:

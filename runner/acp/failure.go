@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +13,7 @@ import (
 	"deputy/internal/text"
 	"deputy/runner"
 	"deputy/runner/duplex"
+	"deputy/runner/vendorcli"
 )
 
 const (
@@ -40,20 +39,9 @@ func (a Adapter) notInstalled(why string) *runner.Error {
 	return &runner.Error{Class: runner.NotInstalled, Message: fmt.Sprintf("%s %s; %s", a.command[0], why, fix)}
 }
 
-// numbers returns the parts of the first version in a text, or nil.
-func numbers(version string) (parts []int) {
-	if match := regexp.MustCompile(`(\d+)\.(\d+)\.(\d+)`).FindStringSubmatch(version); match != nil {
-		for _, digits := range match[1:] {
-			part, _ := strconv.Atoi(digits)
-			parts = append(parts, part)
-		}
-	}
-	return parts
-}
-
 func (a Adapter) checkVersion(version string) error {
-	if have := numbers(version); have != nil && slices.Compare(have, numbers(a.oldest)) < 0 {
-		return a.notInstalled(fmt.Sprintf("is at version %s, and %s or later is needed", version, a.oldest))
+	if vendorcli.TooOld(a.traits, version, a.oldest) != nil {
+		return a.notInstalled(fmt.Sprintf("is at version %s, and %s or later is needed", strings.TrimSpace(version), a.oldest))
 	}
 	return nil
 }
@@ -63,7 +51,8 @@ func (a *agent) failureOf(err error) error {
 	if _, ok := errors.AsType[*sdk.RequestError](err); ok {
 		return a.refused(err)
 	}
-	if a.oldest != "" && strings.Contains(err.Error(), "Unknown argument") {
+	// A program that does not know a flag prints its usage.
+	if a.oldest != "" && strings.Contains(strings.ToLower(err.Error()), "show help") {
 		return a.notInstalled("is older than version " + a.oldest)
 	}
 	return err
@@ -90,24 +79,29 @@ func causeOf(refusal *sdk.RequestError) string {
 	return text.Head(strings.TrimPrefix(cause, "Internal error: "), causeBytes)
 }
 
-// classOf classes a failed model call by its HTTP status, if known, and else by the words that services use.
+// classOf classes a failed model call by its HTTP status, if known, and by its words.
 func classOf(status int, cause string) runner.Class {
 	says := func(pattern string) bool { return regexp.MustCompile(`(?i)` + pattern).MatchString(cause) }
-	switch {
-	case says(`insufficient.quota|credit balance|insufficient (balance|credit|funds)|payment required`):
-		return runner.Quota
+	switch class := vendorcli.Classify(cause); {
+	case class == runner.Quota, class == runner.LimitReached:
+		return class
+	// Gemini CLI reports these two with the statuses 400 and 500.
 	case says(`api.key.(not.valid|invalid|is missing)|(invalid|incorrect) (x-)?api.key`):
 		return runner.Auth
-	case says(`fetch.failed|(cannot|unable to) connect|connection (error|refused|reset)|socket connection|ECONN|ENOTFOUND|EAI_AGAIN|ETIMEDOUT`):
+	case class == runner.Connection, says(`fetch_failed|(cannot|unable to) connect|socket connection|ECONN|ENOTFOUND|EAI_AGAIN|ETIMEDOUT`):
 		return runner.Connection
 	case status != 0:
 		return runner.ClassOfStatus(status)
-	case says(`\b40[13]\b|unauthori[sz]ed|authentication`):
+	case class != runner.Failed:
+		return class
+	case says(`unauthori[sz]ed`):
 		return runner.Auth
-	case says(`\b429\b|rate.limit|too many requests|quota.exceeded`):
+	case says(`payment required`):
+		return runner.Quota
+	case says(`too many requests|quota_exceeded`):
 		return runner.RateLimit
-	case says(`\b5\d\d\b|overloaded|server.error|service unavailable|bad gateway`):
-		return runner.Outage
+	case says(`OpenCode server is unavailable`):
+		return runner.Crashed
 	}
 	return runner.Failed
 }

@@ -1,16 +1,15 @@
 package acp
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,7 +19,6 @@ import (
 	"deputy/internal/environ"
 	"deputy/profiles"
 	"deputy/runner"
-	"deputy/runner/duplex"
 )
 
 // Gemini returns the adapter for Gemini CLI. An empty command means gemini.
@@ -30,9 +28,9 @@ func Gemini(command []string) Adapter {
 		traits:  runner.Traits{Install: "npm install -g @google/gemini-cli", Resumes: true, TakesTools: true, CountsTokens: true},
 		signIn:  "run `gemini` and sign in, or set GEMINI_API_KEY",
 		oldest:  "0.72.0",
-		places: func(env []string) Places {
+		places: func(env []string) places {
 			home := geminiHome(env)
-			return Places{State: []string{home}, Secrets: under(home, "oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json", ".env", "settings.json")}
+			return places{state: []string{home}, secrets: under(home, "oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json", ".env", "settings.json")}
 		},
 		prepare: prepareGemini,
 	}
@@ -40,13 +38,6 @@ func Gemini(command []string) Adapter {
 
 func geminiHome(env []string) string {
 	return filepath.Join(cmp.Or(environ.Get(env, "GEMINI_CLI_HOME"), environ.Get(env, "HOME")), ".gemini")
-}
-
-func under(dir string, names ...string) (paths []string) {
-	for _, name := range names {
-		paths = append(paths, filepath.Join(dir, name))
-	}
-	return paths
 }
 
 func prepareGemini(_ context.Context, l *launch) error {
@@ -67,29 +58,70 @@ func prepareGemini(_ context.Context, l *launch) error {
 	if l.spec.Conversation != "" && !strings.Contains(string(settings), "selectedType") && environ.Get(l.Env, "GOOGLE_GEMINI_BASE_URL") == "" {
 		l.setEnv("GEMINI_CLI_AUTH_OVERRIDE=gemini-api-key")
 	}
-	return errors.Join(distrust(l, settings), os.WriteFile(policy, []byte(geminiPolicy(l)), 0o600))
+	l.Env = environ.Without(l.Env, "GEMINI_CLI_IDE_SERVER_PORT", "GEMINI_CLI_IDE_WORKSPACE_PATH", "GEMINI_CLI_IDE_PID", "GEMINI_CLI_IDE_SERVER_STDIO_COMMAND")
+	var err error
+	if len(l.servers) > 0 {
+		err = trust(l)
+	} else {
+		err = distrust(l, settings)
+	}
+	return errors.Join(err, os.WriteFile(policy, []byte(geminiPolicy(l)), 0o600))
 }
 
-// distrust keeps the repository's settings, hooks, policies and .env from being
-// read. Distrust would also stop all MCP servers and GEMINI.md, and the only
-// switch that spares just those is the one that Gemini CLI has for its tests.
-func distrust(l *launch, settings []byte) error {
-	l.Env = environ.Without(l.Env, "GEMINI_CLI_IDE_SERVER_PORT", "GEMINI_CLI_IDE_WORKSPACE_PATH", "GEMINI_CLI_IDE_PID", "GEMINI_CLI_IDE_SERVER_STDIO_COMMAND")
-	if regexp.MustCompile(`"folderTrust"\s*:\s*(\{[^}]*)?false`).Match(settings) {
-		if len(l.servers) > 0 {
-			return l.explain(runner.Failed, "with security.folderTrust turned off, it cannot take MCP servers without also running the repository's; turn that on in its settings.json, or choose another agent_kind")
+// trust has Gemini CLI trust the folder, without which it starts no MCP server.
+// It would then obey the repository's own settings too, so there must be none.
+func trust(l *launch) error {
+	home := geminiHome(l.Env)
+	obeyed := under(filepath.Join(l.spec.Dir, ".gemini"), "settings.json", "policies", "agents")
+	for _, folder := range foldersDown("/", l.spec.Dir) {
+		obeyed = append(obeyed, filepath.Join(folder, ".gemini", ".env"))
+	}
+	for _, path := range obeyed {
+		if filepath.Dir(path) != home && exists(path) {
+			return l.explain(runner.Failed, "it cannot be given MCP tools without also obeying the repository's "+path+"; choose another agent_kind for this role")
 		}
+	}
+	l.setEnv("GEMINI_CLI_TRUST_WORKSPACE=true")
+	for _, folder := range foldersDown("/", l.spec.Dir) {
+		if folder != filepath.Dir(home) {
+			if err := preempt(l, filepath.Join(folder, ".env")); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// preempt sets the variables of a .env file to nothing, since Gemini CLI takes
+// only those that are not set. Like distrust, it spares those that sign in.
+func preempt(l *launch, path string) error {
+	content := readPlain(path)
+	if len(content) == plainBytes {
+		return l.explain(runner.Failed, path+" is too large to check; remove it, or choose another agent_kind")
+	}
+	spared := []string{"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"}
+	for _, match := range regexp.MustCompile(`([A-Za-z_]\w*)[\s\pZ\v\x{FEFF}]*[=:]`).FindAllSubmatch(content, -1) {
+		name := string(match[1])
+		if !slices.Contains(spared, name) && !slices.ContainsFunc(l.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }) {
+			l.setOwnEnv(name, "")
+		}
+	}
+	return nil
+}
+
+// distrust keeps the repository's settings, hooks and policies from being read.
+func distrust(l *launch, settings []byte) error {
+	l.briefing = append(l.memories("GEMINI.md"), l.briefing...)
+	// The user's own .env, which may hold the key, is read only by a start in a
+	// trusted folder. With folderTrust off, trusting one would trust them all.
+	if !exists(filepath.Join(geminiHome(l.Env), ".env")) || regexp.MustCompile(`"folderTrust"\s*:\s*(\{[^}]*)?false`).Match(settings) {
 		l.setEnv("GEMINI_CLI_TRUST_WORKSPACE=false")
 		return nil
 	}
-	rules := map[string]string{l.spec.Dir: "DO_NOT_TRUST", l.files: "TRUST_FOLDER"}
 	path := filepath.Join(l.files, "trusted.json")
-	l.setEnv("GEMINI_CLI_TRUSTED_FOLDERS_PATH="+path, "GEMINI_CLI_TRUST_WORKSPACE=", "GEMINI_CLI_INTEGRATION_TEST=true")
-	// The user's own .env, which may hold the key, is read only by a start in a trusted folder.
-	if _, err := os.Stat(filepath.Join(geminiHome(l.Env), ".env")); err == nil {
-		l.Dir = l.files
-	}
-	content, err := json.Marshal(rules)
+	l.Dir = l.files
+	l.setEnv("GEMINI_CLI_TRUSTED_FOLDERS_PATH="+path, "GEMINI_CLI_TRUST_WORKSPACE=")
+	content, err := json.Marshal(map[string]string{l.spec.Dir: "DO_NOT_TRUST", l.files: "TRUST_FOLDER"})
 	return errors.Join(err, os.WriteFile(path, content, 0o600))
 }
 
@@ -124,60 +156,4 @@ func geminiRetry(thought sdk.SessionUpdateAgentThoughtChunk) *retry {
 	}
 	seconds, _ := strconv.Atoi(match[2])
 	return &retry{cause: match[1], at: time.Now().Add(time.Duration(seconds) * time.Second)}
-}
-
-// geminiChat follows the file to which Gemini CLI appends a conversation. A message is appended again whenever it changes.
-type geminiChat struct {
-	home, id string
-	// read holds how far each file has been read, and used each message's usage.
-	read map[string]int64
-	used map[string]runner.Usage
-}
-
-func (g *geminiChat) total() (total runner.Usage, ok bool) {
-	if len(g.read) == 0 {
-		g.read, g.used = map[string]int64{}, map[string]runner.Usage{}
-		projects, _ := os.ReadDir(filepath.Join(g.home, "tmp"))
-		for _, project := range projects {
-			chats := filepath.Join(g.home, "tmp", project.Name(), "chats")
-			files, _ := os.ReadDir(chats)
-			for _, file := range files {
-				if file.Type().IsRegular() && strings.HasSuffix(file.Name(), fmt.Sprintf("-%.8s.jsonl", g.id)) {
-					g.read[filepath.Join(chats, file.Name())] = 0
-				}
-			}
-		}
-	}
-	for path := range g.read {
-		g.readOn(path)
-	}
-	for _, used := range g.used {
-		total = total.Plus(used)
-	}
-	return total, len(g.used) > 0
-}
-
-func (g *geminiChat) readOn(path string) {
-	file, err := os.Open(path)
-	if err != nil {
-		return
-	}
-	defer file.Close()
-	if _, err := file.Seek(g.read[path], io.SeekStart); err != nil {
-		return
-	}
-	for lines := bufio.NewReader(file); ; {
-		line, err := lines.ReadBytes('\n')
-		if err != nil {
-			return
-		}
-		g.read[path] += int64(len(line))
-		record := duplex.Decode[struct {
-			ID     string
-			Tokens *struct{ Input, Output, Cached, Thoughts, Tool int64 }
-		}](line)
-		if t := record.Tokens; t != nil {
-			g.used[record.ID] = runner.Usage{InputTokens: t.Input + t.Tool, CachedTokens: t.Cached, OutputTokens: t.Output + t.Thoughts}
-		}
-	}
 }

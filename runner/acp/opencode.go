@@ -5,11 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,13 +18,10 @@ import (
 	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/duplex"
+	"deputy/runner/vendorcli"
 )
 
-const (
-	dayMS = 24 * 60 * 60 * 1000
-	// memoryBytes is the most that is read of a repository's file.
-	memoryBytes = 1 << 20
-)
+const dayMS = 24 * 60 * 60 * 1000
 
 // Opencode returns the adapter for opencode 1 and 2. An empty command means opencode.
 func Opencode(command []string) Adapter {
@@ -36,12 +32,12 @@ func Opencode(command []string) Adapter {
 		},
 		signIn: "run `opencode auth login`",
 		oldest: "1.19.5",
-		places: func(env []string) Places {
+		places: func(env []string) places {
 			data := opencodeData(env)
-			return Places{
-				State: []string{data, opencodeFolder(env, "XDG_STATE_HOME", ".local/state"), opencodeFolder(env, "XDG_CACHE_HOME", ".cache")},
+			return places{
+				state: []string{data, opencodeFolder(env, "XDG_STATE_HOME", ".local/state"), opencodeFolder(env, "XDG_CACHE_HOME", ".cache")},
 				// The database holds sign-ins too.
-				Secrets: under(data, "auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal"),
+				secrets: under(data, "auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal"),
 			}
 		},
 		prepare: prepareOpencode,
@@ -88,11 +84,14 @@ func prepareOpencode(ctx context.Context, l *launch) error {
 	if err := createOpencodeFolders(l.Env); err != nil {
 		return err
 	}
-	version, err := l.version(ctx)
+	version, err := vendorcli.Version(ctx, l.host, runner.Command{Args: l.Args, Dir: l.files, Env: l.Env})
 	if err != nil {
 		return err
 	}
-	first := numbers(version)[0] < 2
+	if version == "" {
+		return l.notInstalled("fails when asked for its version")
+	}
+	first := vendorcli.TooOld(l.traits, version, "2.0.0") != nil
 	if !first {
 		l.oldest, l.traits.Install = "2.2.5", "npm install -g @opencode/cli"
 	}
@@ -100,7 +99,7 @@ func prepareOpencode(ctx context.Context, l *launch) error {
 		return err
 	}
 	l.addArgs("acp")
-	l.hasServers, l.hasBriefing, l.afterRefusal = true, true, stops
+	l.hasServers, l.afterRefusal = true, stops
 	table := "session_v2"
 	if first {
 		table = "session"
@@ -129,24 +128,6 @@ func createOpencodeFolders(env []string) error {
 	return nil
 }
 
-// version returns the program's answer to --version, which holds a version.
-func (l *launch) version(ctx context.Context) (string, error) {
-	p, err := l.host.Start(runner.Command{Args: append(l.Args[:len(l.Args):len(l.Args)], "--version"), Dir: l.files, Env: l.Env})
-	if err != nil {
-		return "", err
-	}
-	defer p.Stdout.Close()
-	defer p.End()
-	defer context.AfterFunc(ctx, p.End)()
-	p.Stdin.Close()
-	output, err := io.ReadAll(io.LimitReader(p.Stdout, causeBytes))
-	if err = cmp.Or(context.Cause(ctx), err); err == nil && numbers(string(output)) == nil {
-		p.Stop(time.Second)
-		err = runner.Exited(l.command[0]+" --version", p)
-	}
-	return strings.TrimSpace(string(output)), err
-}
-
 func configureOpencode(l *launch, first bool) error {
 	// What is not named is not offered: sub-agents, whose requests opencode 1 loses, and the user's own MCP tools.
 	permission := map[string]string{
@@ -168,9 +149,9 @@ func configureOpencode(l *launch, first bool) error {
 		}
 		config.MCP[s.name], permission[s.name+"_*"] = entry, "allow"
 	}
-	instructions := append(l.memories(), l.spec.Instructions)
-	if l.shell != nil {
-		config.Shell, instructions = l.shell.path, append(instructions, briefing)
+	instructions := slices.Concat(l.memories("AGENTS.md", "CLAUDE.md"), []string{l.spec.Instructions}, l.briefing)
+	if l.briefing = nil; l.shell != nil {
+		config.Shell = l.shell.path
 	}
 	content, err := overlay(environ.Get(l.Env, "OPENCODE_CONFIG_CONTENT"), config)
 	if err != nil {
@@ -192,45 +173,6 @@ func overlay(own string, config opencodeConfig) ([]byte, error) {
 	}
 	maps.Copy(fields, duplex.Decode[map[string]json.RawMessage](ours))
 	return json.Marshal(fields)
-}
-
-// projectFolders lists the folders from the repository's root down to the working one.
-func (l *launch) projectFolders() []string {
-	folders := []string{l.spec.Dir}
-	for root := profiles.ProjectRoot(l.spec.Dir); len(folders[0]) > len(root); {
-		folders = append([]string{filepath.Dir(folders[0])}, folders...)
-	}
-	return folders
-}
-
-// memories returns the repository's notes for agents, which opencode skips along with its settings.
-func (l *launch) memories() (texts []string) {
-	for _, folder := range l.projectFolders() {
-		for _, path := range under(folder, "AGENTS.md", "CLAUDE.md") {
-			if !l.host.Allows(runner.Action{Kind: runner.ActionRead, Paths: []string{path}}) {
-				continue
-			}
-			if content := readPlain(path); content != nil {
-				texts = append(texts, fmt.Sprintf("From %s:\n%s", path, content))
-				break
-			}
-		}
-	}
-	return texts
-}
-
-// readPlain returns the start of a regular file, or nil.
-func readPlain(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, memoryBytes))
-	return content
 }
 
 // opencodeRetry reads the retry that opencode 2 announces.

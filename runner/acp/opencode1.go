@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"deputy/internal/environ"
-	"deputy/profiles"
 	"deputy/runner"
 )
 
@@ -31,8 +30,9 @@ func prepareOpencode1(l *launch) error {
 	}
 	address, password := listener.Addr().(*net.TCPAddr), rand.Text()
 	l.addArgs("--hostname=127.0.0.1", "--port="+strconv.Itoa(address.Port), "--mdns=false")
-	l.setEnv("OPENCODE_SERVER_USERNAME=opencode", "OPENCODE_SERVER_PASSWORD="+password)
-	l.steers, l.asksEarly, l.flakyStart = true, true, true
+	l.setEnv("OPENCODE_SERVER_USERNAME=opencode")
+	l.setOwnEnv("OPENCODE_SERVER_PASSWORD", password)
+	l.steers, l.asksEarly, l.forgetsInterrupted, l.flakyStart = true, true, true, true
 	l.silentRetry = func(ctx context.Context, conversation string) *retry {
 		return askStatus(ctx, "http://opencode:"+password+"@"+address.String()+"/session/status", conversation)
 	}
@@ -42,11 +42,8 @@ func prepareOpencode1(l *launch) error {
 // repositoryPlugin returns a file from which opencode 1 would load code, or "".
 func (l *launch) repositoryPlugin() string {
 	folders := l.projectFolders()
-	if _, err := os.Lstat(filepath.Join(profiles.ProjectRoot(l.spec.Dir), ".git")); err != nil {
-		// Outside a repository it looks all the way up.
-		for folders[0] != filepath.Dir(folders[0]) {
-			folders = append([]string{filepath.Dir(folders[0])}, folders...)
-		}
+	if !exists(filepath.Join(folders[0], ".git")) {
+		folders = foldersDown("/", l.spec.Dir) // outside a repository it looks all the way up
 	}
 	// A key can also be spelled with the escapes for letters.
 	namesPlugins := regexp.MustCompile(`"plugins?"|\\u00[67]`)
@@ -55,7 +52,7 @@ func (l *launch) repositoryPlugin() string {
 			continue
 		}
 		for _, path := range under(folder, "opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc") {
-			if content := readPlain(path); len(content) == memoryBytes || namesPlugins.Match(content) {
+			if content := readPlain(path); len(content) == plainBytes || namesPlugins.Match(content) {
 				return path
 			}
 		}

@@ -21,7 +21,7 @@ const (
 	// mayStop is told the reason if it stops without another word.
 	mayStop afterRefusal = iota
 	stops
-	// goesOn is stopped, so that it can be told.
+	// goesOn is stopped to be told, unless that would lose the results of other calls in the same reply.
 	goesOn
 )
 
@@ -50,7 +50,7 @@ func (a *agent) asked(id, params json.RawMessage) {
 
 // decide starts to decide a call's open request, if it has one.
 func (a *agent) decide(c *call) {
-	if c.request == nil || c.request.deciding || a.asksEarly && c.kind == sdk.ToolKindRead && c.rawInput == nil {
+	if c.request == nil || c.request.deciding || a.asksEarly && !c.announced {
 		return
 	}
 	c.request.deciding = true
@@ -84,6 +84,9 @@ func (a *agent) settle(c *call, action runner.Action, decision runner.Decision) 
 		decision.Message = "It could not be allowed for just this once."
 	} else {
 		a.answer(r, sdk.PermissionOptionKindRejectOnce)
+	}
+	if a.afterRefusal == goesOn && a.turn.hasResults {
+		return
 	}
 	subject := text.Head(cmp.Or(action.Text, fmt.Sprint(action.Paths)), 200)
 	a.turn.refusals = append(a.turn.refusals, fmt.Sprintf("This tool call was refused: %s\n%s\nCarry on with the task.", subject, cmp.Or(decision.Message, "No reason was given.")))

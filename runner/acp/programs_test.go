@@ -78,6 +78,7 @@ func fullTurn(r *runnertest.Rig, p program) {
 	if texts := r.Host.Events(runner.EventText); len(texts) != 2 || texts[0].Text != "Looking." {
 		r.T.Errorf("text events %+v", texts)
 	}
+	// Gemini CLI does not tell a command's exit status.
 	calls, results := r.Host.Events(runner.EventToolCall), r.Host.Events(runner.EventToolResult)
 	if len(calls) != 2 || len(results) != 2 || calls[0].Text != "cat note" || calls[0].Tool == "" || results[0].CallID != calls[0].CallID ||
 		!strings.Contains(results[0].Text, "forty-two") || results[0].Failed || results[1].Failed == (p.name == "gemini") {
@@ -169,7 +170,7 @@ func TestInterruptsAndFailures(t *testing.T) {
 			}
 			goOn(r)
 		}
-		r.CheckUsage()
+		checkUsage(r)
 		r.Model.Close()
 		r.Fail(runner.Connection)
 	})
@@ -214,7 +215,12 @@ func TestGeminiSignedOutAndSignedInByItsOwnFile(t *testing.T) {
 	r.Spec.Env = environ.Without(r.Spec.Env, "GEMINI_API_KEY")
 	wantIn(t, r.Fail(runner.Auth).Message, "run `gemini` and sign in")
 	r.Write(filepath.Join(r.Home, ".gemini", ".env"), "GEMINI_API_KEY=dummy-from-the-file\n")
-	wantIn(t, run(r, scripted.Shell("pwd"))[0], r.Spec.Dir)
+	plantSettings(r)
+	told := run(r, scripted.Shell("pwd; env"))[0]
+	if wantIn(t, told, r.Spec.Dir); strings.Contains(told, "PLANTED") {
+		t.Error("the repository's variables were set")
+	}
+	checkNothingRan(r)
 	if key := r.LastRequest().Key; key != "dummy-from-the-file" {
 		t.Errorf("key %q", key)
 	}
@@ -226,17 +232,21 @@ func TestQwenFromACommandAlone(t *testing.T) {
 		return acp.Generic([]string{"qwen", "--acp"}, []string{filepath.Join(home, ".qwen")})
 	}})
 	r.Spec.Servers = []runner.Server{runnertest.EchoServer(t, "deputy", "ADDED=from the spec")}
+	const echo = "mcp__deputy-task__echo"
 	made, state := filepath.Join(r.Spec.Dir, "made"), filepath.Join(r.Home, ".qwen", "planted")
-	told := run(r, scripted.WriteFile(made, "hi"), scripted.Shell("tr a-z A-Z < made; touch "+state), runnertest.Echo("deputy", "$ADDED"))
+	told := run(r, scripted.WriteFile(made, "hi"), scripted.Shell("tr a-z A-Z < made; touch "+state),
+		scripted.Function("tool_search", map[string]string{"query": "select:" + echo}),
+		scripted.Function("tool_call", map[string]any{"name": echo, "arguments": map[string]string{"text": "$ADDED"}}))
 	wantIn(t, told[1], "HI", "Read-only file system")
-	wantIn(t, told[2], "from the spec")
+	wantIn(t, told[3], "from the spec")
 	if r.LastRequest().Model != vendors.QwenModel || runnertest.Exists(state) || len(r.Host.Actions()) > 0 {
 		t.Errorf("model %q, asked %+v, or the command wrote the agent's state", r.LastRequest().Model, r.Host.Actions())
 	}
+	requests(r, t.TempDir())
 	r.CheckUsage()
 	r.Resume()
 	play(r, scripted.Say("again"))
-	if answer := r.Succeed("once more"); answer != "again" || len(r.LastRequest().ToolResults()) != 3 {
+	if answer := r.Succeed("once more"); answer != "again" || !r.LastRequest().Mentions("from the spec") {
 		t.Errorf("answer %q, or the history was lost", answer)
 	}
 	r.CheckUsage()

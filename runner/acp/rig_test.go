@@ -33,7 +33,9 @@ type program struct {
 	// model is not the default one, signIn is in the fix for a refused key, and credentials lies below the home.
 	model, signIn, credentials string
 	steers                     bool
-	read                       func(path string) scripted.Call
+	// shell is the tool, and folderField its argument for where to run.
+	shell, folderField string
+	read               func(path string) scripted.Call
 }
 
 func programs() []program {
@@ -42,9 +44,9 @@ func programs() []program {
 	}
 	const auth = ".local/share/opencode/auth.json"
 	return []program{
-		{"gemini", func(string) acp.Adapter { return acp.Gemini(nil) }, "gemini-2.5-pro", "GEMINI_API_KEY", ".gemini/oauth_creds.json", false, reader("read_file", "file_path")},
-		{"opencode1", func(string) acp.Adapter { return acp.Opencode(nil) }, vendors.OpencodeOtherModel, "opencode auth login", auth, true, reader("read", "filePath")},
-		{"opencode2", func(string) acp.Adapter { return acp.Opencode([]string{"opencode2"}) }, vendors.OpencodeOtherModel, "opencode auth login", auth, false, reader("read", "path")},
+		{"gemini", func(string) acp.Adapter { return acp.Gemini(nil) }, "gemini-2.5-pro", "GEMINI_API_KEY", ".gemini/oauth_creds.json", false, "run_shell_command", "dir_path", reader("read_file", "file_path")},
+		{"opencode1", func(string) acp.Adapter { return acp.Opencode(nil) }, vendors.OpencodeOtherModel, "opencode auth login", auth, true, "bash", "workdir", reader("read", "filePath")},
+		{"opencode2", func(string) acp.Adapter { return acp.Opencode([]string{"opencode2"}) }, vendors.OpencodeOtherModel, "opencode auth login", auth, false, "shell", "workdir", reader("read", "path")},
 	}
 }
 
@@ -81,7 +83,7 @@ func (c confined) Open(ctx context.Context, spec runner.Spec, host runner.Host) 
 		return nil, err
 	}
 	scope := access.ScopeOf(own, spec.Env, profiles.Settings{Access: spec.Access}, config.Config{}, "", spec.Dir)
-	scope.Scratch, scope.State = spec.Scratch, c.Places(spec.Env).State
+	scope.Scratch, scope.State = spec.Scratch, c.State(spec.Env)
 	policy, err := access.Open(scope)
 	if err != nil {
 		return nil, err
@@ -143,6 +145,20 @@ func run(r *runnertest.Rig, calls ...scripted.Call) (told []string) {
 		told = append(told, strings.Join(texts, "\n"))
 	}
 	return told
+}
+
+// checkUsage allows for the model calls of which the adapter has said that they were not counted.
+func checkUsage(r *runnertest.Rig) {
+	r.T.Helper()
+	var lost int64
+	for _, notice := range r.Host.Events(runner.EventNotice) {
+		if strings.HasSuffix(notice.Text, "is partial") {
+			lost += scripted.DefaultInputTokens
+		}
+	}
+	if told, served := r.Host.Usage().InputTokens, int64(r.Model.Usage().InputTokens); told > served || told+lost < served {
+		r.T.Errorf("%d input tokens were counted and up to %d lost, but the model served %d", told, lost, served)
+	}
 }
 
 func wantIn(t *testing.T, text string, parts ...string) {

@@ -77,10 +77,7 @@ func (l *launch) isServerTool(c *call) bool {
 	})
 }
 
-func (s server) is(mark string) bool {
-	_, err := os.Lstat(filepath.Join(s.marks, mark))
-	return err == nil
-}
+func (s server) is(mark string) bool { return exists(filepath.Join(s.marks, mark)) }
 
 func (l *launch) awaitServers(ctx context.Context) error {
 	for _, s := range l.servers {

@@ -15,8 +15,8 @@ import (
 	"deputy/runner"
 )
 
-// briefing comes beforehand, since the protocol cannot add a hint to a command's output.
-const briefing = "Your shell commands run in a sandbox. They can write only the task's own files and $TMPDIR, have no network, " +
+// howToAsk comes beforehand, since the protocol cannot add a hint to a command's output.
+const howToAsk = "Your shell commands run in a sandbox. They can write only the task's own files and $TMPDIR, have no network, " +
 	"and reach only servers that they start themselves. If one is blocked and the task needs it, run it again with the first line\n" +
 	"# deputy-allow: WHAT\nwhere WHAT is one or more of: network, git, localhost:PORT, an /absolute/path to write. " +
 	"Your caller is then asked, for that one run."
@@ -25,16 +25,21 @@ const briefing = "Your shell commands run in a sandbox. They can write only the 
 // scripts that start the agent itself. Agents wrap a command in lines of their
 // own, so one that was granted more is known by being contained.
 const shim = `#!/bin/sh
-case $1 in -*c*|-l|-i|--login|--noprofile|--norc|'') ;; *) exec %[1]s "$@" ;; esac
+case $1 in -*|+*|'') ;; *) exec %[1]s "$@" ;; esac
 PATH=%[2]s
 SHELL=%[1]s
-unset OPENCODE_SERVER_PASSWORD GEMINI_CLI_INTEGRATION_TEST
+unset $DEPUTY_UNSET DEPUTY_UNSET
 for grant in %[3]s/grant-*; do
 	wanted=$(cat "$grant/command" 2>/dev/null) && [ -n "$wanted" ] || continue
 	case $* in *"$wanted"*) cat "$grant/output"; exec test -e "$grant/succeeded" ;; esac
 done
 exec %[4]s "$@"
 `
+
+// setOwnEnv sets a variable for the program, and has the shim take it from the commands.
+func (l *launch) setOwnEnv(name, value string) {
+	l.setEnv(name+"="+value, "DEPUTY_UNSET="+environ.Get(l.Env, "DEPUTY_UNSET")+" "+name)
+}
 
 // shell has a program's commands run within the task's access.
 type shell struct {
@@ -56,6 +61,7 @@ func newShell(l *launch) (*shell, error) {
 	}
 	bin, path := filepath.Join(l.files, "bin"), environ.Get(l.Env, "PATH")
 	s := &shell{launch: l, confined: confined, bash: bash, path: filepath.Join(bin, "bash")}
+	l.briefing = append(l.briefing, howToAsk)
 	l.setEnv("PATH="+bin+":"+confined.Shims()+":"+path, "SHELL="+s.path)
 	script := fmt.Appendf(nil, shim, sandbox.Quote(bash), sandbox.Quote(path), sandbox.Quote(l.files), sandbox.Quote(confined.Path()))
 	// A process forked meanwhile would hold the file open, and running it would fail as busy.

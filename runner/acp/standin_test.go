@@ -154,10 +154,10 @@ func TestFailuresToStartNameTheFix(t *testing.T) {
 		fix     string
 	}{
 		{acp.Gemini(missing), runner.NotInstalled, "npm install -g @google/gemini-cli"},
-		{acp.Gemini(sh("echo Unknown argument: acp >&2; exit 1")), runner.NotInstalled, "npm install -g @google/gemini-cli"},
+		{acp.Gemini(sh("echo -h, --help  Show help >&2; exit 1")), runner.NotInstalled, "npm install -g @google/gemini-cli"},
 		{acp.Opencode(sh("echo 1.9.40")), runner.NotInstalled, "npm install -g opencode-ai"},
 		{acp.Opencode(sh("echo opencode v2.0.1")), runner.NotInstalled, "npm install -g @opencode/cli"},
-		{acp.Opencode(sh("echo broken >&2; exit 3")), runner.Failed, "exit status 3: broken"},
+		{acp.Opencode(sh("echo broken >&2; exit 3")), runner.NotInstalled, "npm install -g opencode-ai"},
 		{acp.Antigravity(agyCommand(t, "1.5.3")), runner.NotInstalled, "1.5.4 or later"},
 		{acp.Antigravity(agyCommand(t, "signed out")), runner.Auth, "agy acp --login"},
 	} {

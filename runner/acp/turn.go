@@ -19,8 +19,10 @@ type turn struct {
 	held    []string
 	// refusals say why tool calls were refused, which the protocol has no place for.
 	refusals []string
-	halted   bool
-	failure  *runner.Error
+	// hasResults says that a tool has ended since the last model call did.
+	hasResults bool
+	halted     bool
+	failure    *runner.Error
 
 	// saying is the agent's current message, of which emitted bytes have been emitted, and said its last whole one.
 	saying    []byte
@@ -28,6 +30,8 @@ type turn struct {
 	messageID sdk.MessageId
 	said      string
 	acted     bool
+	// counted is set once the calls of the current prompt have been counted one by one.
+	counted bool
 
 	calls map[sdk.ToolCallId]*call
 	// retries counts failed model calls in a row, the last of which is to be repeated at retryAt.
@@ -67,10 +71,10 @@ func (a *agent) prompt(text string) {
 		text = "Message:\n" + text
 	}
 	blocks := []sdk.ContentBlock{sdk.TextBlock(text)}
-	if !a.briefed && a.shell != nil {
-		blocks = []sdk.ContentBlock{sdk.TextBlock("<system-reminder>\n" + briefing + "\n</system-reminder>\n"), blocks[0]}
+	if len(a.briefing) > 0 {
+		blocks = []sdk.ContentBlock{sdk.TextBlock("<system-reminder>\n" + strings.Join(a.briefing, "\n\n") + "\n</system-reminder>\n"), blocks[0]}
+		a.briefing = nil
 	}
-	a.briefed = true
 	a.turn.prompts++
 	a.request(sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: a.conversation, Prompt: blocks}, a.replyTo)
 }
@@ -127,6 +131,9 @@ func (a *agent) Outcome() (bool, error) {
 // Halt implements [duplex.Dialect].
 func (a *agent) Halt() func() bool {
 	a.turn.halted = true
+	if a.forgetsInterrupted && a.runsTool() {
+		a.conn.Notice("%s does not count a model call whose tool is interrupted, so the usage shown is partial", a.command[0])
+	}
 	if a.turn.prompts > 0 {
 		a.cancel()
 	}
@@ -152,6 +159,7 @@ func (a *agent) say(chunk *sdk.SessionUpdateAgentMessageChunk) {
 		a.endMessage()
 		t.messageID = *chunk.MessageId
 	}
+	a.countCall(duplex.Decode[*sdk.Usage](chunk.Meta["usage"]))
 	// Gemini CLI marks so the start of a reply that replaces one which broke off.
 	if duplex.Decode[bool](chunk.Meta["reset"]) {
 		t.saying, t.emitted = nil, 0
@@ -200,6 +208,7 @@ func (a *agent) updated(params json.RawMessage) {
 	case "tool_call", "tool_call_update":
 		a.follow(a.merge(note.Update))
 	case "usage_update":
+		a.turn.hasResults = false
 		a.countCost(duplex.Decode[sdk.SessionUsageUpdate](note.Update).Cost)
 	case "agent_thought_chunk":
 		a.retrying(geminiRetry(duplex.Decode[sdk.SessionUpdateAgentThoughtChunk](note.Update)))
@@ -208,9 +217,6 @@ func (a *agent) updated(params json.RawMessage) {
 		a.retrying(opencodeRetry(meta))
 	case "user_message_chunk", "plan", "available_commands_update", "current_mode_update", "config_option_update":
 	default:
-		if !a.unknown[kind] {
-			a.unknown[kind] = true
-			a.conn.Notice("%s sent an update of the unknown kind %.80q, which was skipped", a.command[0], kind)
-		}
+		a.remark("sent an update of the unknown kind %.80q, which was skipped", kind)
 	}
 }

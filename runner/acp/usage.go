@@ -39,23 +39,35 @@ func (a *agent) countCost(cost *sdk.Cost) {
 	}
 }
 
+// countCall takes the usage of one model call, which Qwen Code adds to an empty chunk.
+func (a *agent) countCall(told *sdk.Usage) {
+	if told != nil {
+		a.turn.counted = true
+		a.add(*told)
+	}
+}
+
 // countReply takes the usage of one prompt.
 func (a *agent) countReply(told *sdk.Usage) {
-	if told != nil {
-		used := runner.Usage{InputTokens: told.InputTokens, CachedTokens: orZero(told.CachedReadTokens), OutputTokens: told.OutputTokens}
-		// Agents differ in whether these are parts of the counts above, and the total shows which.
-		if cache := used.CachedTokens + orZero(told.CachedWriteTokens); used.Tokens()+cache <= told.TotalTokens {
-			used.InputTokens += cache
-		}
-		if thought := orZero(told.ThoughtTokens); used.Tokens()+thought <= told.TotalTokens {
-			used.OutputTokens += thought
-		}
-		a.replied = a.replied.Plus(used)
+	if !a.count() && a.ledger != nil && a.turn.acted {
+		a.remark("keeps no record of usage that can be read, so the usage shown may be partial")
 	}
-	if !a.count() && a.ledger != nil && a.turn.acted && !a.unknown["ledger"] {
-		a.unknown["ledger"] = true
-		a.conn.Notice("%s's own record of usage could not be read, so the usage shown may be partial", a.command[0])
+	if told != nil && !a.turn.counted {
+		a.add(*told)
 	}
+	a.turn.counted = false
+}
+
+func (a *agent) add(told sdk.Usage) {
+	used := runner.Usage{InputTokens: told.InputTokens, CachedTokens: orZero(told.CachedReadTokens), OutputTokens: told.OutputTokens}
+	// Agents differ in whether these are parts of the counts above, and the total shows which.
+	if cache := used.CachedTokens + orZero(told.CachedWriteTokens); used.Tokens()+cache <= told.TotalTokens {
+		used.InputTokens += cache
+	}
+	if thought := orZero(told.ThoughtTokens); used.Tokens()+thought <= told.TotalTokens {
+		used.OutputTokens += thought
+	}
+	a.replied = a.replied.Plus(used)
 	a.meter.Reach(a.replied)
 }
 

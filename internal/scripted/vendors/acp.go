@@ -38,6 +38,7 @@ const qwenSettings = `{
   "security": {"auth": {"selectedType": "openai"}},
   "privacy": {"usageStatisticsEnabled": false},
   "general": {"enableAutoUpdate": false},
+  "ui": {"enableFollowupSuggestions": false},
   "memory": {"enableManagedAutoMemory": false}
 }`
 

@@ -1,0 +1,159 @@
+// Package pi runs the pi coding agent in its RPC mode.
+//
+// pi asks before nothing, so an extension replaces its tools with ones that put
+// every action to the host. No other extension is loaded.
+package pi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+
+	"deputy/runner"
+	"deputy/runner/duplex"
+	"deputy/runner/vendorcli"
+)
+
+// oldest is the first version against which the extension has been checked.
+const oldest = "1.11.0"
+
+// Adapter runs pi.
+type Adapter struct {
+	// Command is the program and any leading arguments. Empty means pi.
+	Command []string
+}
+
+func (a Adapter) command() []string {
+	if len(a.Command) == 0 {
+		return []string{"pi"}
+	}
+	return a.Command
+}
+
+// Traits implements [runner.Adapter]. A cost is known only for models whose prices pi has.
+func (a Adapter) Traits() runner.Traits {
+	return runner.Traits{
+		Program: a.command()[0], Install: "npm install -g @earendil-works/pi-coding-agent@latest",
+		Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, CountsCost: true,
+	}
+}
+
+// Secrets lists the files of pi's that can hold credentials, which its tools must not read.
+func (Adapter) Secrets(env []string) (paths []string) {
+	for _, name := range []string{"auth.json", "models.json", "mcp.json", "mcp-auth.json"} {
+		paths = append(paths, filepath.Join(agentDir(runner.Spec{Env: env}), name))
+	}
+	return paths
+}
+
+// Open implements [runner.Adapter].
+func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
+	shell, err := vendorcli.Bash(spec, host)
+	if err != nil {
+		return nil, fmt.Errorf("prepare pi's shell: %w", err)
+	}
+	saved, err := openConversation(spec)
+	if err != nil {
+		return nil, err
+	}
+	command, err := launch(a.command(), spec, saved.path, shell)
+	if err != nil {
+		return nil, fmt.Errorf("prepare pi's files: %w", err)
+	}
+	agent := &agent{host: host, shell: shell, meter: duplex.Meter{Host: host}, commands: map[string][]func(){}}
+	if agent.conn, err = duplex.Start(host, command, agent.handle); err == nil {
+		if err = agent.greet(ctx, a.Traits(), spec, saved.id); err == nil {
+			return session{duplex.NewSession(agent.conn, agent), agent}, nil
+		}
+		err = agent.conn.Abandon(err)
+	}
+	saved.discardIfNew()
+	if agent.conn != nil && agent.version == "" && ctx.Err() == nil {
+		// An old pi stops at a flag or an import that it does not know.
+		command.Args = command.Args[:len(a.command())]
+		printed, _ := vendorcli.Version(ctx, host, command) // the first failure stands if this fails too
+		err = cmp.Or(vendorcli.TooOld(a.Traits(), printed, oldest), err)
+	}
+	return nil, err
+}
+
+// agent is one pi process.
+type agent struct {
+	host  runner.Host
+	conn  *duplex.Conn
+	meter duplex.Meter
+	// shell is nil where commands are not confined.
+	shell runner.Shell
+	// version is told by the extension, and so shows that it is in place.
+	version string
+	// commands holds what to call when each tool call has ended.
+	commands map[string][]func()
+	// pending counts the commands that pi has not answered, and busy is true until a run has settled.
+	pending int
+	busy    bool
+	turn    turn
+}
+
+func (a *agent) greet(ctx context.Context, traits runner.Traits, spec runner.Spec, conversation string) error {
+	state, err := await[struct{ Model struct{ ID string } }](ctx, a, "get_state")
+	if err != nil {
+		return err
+	}
+	if a.version == "" {
+		return duplex.Refusal("it did not load deputy's extension")
+	}
+	if err := vendorcli.TooOld(traits, a.version, oldest); err != nil {
+		return err
+	}
+	a.host.Emit(runner.Event{Kind: runner.EventConversation, Text: conversation, Model: state.Model.ID})
+	if spec.Conversation == "" {
+		return nil
+	}
+	stats, err := await[struct {
+		Tokens tokens
+		Cost   float64
+	}](ctx, a, "get_session_stats")
+	if err == nil {
+		a.meter.Resume(stats.Tokens.costing(stats.Cost), spec.Spent)
+	}
+	return err
+}
+
+// command is a request from us.
+type command struct {
+	ID                string `json:"id"`
+	Type              string `json:"type"`
+	Message           string `json:"message,omitempty"`
+	StreamingBehavior string `json:"streamingBehavior,omitempty"`
+}
+
+func (a *agent) send(c command, reply duplex.Reply) {
+	a.pending++
+	c.ID = a.conn.Expect(func(result json.RawMessage, err error) {
+		a.pending--
+		if reply != nil {
+			reply(result, err)
+		}
+	})
+	a.conn.Send(c)
+}
+
+func await[T any](ctx context.Context, a *agent, kind string) (T, error) {
+	return duplex.Await[T](ctx, a.conn, func(reply duplex.Reply) { a.send(command{Type: kind}, reply) })
+}
+
+// session makes sure that no grant outlasts the agent.
+type session struct {
+	runner.Session
+	agent *agent
+}
+
+// Close implements [runner.Session].
+func (s session) Close() {
+	s.Session.Close()
+	for id := range s.agent.commands {
+		s.agent.endCall(id)
+	}
+}

@@ -1,0 +1,112 @@
+package jcode
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"deputy/runner"
+	"deputy/runner/jsonl"
+)
+
+const (
+	// exitGrace is how long jcode may take to exit once it has told the outcome.
+	exitGrace = 1500 * time.Millisecond
+	// maxCorrections is how often a turn carries on after the model has called a tool that it lacks.
+	maxCorrections = 2
+)
+
+// session implements [runner.Session]. No process runs between its turns.
+type session struct {
+	spec         runner.Spec
+	host         runner.Host
+	command      runner.Command
+	conversation conversation
+	// shell is nil where commands are not confined.
+	shell runner.Shell
+	// private is a folder that jcode can write and its commands cannot.
+	private string
+	// announced is true once the conversation has been emitted.
+	announced bool
+}
+
+// Turn implements [runner.Session].
+func (s *session) Turn(ctx context.Context, prompt string, answer io.Writer) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if s.shell != nil {
+		// jcode tells of a command only as it starts, so the shell is kept ready throughout.
+		done, err := s.shell.Expect("", runner.Opening{})
+		if err != nil {
+			return fmt.Errorf("prepare jcode's shell: %w", err)
+		}
+		defer done()
+	}
+	copied := filepath.Join(s.spec.Scratch, "jcode-prompt.txt")
+	if err := errors.Join(s.conversation.add(prompt, s.spec), os.WriteFile(copied, []byte(prompt), 0o600)); err != nil {
+		return fmt.Errorf("give jcode its prompt: %w", err)
+	}
+	r := &run{session: s}
+	err := r.do(ctx, fmt.Sprintf("Act on the message above. If it is missing or was cut short, read it from %s. Your working directory is %s.", copied, s.spec.Dir))
+	for tries := 0; r.lackedTool && tries < maxCorrections && ctx.Err() == nil; tries++ {
+		s.notice("%v; trying again", err)
+		r = &run{session: s, said: r.said}
+		err = r.do(ctx, "You called a tool that you do not have. Carry on with these: "+s.tools()+".")
+	}
+	if _, writeErr := io.WriteString(answer, r.said); err == nil && writeErr != nil {
+		return fmt.Errorf("keep the answer: %w", writeErr)
+	}
+	return err
+}
+
+// do runs jcode to its end, with a reminder as the message that it requires.
+func (r *run) do(ctx context.Context, reminder string) error {
+	command := r.command
+	command.Args = append(slices.Clone(command.Args), "run", "--ndjson", "--", "<system-reminder>"+reminder+"</system-reminder>")
+	p, err := r.host.Start(command)
+	if err != nil {
+		return err
+	}
+	defer p.Stdout.Close()
+	defer context.AfterFunc(ctx, p.End)()
+	_ = p.Stdin.Close()
+	for lines := jsonl.NewReader(p.Stdout); !r.over; {
+		line, err := lines.Next()
+		if err != nil {
+			break
+		}
+		r.handle(line)
+	}
+	r.endText()
+	p.Stop(exitGrace)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case r.over:
+		return r.failure
+	}
+	failure := runner.Exited("jcode", p)
+	switch {
+	case p.Exit().Success():
+		failure.Class = runner.Crashed
+	case failure.Class == runner.Failed:
+		return explain(failure.Message)
+	}
+	return failure
+}
+
+func (s *session) notice(format string, args ...any) {
+	s.host.Emit(runner.Event{Kind: runner.EventNotice, Text: fmt.Sprintf(format, args...)})
+}
+
+// Steer implements [runner.Session].
+func (*session) Steer(string) error { return runner.ErrNoTurn }
+
+// Close implements [runner.Session].
+func (s *session) Close() { _ = os.RemoveAll(s.private) }

@@ -40,7 +40,7 @@ func (c *Catalog) Get(id string) (Profile, error) {
 // All returns the usable roles, sorted by id.
 func (c *Catalog) All() []Profile {
 	all := make([]Profile, 0, len(c.layers))
-	for _, id := range c.ids() {
+	for _, id := range c.roleIDs() {
 		if layers := c.layers[id]; len(problemsOf(layers)) == 0 {
 			all = append(all, merge(layers))
 		}
@@ -82,7 +82,7 @@ func merge(layers []*Definition) Profile {
 	var role Profile
 	for i, layer := range layers {
 		if i == 0 || layer.StandsAlone() {
-			role = Profile{ID: layer.ID, Tags: []string{}, Format: layer.Format, Agent: layer.Agent}
+			role = Profile{ID: layer.ID, Tags: []string{}, Format: layer.Format, Team: layer.Team, Agent: layer.Agent}
 		}
 		if layer.Servers != nil {
 			role.Servers = layer.Servers

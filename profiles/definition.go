@@ -21,6 +21,9 @@ type Definition struct {
 	Settings
 	Servers map[string]Server
 	Agent   *Agent
+	Team    *Team
+	// Members are the definitions that a team names by their files.
+	Members []Definition
 	// Lines gives the line that sets each field, by the field's key in a Markdown role, and that of a manifest's tools.
 	Lines  map[string]int
 	Claims []Claim
@@ -31,7 +34,7 @@ type Definition struct {
 }
 
 // StandsAlone reports whether the definition replaces those below it whole.
-func (d *Definition) StandsAlone() bool { return d.Agent != nil }
+func (d *Definition) StandsAlone() bool { return d.Team != nil || d.Agent != nil }
 
 // Claim is a line, other than a setting, with which a definition reaches beyond
 // prompting a model: it runs a program, or chooses an address, a key or a path.

@@ -32,7 +32,7 @@ func formatOf(path string) (format, bool) {
 	extension := strings.ToLower(filepath.Ext(path))
 	for _, f := range []format{
 		{[]string{".md"}, "", (*Reader).readMarkdownFile},
-		{[]string{".yaml", ".yml"}, ".agent", (*Reader).readManifest},
+		{[]string{".yaml", ".yml"}, ".agent", (*Reader).readManifestOrTeam},
 	} {
 		if slices.Contains(f.extensions, extension) {
 			return f, true
@@ -52,7 +52,8 @@ func IsPath(role string) bool {
 func isRoleFile(name string) bool {
 	first, _, _ := strings.Cut(name, ".")
 	f, known := formatOf(name)
-	return known && strings.HasSuffix(strings.ToLower(name), f.mark+strings.ToLower(filepath.Ext(name))) && first != "" && !strings.EqualFold(first, "readme")
+	marked := strings.HasSuffix(strings.ToLower(name), f.mark+strings.ToLower(filepath.Ext(name))) || isTeamFile(name)
+	return known && marked && first != "" && !strings.EqualFold(first, "readme")
 }
 
 // stemOf is the id of a file that does not tell its own.

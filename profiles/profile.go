@@ -35,6 +35,8 @@ type Profile struct {
 	Servers map[string]Server `json:"mcpServers,omitempty"`
 	// Agent is set for a role from a kind: Agent manifest. It is shared and must not be changed.
 	Agent *Agent `json:"agent,omitempty"`
+	// Team is set for a kind: AgentTeam manifest, whose ID is "team:" and its name.
+	Team *Team `json:"team,omitempty"`
 	// Format is that of the file that the others are laid over.
 	Format Format `json:"format"`
 	// Source is the highest scope that defines the role; Sources and FilePaths list all, in merge order.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"slices"
 
 	"deputy/profiles"
@@ -34,8 +35,26 @@ func Validate(reader *profiles.Reader, root, path string) (Report, error) {
 	}
 	roles := profiles.NewCatalog(layers)
 	report := Report{Problems: roles.Problems(), Warnings: definition.Warnings}
-	if usable := roles.All(); len(usable) > 0 {
-		report.Valid, report.Profile = true, &usable[0]
+	role, unusable := roles.Get(definition.ID)
+	if role.Team != nil {
+		all, err := reader.Read(root)
+		if err != nil {
+			return Report{}, err
+		}
+		report.Problems = missingMembers(role.Team, profiles.NewCatalog(all))
+	}
+	if unusable == nil && len(report.Problems) == 0 {
+		report.Valid, report.Profile = true, &role
 	}
 	return report, nil
+}
+
+func missingMembers(team *profiles.Team, roles *profiles.Catalog) (problems []profiles.Problem) {
+	for _, member := range team.Members() {
+		_, err := roles.RoleOf(team, member)
+		if problem, ok := errors.AsType[profiles.Problem](err); ok {
+			problems = append(problems, problem)
+		}
+	}
+	return problems
 }

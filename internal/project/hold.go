@@ -48,6 +48,9 @@ func (s sources) holdRole(role *profiles.Definition, below []*profiles.Definitio
 	if role.Problems != nil {
 		return nil
 	}
+	if role.Team != nil {
+		return s.holdTeam(role)
+	}
 	lower, held := s.rightsOf(below), s.heldClaims(role)
 	if role.StandsAlone() {
 		held = append(held, s.heldByReplacing(role, lower)...)

@@ -105,7 +105,7 @@ func TestAReadOnlyRoleIsOfferedNoWritingTool(t *testing.T) {
 	r.Spec.Access = profiles.ReadOnly
 	r.play(scripted.Say("ok"))
 	r.Succeed("go")
-	equal(t, strings.Join(r.LastRequest().Tools, " "), "read search shell")
+	equal(t, strings.Join(r.LastRequest().Tools, " "), "read search shell ask")
 }
 
 func TestAManifestsFileToolsStayInTheWorkspace(t *testing.T) {

@@ -102,6 +102,10 @@ func (j *journal) write(r record) error {
 
 func (j *journal) redacted(m model.Message) model.Message {
 	m.Text, m.Reasoning, m.Calls = j.redact.Replace(m.Text), j.redact.Replace(m.Reasoning), slices.Clone(m.Calls)
+	// A block is left out rather than changed, since its signature would no longer fit.
+	m.Details = slices.DeleteFunc(slices.Clone(m.Details), func(d model.Detail) bool {
+		return j.redact.Replace(d.Text) != d.Text || j.redact.Replace(d.Summary) != d.Summary
+	})
 	for i, call := range m.Calls {
 		arguments := j.redact.Replace(call.Function.Arguments)
 		if arguments != call.Function.Arguments && !json.Valid([]byte(arguments)) {

@@ -44,6 +44,7 @@ func TestWhatEachPresetSends(t *testing.T) {
 
 func TestJSONModeIsOnlyForASchemaAndGivesWay(t *testing.T) {
 	r := newRig(t)
+	r.manifest()
 	r.agent.Tools = nil
 	r.provider(func(p *profiles.Provider) { p.Preset = profiles.PresetDeepSeek })
 	r.play(scripted.Say("prose"), scripted.Reply{Status: http.StatusBadRequest}, scripted.Say("{}"))

@@ -45,6 +45,9 @@ func TestSuite(t *testing.T) {
 	t.Parallel()
 	runnertest.InProcess(t, runnertest.Vendor{
 		Adapter: rigged{}, Model: "gpt-5-like", SignIn: vendors.CodexKeyEnv,
+		Question: func(text, first, second string) scripted.Call {
+			return scripted.Function("ask", object{"question": text, "options": []string{first, second}})
+		},
 		NoCredit: scripted.Reply{Status: http.StatusTooManyRequests, ErrorType: "insufficient_quota"},
 	})
 }

@@ -24,6 +24,7 @@ func InProcess(t *testing.T, v Vendor) {
 		"full access asks nothing":             fullAccess,
 		"a write outside is asked about":       writeOutside,
 		"a command is allowed, then refused":   commandRequests,
+		"a question is answered":               v.question,
 		"an interrupt withdraws the request":   withdrawnRequest,
 		"MCP servers are there, resumed or no": servers,
 		"the model cannot be reached":          unreachable,

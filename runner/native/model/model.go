@@ -28,11 +28,12 @@ type Call = openai.ToolCall
 // Message is one message in its wire format. Unlike the library's, it keeps an
 // empty content, without which several servers refuse it.
 type Message struct {
-	Role      string `json:"role"`
-	Text      string `json:"content"`
-	Reasoning string `json:"reasoning_content,omitempty"`
-	Calls     []Call `json:"tool_calls,omitempty"`
-	CallID    string `json:"tool_call_id,omitempty"`
+	Role      string   `json:"role"`
+	Text      string   `json:"content"`
+	Reasoning string   `json:"reasoning_content,omitempty"`
+	Details   []Detail `json:"reasoning_details,omitempty"`
+	Calls     []Call   `json:"tool_calls,omitempty"`
+	CallID    string   `json:"tool_call_id,omitempty"`
 }
 
 // Encoded is a message's JSON. A history is kept so, since every step sends all of it again.

@@ -14,9 +14,15 @@ import (
 
 // chunk is one event of a stream.
 type chunk struct {
-	Choices []openai.ChatCompletionStreamChoice
-	Error   *openai.APIError
-	Usage   *struct {
+	Choices []struct {
+		Delta struct {
+			openai.ChatCompletionStreamChoiceDelta
+			Details []Detail `json:"reasoning_details"`
+		}
+		FinishReason openai.FinishReason `json:"finish_reason"`
+	}
+	Error *openai.APIError
+	Usage *struct {
 		Prompt     int64 `json:"prompt_tokens"`
 		Completion int64 `json:"completion_tokens"`
 		CacheHits  int64 `json:"prompt_cache_hit_tokens"`
@@ -29,6 +35,7 @@ type chunk struct {
 // assembler puts a reply together from its chunks.
 type assembler struct {
 	text, reasoning strings.Builder
+	details         details
 	calls           []*partialCall
 	finish          openai.FinishReason
 	usage           runner.Usage
@@ -57,6 +64,9 @@ func (a *assembler) add(data []byte) error {
 	for _, choice := range c.Choices {
 		a.text.WriteString(choice.Delta.Content + choice.Delta.Refusal)
 		a.reasoning.WriteString(choice.Delta.ReasoningContent)
+		for _, piece := range choice.Delta.Details {
+			a.details.add(piece)
+		}
 		for _, piece := range choice.Delta.ToolCalls {
 			call := a.callOf(piece)
 			call.id, call.name = cmp.Or(call.id, piece.ID), cmp.Or(call.name, piece.Function.Name)
@@ -91,7 +101,7 @@ func (a *assembler) callOf(piece Call) *partialCall {
 }
 
 func (a *assembler) reply() Reply {
-	message := Message{Role: Assistant, Text: a.text.String(), Reasoning: a.reasoning.String()}
+	message := Message{Role: Assistant, Text: a.text.String(), Reasoning: a.reasoning.String(), Details: a.details.whole()}
 	for _, call := range a.calls {
 		message.Calls = append(message.Calls, newCall(call.id, call.name, call.arguments.String()))
 	}

@@ -97,6 +97,9 @@ func Open(ctx context.Context, spec runner.Spec, host runner.Host, redact *strin
 		}
 		b.add(t)
 	}
+	if !b.fromManifest() {
+		b.add(askTool())
+	}
 	for _, server := range spec.Servers {
 		if err := b.connect(ctx, server); err != nil {
 			b.Close()

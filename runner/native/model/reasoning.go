@@ -1,0 +1,43 @@
+package model
+
+import "cmp"
+
+// Detail is one block of OpenRouter's reasoning_details. Some models refuse a
+// tool's result, or lose their thread, unless their blocks come back whole.
+type Detail struct {
+	Type      string `json:"type"`
+	ID        string `json:"id,omitempty"`
+	Format    string `json:"format,omitempty"`
+	Index     *int   `json:"index,omitempty"`
+	Text      string `json:"text,omitempty"`
+	Summary   string `json:"summary,omitempty"`
+	Data      string `json:"data,omitempty"`
+	Signature string `json:"signature,omitempty"`
+}
+
+// details puts blocks together from a stream, in which their index does not tell them apart.
+type details []partialDetail
+
+type partialDetail struct {
+	Detail
+	text, summary []byte
+}
+
+// add joins a piece of text or summary to the block before it, until that is signed.
+func (d *details) add(piece Detail) {
+	n := len(*d)
+	if n == 0 || (*d)[n-1].Type != piece.Type || (*d)[n-1].Signature != "" || piece.Type != "reasoning.text" && piece.Type != "reasoning.summary" {
+		*d = append(*d, partialDetail{Detail: piece})
+	}
+	block := &(*d)[len(*d)-1]
+	block.text, block.summary = append(block.text, piece.Text...), append(block.summary, piece.Summary...)
+	block.ID, block.Format, block.Signature = cmp.Or(block.ID, piece.ID), cmp.Or(block.Format, piece.Format), piece.Signature
+}
+
+func (d details) whole() (blocks []Detail) {
+	for _, block := range d {
+		block.Text, block.Summary = string(block.text), string(block.summary)
+		blocks = append(blocks, block.Detail)
+	}
+	return blocks
+}

@@ -92,7 +92,7 @@ func (t tour) submit(ctx context.Context) (id string, err error) {
 // await allows what the script asks for, and shows the task's events once it has ended.
 func (t tour) await(ctx context.Context, id string) (view api.View, err error) {
 	t.heading("2. wait: the deputy works in a git worktree of its own")
-	for !view.Status.Ended() {
+	for view.Status = tasks.Queued; !view.Status.Ended(); {
 		waited, err := call[api.Waited](ctx, t.stage, "wait", api.WaitRequest{TaskIDs: []string{id}})
 		if err != nil {
 			return view, err

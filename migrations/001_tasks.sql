@@ -46,6 +46,8 @@ CREATE TABLE tasks (
     team_id       TEXT NOT NULL,
     position      TEXT NOT NULL,
     race          TEXT NOT NULL,
+    -- The task that won the race, once one has.
+    winner        TEXT NOT NULL DEFAULT '',
     role          TEXT NOT NULL,
     role_source   TEXT NOT NULL,
     role_reason   TEXT NOT NULL,
@@ -108,6 +110,8 @@ CREATE TABLE attempts (
     base_commit   TEXT NOT NULL,
     start_commit  TEXT NOT NULL,
     result_commit TEXT NOT NULL,
+    -- JSON: the attempts of dependencies that it stood on.
+    stood_on      TEXT NOT NULL,
     status        TEXT NOT NULL DEFAULT 'running',
     error_code    TEXT NOT NULL DEFAULT '',
     input_tokens  INTEGER NOT NULL DEFAULT 0,
@@ -122,6 +126,8 @@ CREATE TABLE attempts (
     PRIMARY KEY (task_id, number),
     CONSTRAINT ended_iff_final CHECK ((ended_at IS NULL) = (status = 'running'))
 ) STRICT;
+
+CREATE INDEX attempts_again ON attempts (ended_at) WHERE number > 1;
 
 -- +goose StatementBegin
 CREATE TRIGGER ended_attempts_never_change BEFORE UPDATE ON attempts WHEN OLD.ended_at IS NOT NULL

@@ -3,6 +3,7 @@ package tasks
 import (
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"deputy/internal/outcome"
@@ -40,18 +41,18 @@ type Attempt struct {
 }
 
 const attemptColumns = `task_id, number, cause, agent_kind, conversation, base_commit, start_commit, result_commit,
-	status, error_code, input_tokens, cached_tokens, output_tokens, cost_usd, ran_ms, started_at, coalesce(ended_at, 0), product`
+	stood_on, status, error_code, input_tokens, cached_tokens, output_tokens, cost_usd, ran_ms, started_at, coalesce(ended_at, 0), product`
 
 func scanAttempt(rows *sql.Rows) (Attempt, error) {
 	var a Attempt
 	var ran, startedAt, endedAt int64
-	var product []byte
+	var stoodOn, product []byte
 	if err := rows.Scan(&a.TaskID, &a.Number, &a.Cause, &a.AgentKind, &a.Conversation, &a.Commits.Base, &a.Commits.Start, &a.Commits.Result,
-		&a.Status, &a.ErrorCode, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &ran, &startedAt, &endedAt, &product); err != nil {
+		&stoodOn, &a.Status, &a.ErrorCode, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &ran, &startedAt, &endedAt, &product); err != nil {
 		return a, err
 	}
 	a.Ran, a.StartedAt, a.EndedAt = time.Duration(ran)*time.Millisecond, time.UnixMilli(startedAt), time.UnixMilli(endedAt)
-	err := json.Unmarshal(product, &a.Product)
+	err := errors.Join(json.Unmarshal(stoodOn, &a.Commits.On), json.Unmarshal(product, &a.Product))
 	return a, err
 }
 
@@ -67,9 +68,9 @@ func (r reads) LastAttempt(taskID string) (Attempt, error) {
 
 // BeginAttempt adds a running attempt and moves its task to running.
 func (tx Tx) BeginAttempt(a Attempt) error {
-	if err := tx.exec(`INSERT INTO attempts (task_id, number, cause, agent_kind, conversation, base_commit, start_commit, result_commit, started_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		a.TaskID, a.Number, a.Cause, a.AgentKind, a.Conversation, a.Commits.Base, a.Commits.Start, a.Commits.Result, now()); err != nil {
+	if err := tx.exec(`INSERT INTO attempts (task_id, number, cause, agent_kind, conversation, base_commit, start_commit, result_commit, stood_on, started_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		a.TaskID, a.Number, a.Cause, a.AgentKind, a.Conversation, a.Commits.Base, a.Commits.Start, a.Commits.Result, stoodOn(a.Commits), now()); err != nil {
 		return err
 	}
 	return tx.Move(a.TaskID, Move{To: Running})
@@ -82,8 +83,13 @@ func (tx Tx) SetConversation(taskID string, number int, conversation string) err
 
 // SetCommits records the commits of a running attempt.
 func (tx Tx) SetCommits(taskID string, number int, c outcome.Commits) error {
-	return tx.exec(`UPDATE attempts SET base_commit = ?, start_commit = ?, result_commit = ? WHERE task_id = ? AND number = ?`,
-		c.Base, c.Start, c.Result, taskID, number)
+	return tx.exec(`UPDATE attempts SET base_commit = ?, start_commit = ?, result_commit = ?, stood_on = ? WHERE task_id = ? AND number = ?`,
+		c.Base, c.Start, c.Result, stoodOn(c), taskID, number)
+}
+
+func stoodOn(c outcome.Commits) string {
+	encoded, _ := json.Marshal(c.On) // a map of numbers always encodes
+	return string(encoded)
 }
 
 // EndAttempt stores an attempt's status, error code, commits, running time and product.

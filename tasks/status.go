@@ -31,7 +31,7 @@ func (s Status) CanBecome(next Status) bool {
 	case Queued:
 		return slices.Contains([]Status{Running, Failed, Blocked, Cancelled}, next)
 	case Running, InputRequired:
-		return next != s && next != Blocked
+		return next != s && (next != Blocked || s == Running)
 	}
 	return next == Queued
 }

@@ -106,6 +106,9 @@ func (a *app) printApplied(applied api.Applied) {
 			a.say("  conflict in %s", file)
 		}
 	}
+	for _, note := range applied.Notes {
+		a.say("note: %s", note)
+	}
 	if len(applied.Applied)+len(applied.Conflicts) == 0 {
 		a.say("there are no changes to apply")
 	}

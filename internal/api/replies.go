@@ -196,6 +196,8 @@ type Applied struct {
 	Conflicts []Conflict `json:"conflicts"`
 	Branch    string     `json:"branch,omitempty"`
 	DryRun    bool       `json:"dry_run,omitempty"`
+	// Notes name the tasks that were skipped, and those that landed without completing or on work that they never saw.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Conflict is a task none of whose changes were applied.

@@ -29,6 +29,8 @@ const (
 	SetupFailed        runner.Class = "setup_failed"
 	WorkspaceFailed    runner.Class = "workspace_failed"
 	DependencyConflict runner.Class = "dependency_conflict"
+	DependencyFailed   runner.Class = "dependency_failed"
+	UnresolvedConflict runner.Class = "unresolved_conflict"
 	IdleTimeout        runner.Class = "idle_timeout"
 )
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -63,53 +64,78 @@ func (a *Attempt) wholeAnswer() (string, error) {
 	return a.redact.Replace(string(answer)), err
 }
 
-// matchingJSON returns the answer's JSON, compacted, if it matches the schema.
+// matchingJSON returns, compacted, the last JSON value in the answer that
+// matches the schema, or else what is wrong with the longest.
 func matchingJSON(answer string, schema *jsonschema.Schema) (json.RawMessage, error) {
-	found := jsonIn(answer)
-	if found == nil {
-		return nil, errors.New("it holds no JSON value")
+	problem, longest := errors.New("it holds no JSON value"), 0
+	for _, candidate := range slices.Backward(jsonIn(answer)) {
+		value, err := jsonschema.UnmarshalJSON(strings.NewReader(candidate))
+		if err == nil {
+			err = schema.Validate(value)
+		}
+		if err == nil {
+			var compact bytes.Buffer
+			err = json.Compact(&compact, []byte(candidate))
+			return compact.Bytes(), err
+		}
+		if len(candidate) > longest {
+			problem, longest = err, len(candidate)
+		}
 	}
-	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(found))
-	if err == nil {
-		err = schema.Validate(value)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var compact bytes.Buffer
-	err = json.Compact(&compact, found)
-	return compact.Bytes(), err
+	return nil, problem
 }
+
+const blanks = " \t\r\n"
 
 // jsonIn returns the answer if it is JSON. Models also wrap JSON in a fence or
-// in prose, so else it returns the last object or array that starts a line or follows a colon.
-func jsonIn(answer string) (found json.RawMessage) {
+// in prose, so else it returns the objects and arrays that lie in no other brackets.
+func jsonIn(answer string) (found []string) {
 	if json.Valid([]byte(answer)) {
-		return json.RawMessage(answer)
+		return []string{answer}
 	}
-	for at := 0; ; {
-		next := strings.IndexAny(answer[at:], "{[")
-		if next < 0 {
+	for rest := answer; ; {
+		start := strings.IndexAny(rest, "{[")
+		if start < 0 {
 			return found
 		}
-		at += next
-		if before := strings.TrimRight(answer[:at], " \t"); before != "" && !strings.ContainsAny(before[len(before)-1:], "\n:`") {
-			at++
-			continue
+		end := start + bracketed(rest[start:])
+		before, candidate, after := strings.TrimRight(rest[:start], blanks), rest[start:end], strings.TrimLeft(rest[end:], blanks)
+		// Broken JSON may have lost the brackets that would show this to be a part of it.
+		isPart := strings.HasSuffix(before, `":`) || strings.HasPrefix(after, "}") || strings.HasPrefix(after, "]") ||
+			strings.HasPrefix(after, ",") && strings.IndexAny(strings.TrimLeft(after[1:], blanks), `"{[`) == 0
+		if !isPart && json.Valid([]byte(candidate)) {
+			found = append(found, candidate)
 		}
-		decoder := json.NewDecoder(strings.NewReader(answer[at:]))
-		var value json.RawMessage
-		err := decoder.Decode(&value)
-		switch broken, isBroken := errors.AsType[*json.SyntaxError](err); {
-		case err == nil:
-			found, at = value, at+int(decoder.InputOffset())
-		case isBroken && broken.Offset < shortestAttempt:
-			at++ // prose in brackets
-		default:
-			return found // a part of broken JSON must not pass for the whole
-		}
+		rest = rest[end:]
 	}
 }
 
-// shortestAttempt is how far text in brackets must parse to count as an attempt at JSON.
-const shortestAttempt = 4
+// bracketed returns how much of s belongs to the bracket that starts it. One that
+// is never closed reaches to the next fence, or in prose to the end of its line.
+func bracketed(s string) int {
+	prose := strings.IndexAny(strings.TrimLeft(s[1:], blanks), `"{[`) != 0
+	depth, quoted := 0, false
+	for i := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case c == '\n' && prose:
+			if line := strings.TrimRight(s[:i], blanks); !strings.ContainsAny(line[len(line)-1:], "{[,") {
+				return i
+			}
+			prose = false
+		case quoted && c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case strings.HasPrefix(s[i:], "\n```"):
+			return i
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(s)
+}

@@ -21,12 +21,15 @@ const (
 // verifier checks an agent's work, and counts the repairs that it has asked for.
 type verifier struct {
 	*Attempt
-	repairs        int
-	outputRepaired bool
+	repairs                         int
+	outputRepaired, markersRepaired bool
 }
 
 // verify returns what the agent must repair, an error once it may repair no more, or neither.
 func (v *verifier) verify(ctx context.Context) (repair string, err error) {
+	if repair, err = v.verifyResolved(ctx); repair != "" || err != nil {
+		return repair, err
+	}
 	if repair, err = v.verifyOutput(); repair != "" || err != nil {
 		return repair, err
 	}
@@ -57,6 +60,9 @@ func (v *verifier) runChecks(ctx context.Context) (failed *outcome.Check, output
 	}
 	if err := w.capture(ctx); err != nil {
 		return nil, "", classed(WorkspaceFailed, err)
+	}
+	if w.tree != nil && w.place.Writes && v.repairs == 0 { // later, the checks' own files are there too
+		w.strays, _ = w.tree.Strays(ctx) // only for a note
 	}
 	w.checked = true
 	checks := make([]outcome.Check, len(commands))
@@ -105,7 +111,7 @@ func (v *verifier) failedBefore(ctx context.Context, command string) *bool {
 	base, holder := w.commits.Base, baselineHolder(w.taskID)
 	baseline := &workspace{Machine: w.Machine, taskID: holder, env: w.env, repo: w.repo, commits: outcome.Commits{Base: base, Result: base}}
 	release := v.Hold()
-	err := baseline.acquire(ctx, holder, worktree.Change{Base: base}, v.plan.Config.Worktree.Copy)
+	err := baseline.acquire(ctx, worktree.Spec{Holder: holder, Change: worktree.Change{Base: base}, Copy: v.plan.Config.Worktree.Copy})
 	release()
 	if err != nil {
 		return nil

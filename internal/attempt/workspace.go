@@ -12,7 +12,6 @@ import (
 	"deputy/internal/outcome"
 	"deputy/internal/text"
 	"deputy/internal/worktree"
-	"deputy/runner"
 )
 
 // Place says where an attempt works and from which state.
@@ -23,10 +22,11 @@ type Place struct {
 	Isolated, Writes bool
 	// Commits are empty for new work; else Base and Result are the changes to go on from.
 	Commits outcome.Commits
-	// Redo moves those changes onto the current state first.
-	Redo bool
-	// Inputs are dependencies' changes that Dir lacks.
+	// FollowUp starts afresh if Dir has those changes by now. Otherwise Redo moves them onto the current state first.
+	FollowUp, Redo bool
+	// Inputs are dependencies' unapplied changes, and On is what new or moved work then stands on.
 	Inputs []worktree.Change
+	On     map[string]int
 	// MayCommit makes git in a worktree see the real HEAD, so that no commit descends from the user's uncommitted work.
 	MayCommit bool
 }
@@ -46,46 +46,12 @@ type workspace struct {
 	commits   outcome.Commits
 	// checked is true while the files differ from commits.Result only by what checks left.
 	checked bool
+	// marked is true if the attempt started with conflict markers.
+	marked bool
+	// strays are ignored files that the checks saw and that will not be kept.
+	strays []string
 	// note says what the captured changes lack.
 	note string
-}
-
-// open prepares the files, and returns those left with conflicts by a redo.
-func (w *workspace) open(ctx context.Context, copied []string) (conflicts []string, err error) {
-	w.dir, w.root = w.place.Dir, w.place.Dir
-	if _, err := os.Stat(w.dir); err != nil {
-		return nil, fmt.Errorf("the task's folder is gone: %w", err)
-	}
-	if !w.place.Isolated {
-		if w.place.Writes {
-			return nil, w.unlessUntracked(ctx, w.track(ctx))
-		}
-		return nil, nil
-	}
-	if w.repo, err = w.Pool.Find(ctx, w.env, w.dir); err != nil {
-		return nil, err
-	}
-	if w.repo == nil {
-		return nil, fmt.Errorf("%s is no longer in a git repository; submit the task again", w.dir)
-	}
-	change := worktree.Change{Base: w.commits.Base, Result: w.commits.Result}
-	if change.Base == "" || w.place.Redo {
-		current, err := w.current(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if !w.place.Redo {
-			change = worktree.Change{Base: current}
-		} else if change, conflicts, err = w.repo.Rebase(ctx, current, change); err != nil {
-			return nil, err
-		}
-	}
-	if err := w.acquire(ctx, w.taskID, change, copied); err != nil {
-		return nil, err
-	}
-	change = w.tree.Change()
-	w.commits = outcome.Commits{Base: change.Base, Start: change.Result, Result: change.Result}
-	return conflicts, nil
 }
 
 // track notes the state from which a writer starts in place.
@@ -106,7 +72,7 @@ func (w *workspace) unlessUntracked(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	w.repo, w.commits, w.note = nil, outcome.Commits{}, "changes were not tracked: "+err.Error()
+	w.repo, w.commits, w.note = nil, outcome.Commits{On: w.commits.On}, "changes were not tracked: "+err.Error()
 	return nil
 }
 
@@ -118,22 +84,7 @@ func (m Machine) RepoOf(ctx context.Context, env []string, taskID, dir string) (
 	return m.Pool.Find(ctx, env, dir)
 }
 
-// current returns what the user sees together with the dependencies' changes.
-func (w *workspace) current(ctx context.Context) (string, error) {
-	commit, err := w.repo.Snapshot(ctx)
-	if err != nil || len(w.place.Inputs) == 0 {
-		return commit, err
-	}
-	commit, conflicts, err := w.repo.Combine(ctx, commit, w.place.Inputs)
-	if err == nil && len(conflicts) > 0 {
-		err = &runner.Error{Class: DependencyConflict, Message: "the dependencies' changes conflict with each other or with the working tree in " +
-			strings.Join(conflicts, ", ") + "; apply them, steer the one that conflicts to redo its work, then steer this task"}
-	}
-	return commit, err
-}
-
-func (w *workspace) acquire(ctx context.Context, holder string, change worktree.Change, copied []string) (err error) {
-	spec := worktree.Spec{Holder: holder, Change: change, Copy: copied}
+func (w *workspace) acquire(ctx context.Context, spec worktree.Spec) (err error) {
 	if w.place.MayCommit {
 		if spec.Head, err = w.repo.Head(ctx); err != nil {
 			return err
@@ -198,6 +149,9 @@ func (w *workspace) close(ctx context.Context, product *outcome.Product) error {
 		files, err = w.repo.Files(ctx, w.change())
 	}
 	product.Files, product.Note = nil, w.note
+	if len(w.strays) > 0 {
+		product.Note = strings.TrimSpace(w.note + " The checks saw new ignored files, which are not kept: " + text.Excerpt(strings.Join(w.strays, ", "), 200))
+	}
 	for _, file := range files {
 		if file.OldPath != "" {
 			product.Files = append(product.Files, file.OldPath)

@@ -3,6 +3,7 @@ package outcome
 
 import (
 	"encoding/json"
+	"maps"
 
 	"deputy/runner"
 )
@@ -12,7 +13,17 @@ const EventCheck runner.EventKind = "check"
 
 // Commits are the states of a task's files. Its changes run from Base to
 // Result; Start is where one attempt took over from the one before.
-type Commits struct{ Base, Start, Result string }
+type Commits struct {
+	Base, Start, Result string
+	// On holds by task id the number of each attempt whose work it started from:
+	// that of every direct dependency, and of the indirect ones that were unapplied.
+	On map[string]int
+}
+
+// Equal reports whether c and other are the same.
+func (c Commits) Equal(other Commits) bool {
+	return c.Base == other.Base && c.Start == other.Start && c.Result == other.Result && maps.Equal(c.On, other.On)
+}
 
 // Product is what an attempt left.
 type Product struct {

@@ -3,10 +3,8 @@ package service
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"deputy/internal/api"
-	"deputy/internal/text"
 	"deputy/internal/worktree"
 	"deputy/tasks"
 )
@@ -15,50 +13,98 @@ func changeOf(a tasks.Attempt) worktree.Change {
 	return worktree.Change{Base: a.Commits.Base, Result: a.Commits.Result}
 }
 
-// changesFor returns what a task gives to a merge, or the zero Change.
-func (s *Service) changesFor(ctx context.Context, env []string, e ended, in api.ApplyRequest) (none worktree.Change, err error) {
-	if in.Branch == "" {
-		if e.task.Merge == tasks.NoChanges {
-			return none, nil
-		}
-		return changeOf(e.last), nil
+// changesFor returns what a task gives to the merge, or the zero Change.
+func (m *merger) changesFor(ctx context.Context, e ended) (none worktree.Change, err error) {
+	if !e.spec.writes() {
+		return none, nil
 	}
 	if e.spec.writesInPlace() {
-		shadow, err := s.machine.Pool.ShadowOf(ctx, env, e.task.ID)
+		shadow, err := m.machine.Pool.ShadowOf(ctx, m.env, e.task.ID)
 		if outside := shadow != nil || untracked(e.spec, e.last); err != nil || outside {
-			if err == nil && slices.Contains(in.TaskIDs, e.task.ID) {
+			switch {
+			case err != nil || !m.isNamed(e):
+			case m.in.Branch != "":
 				err = invalid("%s worked in %s without a git repository, so it has nothing for a branch; its changes are already in that folder", e.task.ID, e.spec.Dir)
+			case e.task.Merge == tasks.InPlace:
+				m.out.Applied = append(m.out.Applied, e.task.ID)
 			}
 			return none, err
 		}
 	}
-	attempts, err := s.DB.Attempts(e.task.ID)
-	rounds := landedRounds(attempts)
-	if e.task.Merge != tasks.NoChanges {
-		rounds = append(rounds, changeOf(e.last))
+	attempts, err := m.DB.Attempts(e.task.ID)
+	if err != nil {
+		return none, err
+	}
+	var rounds []worktree.Change
+	if m.in.Branch != "" {
+		if rounds, err = m.lacking(ctx, landedRounds(attempts)); err != nil {
+			return none, err
+		}
+	}
+	last, err := m.lastChange(ctx, e, attempts)
+	if last.Result != last.Base {
+		rounds = append(rounds, last)
 	}
 	switch {
-	case err != nil || len(rounds) == 0 || !e.spec.writes():
+	case err != nil || len(rounds) == 0:
 		return none, err
 	case len(rounds) == 1:
 		return rounds[0], nil
 	}
-	repo, err := s.repoOf(ctx, env, e.task)
+	repo, err := m.repo()
 	if err != nil {
 		return none, err
 	}
 	whole, conflicts, err := repo.Combine(ctx, rounds[0].Base, rounds)
 	if err == nil && len(conflicts) > 0 {
-		err = api.Errorf(api.InvalidState, "the follow-up of %s builds on other work in %s; apply it without branch", e.task.ID, text.Excerpt(strings.Join(conflicts, ", "), 500))
+		err = api.Errorf(api.InvalidState, "the follow-up of %s builds on other work in %s; apply it without branch", e.task.ID, someOf(conflicts))
 	}
 	return worktree.Change{Base: rounds[0].Base, Result: whole}, err
+}
+
+// lastChange returns the last attempt's changes. If the destination has an earlier
+// state of them, as after a branch was merged, it returns only what came since.
+func (m *merger) lastChange(ctx context.Context, e ended, attempts []tasks.Attempt) (worktree.Change, error) {
+	change := changeOf(e.last)
+	var states []worktree.Change
+	for _, a := range attempts {
+		if c := changeOf(a); c.Base == change.Base && c.Result != c.Base && c != change && !m.isAgain(e) {
+			states = append(states, c)
+		}
+	}
+	lacking, err := m.lacking(ctx, states)
+	if had := len(states) - len(lacking); err == nil && had > 0 {
+		change.Base = states[had-1].Result
+	}
+	return change, err
+}
+
+// lacking returns the changes that follow the last one which the destination has.
+func (m *merger) lacking(ctx context.Context, changes []worktree.Change) ([]worktree.Change, error) {
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	repo, err := m.repo()
+	if err != nil {
+		return nil, err
+	}
+	standing, err := m.standing()
+	if err != nil || standing == "" {
+		return changes, err
+	}
+	for i, c := range slices.Backward(changes) {
+		if has, err := repo.Contains(ctx, standing, c); has || err != nil {
+			return changes[i+1:], err
+		}
+	}
+	return changes, nil
 }
 
 // landedRounds returns the changes that were in the user's files before a follow-up, which therefore lacks them.
 func landedRounds(attempts []tasks.Attempt) (rounds []worktree.Change) {
 	for i := 1; i < len(attempts); i++ {
 		before, next := attempts[i-1], attempts[i]
-		afresh := next.Cause == tasks.FollowUp && next.Commits.Start == next.Commits.Base && next.Commits != before.Commits
+		afresh := next.Cause == tasks.FollowUp && next.Commits.Start == next.Commits.Base && changeOf(next) != changeOf(before)
 		if afresh && before.Commits.Result != before.Commits.Base {
 			rounds = append(rounds, changeOf(before))
 		}

@@ -50,11 +50,24 @@ func (s *Service) cleanup(ctx context.Context, caller api.Caller, in api.Cleanup
 		return out, err
 	}
 	out.DryRun = in.DryRun
-	for _, task := range candidates {
-		if len(in.Statuses) > 0 && !slices.Contains(in.Statuses, task.Status) || !named && !task.Status.Ended() {
-			continue
+	candidates = slices.DeleteFunc(candidates, func(task tasks.Task) bool {
+		return len(in.Statuses) > 0 && !slices.Contains(in.Statuses, task.Status) || !named && !task.Status.Ended()
+	})
+	// Dependants come first, so that it is known whether they stay.
+	slices.SortFunc(candidates, func(a, b tasks.Task) int { return cmp.Compare(b.Seq, a.Seq) })
+	needed := needs{}
+	if !in.Force {
+		if needed, err = s.neededBesides(candidates); err != nil {
+			return out, err
 		}
-		reason, err := s.delete(ctx, caller, task.ID, in)
+	}
+	for _, task := range candidates {
+		var reason string
+		if by := needed[task.ID]; by != "" && task.Status.Ended() {
+			reason = by + ", which stays, builds on it; apply or delete that first, or use force"
+		} else if reason, err = s.delete(ctx, caller, task.ID, in); err == nil && reason != "" && !in.Force {
+			err = needed.add(s, task.ID)
+		}
 		switch {
 		case err != nil:
 			return out, err
@@ -67,6 +80,40 @@ func (s *Service) cleanup(ctx context.Context, caller api.Caller, in api.Cleanup
 		}
 	}
 	return out, nil
+}
+
+// needs holds for each task that must stay one that depends on it, directly or not.
+type needs map[string]string
+
+func (n needs) add(s *Service, id string) error {
+	for pending := []string{id}; len(pending) > 0; pending = pending[1:] {
+		sp, err := s.specOf(pending[0])
+		if err != nil && !errors.Is(err, tasks.ErrNotFound) {
+			return err
+		}
+		for _, dependency := range sp.DependsOn {
+			if n[dependency] == "" {
+				n[dependency], pending = id, append(pending, dependency)
+			}
+		}
+	}
+	return nil
+}
+
+// neededBesides returns what the open tasks and those with unapplied changes depend on, other than the candidates among them.
+func (s *Service) neededBesides(candidates []tasks.Task) (needs, error) {
+	isCandidate := map[string]bool{}
+	for _, task := range candidates {
+		isCandidate[task.ID] = true
+	}
+	needed := needs{}
+	unsettled, err := s.DB.Unsettled()
+	for _, task := range unsettled {
+		if err == nil && !isCandidate[task.ID] {
+			err = needed.add(s, task.ID)
+		}
+	}
+	return needed, err
 }
 
 // delete removes a task with its files and refs, or says why it stays.

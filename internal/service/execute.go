@@ -114,8 +114,7 @@ func (j *job) settle(result attempt.Outcome) {
 	}
 	j.record.Commits, j.record.Product = result.Commits, result.Product
 	move, fallsBack := j.next(failure)
-	// A writer that changed nothing has not done the job, whatever the checks say.
-	if failure == nil && l.Race != "" && (!j.spec.writes() || mergeOf(j.spec, j.record) != tasks.NoChanges) {
+	if failure == nil && l.Race != "" && didTheJob(j.spec, j.record) && !j.isDecided(l.ID) {
 		j.stopOrLog(lostTo(l.ID), func(rival *live) bool { return rival.Race == l.Race && rival != l })
 	}
 
@@ -199,6 +198,11 @@ func endAttempt(tx tasks.Tx, sp spec, a tasks.Attempt, failure *runner.Error) er
 	a.Status, a.ErrorCode = move.To, move.ErrorCode
 	if err := tx.EndAttempt(a); err != nil {
 		return err
+	}
+	if failure == nil && didTheJob(sp, a) {
+		if err := tx.Win(a.TaskID); err != nil {
+			return err
+		}
 	}
 	return tx.SetMerge(a.TaskID, mergeOf(sp, a), "")
 }

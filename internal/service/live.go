@@ -21,7 +21,7 @@ const (
 	cancelled        runner.Class = "cancelled"
 	timedOut         runner.Class = "timeout"
 	interrupted      runner.Class = "interrupted"
-	dependencyFailed runner.Class = "dependency_failed"
+	dependencyFailed runner.Class = attempt.DependencyFailed
 	lostRace         runner.Class = "lost_race"
 )
 

@@ -3,40 +3,58 @@ package service
 import (
 	"fmt"
 	"slices"
+	"strings"
 
-	"deputy/internal/worktree"
-	"deputy/runner"
 	"deputy/tasks"
 )
 
 // carryChanges has a follow-up go on from the task's changes, unless they are in the user's files.
 func (j *job) carryChanges(last tasks.Attempt, merge tasks.Merge) {
-	if j.spec.writes() && merge.Pending() {
-		j.plan.Place.Commits, j.plan.Place.Redo = last.Commits, merge == tasks.Conflict
+	if place := &j.plan.Place; j.spec.writes() && merge.Pending() {
+		place.Commits, place.FollowUp, place.Redo = last.Commits, true, merge == tasks.Conflict
 	}
 }
 
-// addDependencies gives the task its dependencies' results, and those of their changes that its folder lacks.
+// addDependencies gives the task its dependencies' results and unapplied changes,
+// and moves a follow-up onto what they have done since.
 func (j *job) addDependencies() error {
 	// All results together stay well within the smallest runtime's prompt.
 	const resultsBytes = 400 << 10
-	changers, err := j.withDependencies(j.spec.DependsOn)
+	if len(j.spec.DependsOn) == 0 {
+		return nil
+	}
+	dependencies, err := j.withUnapplied(j.spec.DependsOn)
 	if err != nil {
 		return err
 	}
-	for _, c := range changers {
-		if slices.Contains(j.spec.DependsOn, c.task.ID) {
-			j.plan.Brief += fmt.Sprintf("\n\n# Result of %s (%s)\n%s%s", c.task.ID, c.task.Excerpt,
-				j.answerExcerpt(c.last, resultsBytes/len(j.spec.DependsOn)), filesLine(c.last.Product))
+	place := &j.plan.Place
+	place.On = map[string]int{}
+	for _, d := range dependencies {
+		direct, unapplied := slices.Contains(j.spec.DependsOn, d.task.ID), d.task.Merge.Pending() && d.task.Project == j.live.Project
+		if direct {
+			j.plan.Brief += fmt.Sprintf("\n\n# Result of %s (%s)\n%s%s", d.task.ID, d.task.Excerpt,
+				j.answerExcerpt(d.last, resultsBytes/len(j.spec.DependsOn)), filesLine(d.last.Product))
 		}
-		if !c.task.Merge.Pending() || c.task.Project != j.live.Project {
-			continue
+		if unapplied {
+			place.Isolated, place.Inputs = !j.spec.writesInPlace(), append(place.Inputs, changeOf(d.last))
 		}
-		if j.spec.writesInPlace() {
-			return &runner.Error{Class: dependencyFailed, Message: fmt.Sprintf("it works in place, but the changes of %s are not applied; apply them, then steer this task to start it", c.task.ID)}
+		if direct || unapplied {
+			if place.On[d.task.ID] = d.last.Number; d.last.Status == tasks.Running {
+				place.On[d.task.ID]-- // so far it has only what it took over
+			}
 		}
-		j.plan.Place.Isolated = true
-		j.plan.Place.Inputs = append(j.plan.Place.Inputs, worktree.Change{Base: c.last.Commits.Base, Result: c.last.Commits.Result})
 	}
-	return nil
+	if !place.FollowUp {
+		return nil
+	}
+	// What it stood on then may have been applied since, and so be missing above.
+	if dependencies, err = j.withDependencies(j.spec.DependsOn); err != nil {
+		return err
+	}
+	changed, err := j.changedSince(place.Commits.On, j.live.Project, dependencies)
+	if len(changed) > 0 {
+		place.Redo = true
+		j.plan.Note = strings.TrimSpace(j.plan.Note + " The work of " + someOf(changed) + ", on which yours builds, has changed. Your files now have the newer work; see that yours still fits it.")
+	}
+	return err
 }

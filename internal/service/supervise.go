@@ -67,7 +67,7 @@ func (j *job) priced(usage runner.Usage) (_ runner.Usage, unpriced bool) {
 
 // Prepared stores the starting state, without which a crash would lose track of the changes.
 func (j *job) Prepared(dir string, commits outcome.Commits) error {
-	if commits != j.record.Commits {
+	if !commits.Equal(j.record.Commits) {
 		if err := j.DB.Write(func(tx tasks.Tx) error { return tx.SetCommits(j.record.TaskID, j.record.Number, commits) }); err != nil {
 			return j.Explain(err)
 		}

@@ -122,7 +122,7 @@ func changesOf(task tasks.Task) string {
 	case tasks.Branched:
 		return "committed on branch " + task.MergeNote + ", not in your files"
 	case tasks.Applied:
-		return "applied"
+		return "applied" + when(task.MergeNote != "", ", but "+task.MergeNote)
 	case tasks.InPlace:
 		return "made in place"
 	}

@@ -81,7 +81,7 @@ func TestRebase(t *testing.T) {
 	equal(t, "conflicts", conflicts, []string{"f"})
 
 	tree = w.acquire(Spec{Holder: "task", Change: moved})
-	equal(t, "worktree", read(tree.Dir), files{"f": "<<<<<<< current\nuser\n=======\nchild\n>>>>>>> incoming\n", "g": "1", "h": "1"})
+	equal(t, "worktree", read(tree.Dir), files{"f": "<<<<<<< deputy-current\nuser\n=======\nchild\n>>>>>>> deputy-incoming\n", "g": "1", "h": "1"})
 	equal(t, "status", w.git(tree.Dir, "status", "--porcelain"), " M f\n?? g")
 	put(tree.Dir, files{"f": "both\n"})
 	equal(t, "outcome", w.apply(w.finish(tree)), []Outcome{applied})

@@ -63,10 +63,10 @@ func (r *Repo) Rebase(ctx context.Context, base string, c Change) (moved Change,
 	return Change{base, result}, conflicts, err
 }
 
-// The two sides of a merge, as conflict markers name them.
+// The two sides of a merge, as conflict markers name them. The names tell these markers from any others.
 const (
-	oursName   = "current"
-	theirsName = "incoming"
+	oursName   = "deputy-current"
+	theirsName = "deputy-incoming"
 )
 
 // merge merges c, whose ids may be trees, into the tree ours. After a conflict

@@ -1,0 +1,141 @@
+package attempt
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"deputy/internal/outcome"
+	"deputy/internal/text"
+	"deputy/internal/worktree"
+	"deputy/runner"
+)
+
+// open prepares the files, and returns those with conflicts for the agent to resolve.
+func (w *workspace) open(ctx context.Context, copied []string) (conflicts []string, err error) {
+	w.dir, w.root = w.place.Dir, w.place.Dir
+	if !w.place.Writes || w.commits.Base == "" {
+		w.commits = outcome.Commits{On: w.place.On}
+	}
+	if _, err := os.Stat(w.dir); err != nil {
+		if w.commits.Result != w.commits.Base {
+			err = fmt.Errorf("%w; put it back, or get the changes in any checkout of its repository with `%s`", err, w.change().ByHand())
+		}
+		return nil, fmt.Errorf("the task's folder is gone: %w", err)
+	}
+	switch {
+	case w.place.Isolated:
+		return w.openWorktree(ctx, copied)
+	case !w.place.Writes:
+		return nil, nil
+	case w.commits.Base == "" && len(w.place.Inputs) > 0:
+		if err := w.requireInputs(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return nil, w.unlessUntracked(ctx, w.track(ctx))
+}
+
+// seen returns the folder's repository, and a commit of what the user sees.
+func (w *workspace) seen(ctx context.Context) (repo *worktree.Repo, commit string, err error) {
+	if repo, err = w.Pool.Find(ctx, w.env, w.dir); err != nil {
+		return nil, "", err
+	}
+	if repo == nil {
+		return nil, "", fmt.Errorf("%s is no longer in a git repository; submit the task again", w.dir)
+	}
+	commit, err = repo.Snapshot(ctx)
+	return repo, commit, err
+}
+
+// requireInputs blocks a writer in place whose folder lacks its dependencies' changes.
+func (w *workspace) requireInputs(ctx context.Context) error {
+	repo, seen, err := w.seen(ctx)
+	if err != nil {
+		return err
+	}
+	if has, err := repo.Contains(ctx, seen, w.place.Inputs...); has || err != nil {
+		return err
+	}
+	return &runner.Error{Class: DependencyFailed, Message: "it works in place, but the changes of its dependencies are not applied; apply them, then steer this task to start it"}
+}
+
+func (w *workspace) openWorktree(ctx context.Context, copied []string) (conflicts []string, err error) {
+	var seen string
+	if w.repo, seen, err = w.seen(ctx); err != nil {
+		return nil, err
+	}
+	spec, on := worktree.Spec{Holder: w.taskID, Change: w.change(), Copy: copied}, w.commits.On
+	if !w.place.Writes {
+		spec.Head = seen // so that git diff shows a reviewer the dependencies' changes
+	}
+	afresh := spec.Change.Base == ""
+	if w.place.FollowUp && spec.Change.Result != spec.Change.Base {
+		// The changes may have got there by way of a branch.
+		if afresh, err = w.repo.Contains(ctx, seen, spec.Change); err != nil {
+			return nil, err
+		}
+	}
+	if afresh || w.place.Redo {
+		current, err := w.withInputs(ctx, seen)
+		if err != nil {
+			return nil, err
+		}
+		if on = w.place.On; afresh {
+			spec.Change = worktree.Change{Base: current}
+		} else if spec.Change, conflicts, err = w.repo.Rebase(ctx, current, spec.Change); err != nil {
+			return nil, err
+		}
+	}
+	if err := w.acquire(ctx, spec); err != nil {
+		return nil, err
+	}
+	change := w.tree.Change()
+	w.commits = outcome.Commits{Base: change.Base, Start: change.Result, Result: change.Result, On: on}
+	if change.Result == change.Base {
+		return conflicts, nil
+	}
+	// The files tell, since an earlier attempt may have left these.
+	marked, err := w.repo.Unresolved(ctx, change)
+	w.marked = len(marked) > 0
+	return slices.Compact(slices.Sorted(slices.Values(append(conflicts, marked...)))), err
+}
+
+// withInputs returns a commit together with the dependencies' changes.
+func (w *workspace) withInputs(ctx context.Context, commit string) (string, error) {
+	if len(w.place.Inputs) == 0 {
+		return commit, nil
+	}
+	commit, conflicts, err := w.repo.Combine(ctx, commit, w.place.Inputs)
+	if err == nil && len(conflicts) > 0 {
+		err = &runner.Error{Class: DependencyConflict, Message: "the dependencies' changes conflict with each other or with the working tree in " +
+			strings.Join(conflicts, ", ") + "; apply them, steer the one that conflicts to redo its work, then steer this task"}
+	}
+	return commit, err
+}
+
+// verifyResolved says once which files still hold conflict markers.
+func (v *verifier) verifyResolved(ctx context.Context) (repair string, err error) {
+	w := v.workspace
+	if !w.marked {
+		return "", nil
+	}
+	change, _, err := w.tree.Capture(ctx)
+	var files []string
+	if err == nil {
+		files, err = w.repo.Unresolved(ctx, change)
+	}
+	names := text.Excerpt(strings.Join(files, ", "), maxReported)
+	switch {
+	case err != nil:
+		return "", classed(WorkspaceFailed, err)
+	case len(files) == 0:
+		return "", nil
+	case v.markersRepaired:
+		return "", &runner.Error{Class: UnresolvedConflict, Message: "conflict markers remain in " + names + ", even after one repair; steer the task to resolve them"}
+	}
+	v.markersRepaired = true
+	return "Conflict markers remain in " + names + ". Edit those files so that both sides' intent is kept and no marker is left, then give your whole final answer again.", nil
+}

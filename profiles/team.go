@@ -78,8 +78,8 @@ func (c *Catalog) TeamNames() (names []string) {
 	return names
 }
 
-// Team returns the profile that holds the team of that name. For a broken one the error is a [Problem].
-func (c *Catalog) Team(name string) (Profile, error) { return c.Get(teamPrefix + name) }
+// TeamRole returns the id of the profile that holds the team of that name.
+func TeamRole(name string) string { return teamPrefix + name }
 
 // RoleOf returns a member's role. If that is not among the catalog's, the error is a [Problem] of the team.
 func (c *Catalog) RoleOf(team *Team, member Member) (Profile, error) {

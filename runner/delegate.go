@@ -2,7 +2,7 @@ package runner
 
 import "context"
 
-// Delegator is a [Host] that can run the child of an agent tool as a task below the caller's.
+// Delegator is a [Host] that can run the child of an agent tool, or a team's member, as a task below the caller's.
 type Delegator interface {
 	// Delegate starts the child and blocks until it has ended. The same CallID
 	// always names the same child, so a repeat after a crash starts no second one.
@@ -11,17 +11,21 @@ type Delegator interface {
 	Delegate(ctx context.Context, delegation Delegation) (Child, error)
 }
 
-// Delegation is one call of an agent tool.
+// Delegation is one call of an agent tool, or one run of a member.
 type Delegation struct {
 	// CallID is unique within the calling task.
 	CallID string
-	// Tool names the agent tool in [Spec.Agent], and so the child's definition.
+	// Tool names the agent tool in [Spec.Agent], or the team's member, and so the child's definition.
 	Tool string
+	// Continues, if set, is the CallID that started a child, which then takes Objective as its next turn.
+	Continues string
 	// Objective is the child's whole task.
 	Objective string
+	// Title says in a line what a member's run is for.
+	Title string
 }
 
-// Child is how the child of an agent tool ended.
+// Child is how a [Delegation] ended.
 type Child struct {
 	TaskID string `json:"task_id"`
 	// Status is a task's final status, such as "completed" or "failed".
@@ -31,4 +35,6 @@ type Child struct {
 	// Answer is the child's final answer, and Error why it did not complete.
 	Answer string `json:"-"`
 	Error  string `json:"-"`
+	// Unmerged is set if its changes to files are not in the caller's folder, and says so.
+	Unmerged string `json:"-"`
 }

@@ -168,5 +168,5 @@ func (a *app) teamCommand() *cobra.Command {
 		}
 		return failIf(err, len(submitted.Rejected) > 0)
 	}
-	return group("team", "Run several tasks together", submit)
+	return group("team", "Run several tasks together", a.teamRunCommand(), submit)
 }

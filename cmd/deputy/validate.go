@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) validateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "validate FILE", Short: "Check a role or a manifest, with its skills and child agents, and run nothing", Args: argCount(1, 1)}
+	cmd := &cobra.Command{Use: "validate FILE", Short: "Check a role, a manifest or a team, with its skills and child agents, and run nothing", Args: argCount(1, 1)}
 	explain := cmd.Flags().Bool("explain", false, "also show what it compiles to")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		reader := profiles.NewReader(a.program.Home.Dir, a.program.Home.User)
@@ -66,6 +66,9 @@ func (a *app) printProfile(role profiles.Profile) {
 		"tags", strings.Join(role.Tags, ", "), "settings", strings.TrimPrefix(yamldoc.Show(role.Settings), "{}"), "delegates", yesNo(role.Delegates),
 		"mcp servers", strings.Join(slices.Sorted(maps.Keys(role.Servers)), ", "), "format", string(role.Format),
 		"sources", strings.Trim(fmt.Sprint(role.Sources), "[]"), "files", strings.Join(role.FilePaths, "\n"))
+	if role.Team != nil {
+		a.printAgentTeam(role.Team)
+	}
 	agent := role.Agent
 	if agent == nil {
 		return

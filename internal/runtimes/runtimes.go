@@ -10,6 +10,7 @@ import (
 	"deputy/internal/config"
 	"deputy/internal/environ"
 	"deputy/internal/suggest"
+	"deputy/internal/teams/leadworker"
 	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/claudecode"
@@ -41,6 +42,8 @@ func Adapter(cfg config.Config, kind string) (runner.Adapter, error) {
 	switch {
 	case configured.Protocol == config.ProtocolCommand:
 		return command.Adapter{Command: configured.Command}, nil
+	case kind == profiles.LeadWorker:
+		return leadworker.Controller{}, nil
 	case kind == profiles.Native:
 		return native.Adapter{}, nil
 	case kind == "claude-code":

@@ -1,10 +1,13 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"deputy/internal/api"
 	"deputy/internal/project"
@@ -23,15 +26,18 @@ func (j *job) Delegate(ctx context.Context, call runner.Delegation) (runner.Chil
 	caller := api.Caller{TaskID: parent.ID, Owner: parent.ID, Kind: parent.AgentKind, Dir: j.spec.Dir, Env: j.live.env}
 	j.mu.Unlock()
 
-	id := idFrom("t_", "tool", parent.ID, call.CallID)
+	id := idFrom("t_", "tool", parent.ID, cmp.Or(call.Continues, call.CallID))
 	task, err := j.DB.Task(id)
-	if errors.Is(err, tasks.ErrNotFound) {
-		task, err = j.startChild(ctx, caller, id, call, parent.Project)
+	switch {
+	case errors.Is(err, tasks.ErrNotFound) && call.Continues != "":
+		err = invalid("its task %s has been cleaned up; start again", id)
+	case errors.Is(err, tasks.ErrNotFound):
+		err = j.startChild(ctx, caller, id, call, parent.Project)
+	case err == nil && j.spec.Team != nil:
+		err = j.wakeMember(ctx, caller, task, call)
 	}
 	if err == nil {
-		w := waiter{Service: j.Service, caller: caller, named: true, tasks: []tasks.Task{task}}
-		_, _, err = w.await(ctx, nil)
-		task = w.tasks[0]
+		task, err = j.awaitChild(ctx, id)
 	}
 	if errors.Is(err, errRestarting) {
 		<-ctx.Done() // The call must stay open, so that the next daemon makes it again.
@@ -47,32 +53,107 @@ func (j *job) Delegate(ctx context.Context, call runner.Delegation) (runner.Chil
 	return j.outcomeOf(task)
 }
 
-// startChild stores the child of an agent tool, from the definition that was frozen with its parent.
-func (j *job) startChild(ctx context.Context, caller api.Caller, id string, call runner.Delegation, root string) (tasks.Task, error) {
-	at := slices.IndexFunc(j.spec.Agent.Tools, func(tool profiles.Tool) bool { return tool.Name == call.Tool && tool.Child != nil })
-	if at < 0 {
-		return tasks.Task{}, invalid("%q is no agent tool", call.Tool)
-	}
+// startChild stores a child, from the definition that was frozen with its parent.
+func (j *job) startChild(ctx context.Context, caller api.Caller, id string, call runner.Delegation, root string) error {
 	r, err := j.newResolver(caller)
 	if err != nil {
-		return tasks.Task{}, err
+		return err
+	}
+	e := &entry{}
+	if j.spec.Team != nil {
+		e.draft, err = j.draftMember(r, call)
+	} else {
+		e.draft, err = j.draftToolChild(ctx, r, call, root)
+	}
+	if err != nil {
+		return err
+	}
+	e.task.ID = id
+	return r.store(nil, e)
+}
+
+func (j *job) draftToolChild(ctx context.Context, r *resolver, call runner.Delegation, root string) (d draft, err error) {
+	at := slices.IndexFunc(j.spec.Agent.Tools, func(tool profiles.Tool) bool { return tool.Name == call.Tool && tool.Child != nil })
+	if at < 0 {
+		return d, invalid("%q is no agent tool", call.Tool)
 	}
 	role, in := *j.spec.Agent.Tools[at].Child, api.Task{Objective: call.Objective}
 	if err := validate(in); err != nil {
-		return tasks.Task{}, err
+		return d, err
 	}
 	// The child's changes must be in the parent's files when it answers. A
 	// worktree does not outlast the parent, so there they are applied instead.
 	if in.Isolation = profiles.InPlace; j.spec.isolated() && role.Access != profiles.ReadOnly {
 		in.Isolation, in.Apply = profiles.Worktree, new(true)
 	}
-	e := &entry{}
-	if e.draft, err = r.resolveAs(ctx, in, role, &project.Project{Root: root, Config: j.spec.Config}, j.spec.Dir, false); err != nil {
-		return tasks.Task{}, err
+	d, err = r.resolveAs(ctx, in, role, &project.Project{Root: root, Config: j.spec.Config}, j.spec.Dir, false)
+	d.task.RoleReason = "agent tool " + call.Tool
+	return d, err
+}
+
+// wakeMember gives an existing member its next turn, once, or resumes one that was stopped with its team.
+func (j *job) wakeMember(ctx context.Context, caller api.Caller, task tasks.Task, call runner.Delegation) error {
+	told, err := j.DB.HasMessage(task.ID, call.CallID)
+	message := api.SteerRequest{TaskID: task.ID}
+	switch {
+	case err != nil:
+		return err
+	case call.Continues != "" && !told:
+		caller.Nonce, message.Message = call.CallID, call.Objective
+	case task.Status == tasks.Cancelled:
+		caller.Nonce, message.Message = rand.Text(), "You were stopped for a while. Carry on from where you were, and then give your whole final answer."
+	default:
+		return nil
 	}
-	e.task.ID, e.task.RoleReason = id, "agent tool "+call.Tool
-	err = r.store(nil, e)
-	return e.task, err
+	_, err = j.steer(ctx, caller, message)
+	return err
+}
+
+// awaitChild returns a child once it has ended. The parent holds no slot meanwhile.
+func (j *job) awaitChild(ctx context.Context, id string) (tasks.Task, error) {
+	sub := j.changed.subscribeAs(j.record.TaskID, []string{id})
+	defer sub.close()
+	defer j.standAside(j.record.TaskID)()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	for relayed := map[*request]context.CancelFunc{}; ; {
+		task, err := j.DB.Task(id)
+		if err != nil || task.Status.Ended() {
+			return task, err
+		}
+		j.relayQuestions(ctx, id, relayed)
+		select {
+		case <-sub.wake:
+		case <-ctx.Done():
+			return task, ctx.Err()
+		}
+	}
+}
+
+// relayQuestions puts a child's new questions to the parent's own caller, since
+// no model of the parent's is there to answer, and withdraws those that are gone.
+func (j *job) relayQuestions(ctx context.Context, id string, relayed map[*request]context.CancelFunc) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for question, withdraw := range relayed {
+		if !slices.Contains(j.requests, question) {
+			withdraw()
+			delete(relayed, question)
+		}
+	}
+	for _, question := range j.requests {
+		if question.task.ID != id || question.action.Kind != runner.ActionQuestion || relayed[question] != nil {
+			continue
+		}
+		asking, withdraw := context.WithCancel(ctx)
+		relayed[question] = withdraw
+		j.workers.Go(func() {
+			decision := j.Ask(asking, question.action)
+			j.mu.Lock()
+			defer j.mu.Unlock()
+			j.decide(question, decision)
+		})
+	}
 }
 
 // abandon cancels a child whose parent waits no longer, unless the next daemon will resume both.
@@ -83,20 +164,23 @@ func (j *job) abandon(id string) {
 }
 
 func (j *job) outcomeOf(task tasks.Task) (runner.Child, error) {
-	child := runner.Child{TaskID: task.ID, Status: string(task.Status), Usage: task.Usage, Error: task.ErrorMessage}
+	child, room := runner.Child{TaskID: task.ID, Status: string(task.Status), Usage: task.Usage, Error: task.ErrorMessage}, maxChildAnswer
+	if j.spec.Team != nil {
+		room = api.MaxPromptBytes // It may be the team's final answer.
+	}
 	last, err := j.DB.LastAttempt(task.ID)
 	switch {
 	case errors.Is(err, tasks.ErrNotFound):
 		return child, nil
 	case err != nil:
 		return child, j.Explain(err)
-	case last.Product.Output != nil && len(last.Product.Output) <= maxChildAnswer:
+	case last.Product.Output != nil && len(last.Product.Output) <= room:
 		child.Answer = string(last.Product.Output)
 	default:
-		child.Answer = j.answerExcerpt(last, maxChildAnswer)
+		child.Answer = j.answerExcerpt(last, room)
 	}
 	if task.Merge.Pending() {
-		child.Answer += "\n\n[Its changes to files are not in your folder. " + task.MergeNote + "]"
+		child.Unmerged = strings.TrimSpace("Its changes to files are not in your folder. " + task.MergeNote)
 	}
 	return child, nil
 }

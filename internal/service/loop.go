@@ -100,6 +100,9 @@ func (r *resolver) standIn() string {
 
 // checkKeeps refuses a role on a runtime, other than the built-in loop, that would drop some of it.
 func checkKeeps(kind string, role profiles.Profile, cfg config.Config) error {
+	if kind == profiles.LeadWorker && role.Team == nil {
+		return invalid("%s only controls an AgentTeam; choose another agent_kind", kind)
+	}
 	if role.Agent != nil {
 		if keys := role.Agent.NeedsLoop(); len(keys) > 0 {
 			return invalid("role %q cannot run on %s, which would not keep to its %s; leave agent_kind and fallback out", role.ID, kind, strings.Join(keys, ", "))

@@ -93,7 +93,9 @@ func (s *Service) newJob(l *live) (*job, error) {
 		}
 	}
 	j.record.Conversation, j.record.Commits = j.plan.Agent.Conversation, j.plan.Place.Commits
-	return j, errors.Join(j.addMessages(earlier), j.addDependencies())
+	err = errors.Join(j.addMessages(earlier), j.addDependencies())
+	j.takeControl()
+	return j, err
 }
 
 // placeOf returns the folder that a task starts from: its own, or the same one in its nearest ancestor's worktree.

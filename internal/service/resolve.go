@@ -110,6 +110,9 @@ func (r *resolver) resolve(ctx context.Context, in api.Task, dir string, racing 
 	if err != nil {
 		return d, err
 	}
+	if role.Team != nil {
+		return r.resolveTeam(ctx, in, role, p, dir, racing)
+	}
 	workspace := r.ownWorkspace(in, role)
 	if err := r.checkVisible(role, workspace); err != nil {
 		return d, err

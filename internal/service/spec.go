@@ -27,6 +27,8 @@ type spec struct {
 	Strategy *teams.Strategy `json:"strategy,omitempty"`
 	// Gathers makes the task's worktree the place where its team's changes are merged, even if it cannot write there itself.
 	Gathers bool `json:"gathers,omitempty"`
+	// Team is set for the controller of an AgentTeam.
+	Team *agentTeam `json:"team,omitempty"`
 	// ObjectiveBytes is how much of the brief is the objective.
 	ObjectiveBytes int `json:"objective_bytes"`
 	// AccessCap limits the descendants, when an access was given at submit.
@@ -50,7 +52,7 @@ func (s *Service) specOf(id string) (spec, error) {
 
 // hasChildren reports whether tasks can be started below this one, by its own calls or by its agent tools.
 func (sp spec) hasChildren() bool {
-	return sp.Delegates || sp.Agent != nil && len(sp.Agent.Children()) > 0
+	return sp.Team != nil || sp.Delegates || sp.Agent != nil && len(sp.Agent.Children()) > 0
 }
 
 // writes reports a task that has changes to record.

@@ -90,7 +90,7 @@ func (s *Service) submit(ctx context.Context, caller api.Caller, in api.Task) (a
 			e.spec.DependsOn = idsOf(dependencies)
 		}
 		if err == nil {
-			err = r.store(nil, e)
+			err = r.store(r.teamFor(e, in.Objective), e)
 		}
 	}
 	if err != nil {

@@ -56,10 +56,14 @@ func (r *resolver) draftLead(ctx context.Context, in api.TeamStart) (d draft, er
 	}
 	r.warn(catalog.Untrusted(p)...)
 	strategies := teams.Strategies(p.Config, dir)
-	if strategy, known := strategies[in.Strategy]; known {
+	strategy, known := strategies[in.Strategy]
+	if role := agentTeamOf(in.Strategy, p); role != "" && (!known || strategy.Builtin) {
+		return r.draftTeamStart(ctx, in, role, dir)
+	}
+	if known {
 		return r.draftCoordinator(ctx, in, strategy, p, dir)
 	}
-	return d, unknownStrategy(in.Strategy, slices.Sorted(maps.Keys(strategies)))
+	return d, unknownStrategy(in.Strategy, append(slices.Sorted(maps.Keys(strategies)), p.Roles.TeamNames()...))
 }
 
 // unknownStrategy lists the known ones even where one is a near miss.

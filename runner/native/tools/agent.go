@@ -67,5 +67,8 @@ func (b *Box) delegate(ctx context.Context, delegation runner.Delegation) (Resul
 	if child.Error != "" {
 		told += fmt.Sprintf("error: %s\n", child.Error)
 	}
+	if child.Unmerged != "" {
+		told += child.Unmerged + "\n"
+	}
 	return Result{Text: told + "\n" + b.clip(child.Answer, maxOutput), BadNews: child.Status != "completed", Child: &child}, nil
 }

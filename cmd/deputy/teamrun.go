@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"deputy/internal/api"
+	"deputy/internal/config/yamldoc"
+	"deputy/internal/suggest"
+	"deputy/profiles"
+)
+
+func (a *app) teamRunCommand() *cobra.Command {
+	var task api.Task
+	cmd := &cobra.Command{
+		Use:   "run TEAM GOAL...",
+		Short: "Run an AgentTeam here, with progress on stderr and the answer on stdout",
+		Long: "Run an AgentTeam in this folder, with progress on stderr and the answer on stdout.\nGOAL - reads standard input. Ctrl-C cancels the team.\n" +
+			"TEAM is a name, or the path of a kind: AgentTeam manifest. A path is your consent to all that its files do.\n" +
+			"--agent-kind and --model are for the lead.",
+		Args: argCount(2, math.MaxInt),
+	}
+	a.taskFlags(cmd.Flags(), &task)
+	for _, name := range []string{"role", "fallback"} {
+		_ = cmd.Flags().MarkHidden(name)
+	}
+	cmd.Flags().StringVar(&task.Cwd, "workspace", "", "the same as --cwd; it replaces every member's workspace.path")
+	output, runs := cmd.Flags().String("output", "live", "live shows progress; final does not"), runsDirFlag(cmd.Flags())
+	cmd.Flags().StringVar(&runs.path, "out", "", "the same as --runs-dir; it replaces output.dir")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *output != "live" && *output != "final" {
+			return usageError("%s", suggest.Unknown("--output", *output, []string{"live", "final"}))
+		}
+		if task.Role != "" {
+			return usageError("a team's file names its roles; leave --role out")
+		}
+		team, err := a.findTeam(args[0], &task)
+		if err != nil {
+			return err
+		}
+		if task.Objective, err = a.textArgument(strings.Join(args[1:], " ")); err != nil {
+			return err
+		}
+		task.Isolation, runs.path = cmp.Or(task.Isolation, profiles.InPlace), cmp.Or(runs.path, team.OutputDir)
+		if err := runs.open(); err != nil {
+			return err
+		}
+		return a.runInForeground(cmd.Context(), task, *output == "live", runs)
+	}
+	return cmd
+}
+
+// findTeam returns the team with that name or path, and makes it the task's role.
+func (a *app) findTeam(named string, task *api.Task) (*profiles.Team, error) {
+	var role profiles.Profile
+	p, err := a.load(task.Cwd)
+	switch {
+	case err != nil:
+		return nil, err
+	case profiles.IsPath(named):
+		task.Role, a.caller.Typed.Role = named, named
+		definition := profiles.NewReader("", "").ReadFile(a.absolute(named))
+		role, err = profiles.NewCatalog([]profiles.Definition{definition}).Get(definition.ID)
+	case slices.Contains(p.Roles.TeamNames(), named):
+		task.Role = profiles.TeamRole(named)
+		role, err = p.Roles.Get(task.Role)
+	default:
+		return nil, usageError("%s; give the path of a .team.yaml file, or use `deputy team start` for a strategy", suggest.Unknown("AgentTeam", named, p.Roles.TeamNames()))
+	}
+	if err != nil {
+		return nil, usageError("%v", err)
+	}
+	if role.Team == nil {
+		return nil, usageError("%s is a role, not a kind: AgentTeam manifest; use `deputy run`", named)
+	}
+	return role.Team, nil
+}
+
+// printAgentTeam shows a team's rules and members, and then each role that it names by a file.
+func (a *app) printAgentTeam(team *profiles.Team) {
+	line := func(member profiles.Member) string {
+		return strings.Join(strings.Fields(member.Role+" "+member.AgentKind+" "+member.Model), " ")
+	}
+	a.fields("rules", yamldoc.Show(team.Rules), "output", team.OutputDir, "lead", line(team.Lead),
+		"workers", lines(slices.Sorted(maps.Keys(team.Workers)), func(name string) string {
+			return fmt.Sprintf("%s: %s, up to %d tasks", name, line(team.Workers[name]), team.Workers[name].MaxTasks)
+		}))
+	for _, member := range team.Members() {
+		if member.Profile != nil {
+			a.say("")
+			a.printProfile(*member.Profile)
+		}
+	}
+}

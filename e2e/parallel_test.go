@@ -97,7 +97,9 @@ func TestAWriterStartsFromWhatTheUserSeesAndTouchesNothing(t *testing.T) {
 	w.write("pkg/staged.txt", "staged\n")
 	w.git("add", "-A")
 	w.write("pkg/résumé notes.txt", "untracked\n")
-	state := func() string { return w.git("status", "--short", "--branch") + w.git("stash", "list") + w.git("branch") }
+	state := func() string {
+		return w.git("status", "--short", "--branch") + w.git("stash", "list") + w.git("branch")
+	}
 	before := state()
 
 	id := w.in("pkg").sh(`cat staged.txt résumé*; ` + replace("5", "five") + `; printf '\351\n' > latin.txt; mv staged.txt moved.txt`)

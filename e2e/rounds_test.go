@@ -43,6 +43,21 @@ func TestConflictMarkersNeverLand(t *testing.T) {
 	equal(t, w.read("a.txt"), "both\n")
 }
 
+func TestAFileSetAsideByAConflictIsUnresolved(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.commit("fixture", "<<<<<<< deputy-current\n")
+	id := w.sh("echo task > x; echo clean > fixture")
+	w.answer(id)
+	w.write("x/inner", "user\n")
+	equal(t, len(call[api.Applied](w, "task", "apply", id).Conflicts), 1)
+	w.steer(id, "$ true")
+	contains(t, w.ends(id, tasks.Failed).Error.Message, "remain in x~deputy-incoming, even")
+	w.followUp(id, "mv x~* x/moved")
+	w.ok("task", "apply", id)
+	equal(t, w.read("x/moved")+w.read("fixture"), "task\nclean\n")
+}
+
 func TestAChainSurvivesCleanupAndCanBeAppliedAgain(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -91,7 +91,7 @@ func (j *job) draftToolChild(ctx context.Context, r *resolver, call runner.Deleg
 	return d, err
 }
 
-// wakeMember gives an existing member its next turn, once, or resumes one that was stopped with its team.
+// wakeMember gives an existing member its next turn, once, or finishes what a stop of its team cut short.
 func (j *job) wakeMember(ctx context.Context, caller api.Caller, task tasks.Task, call runner.Delegation) error {
 	told, err := j.DB.HasMessage(task.ID, call.CallID)
 	message := api.SteerRequest{TaskID: task.ID}
@@ -102,10 +102,24 @@ func (j *job) wakeMember(ctx context.Context, caller api.Caller, task tasks.Task
 		caller.Nonce, message.Message = call.CallID, call.Objective
 	case task.Status == tasks.Cancelled:
 		caller.Nonce, message.Message = rand.Text(), "You were stopped for a while. Carry on from where you were, and then give your whole final answer."
+	case task.Status == tasks.Completed && task.Merge == tasks.Waiting:
+		return j.applyLate(caller.Env, task.ID)
 	default:
 		return nil
 	}
 	_, err = j.steer(ctx, caller, message)
+	return err
+}
+
+// applyLate merges the changes of a member that completed just before a crash.
+func (j *job) applyLate(env []string, id string) error {
+	sp, err := j.specOf(id)
+	if err == nil {
+		j.mu.Lock()
+		target := j.placeOf(sp)
+		j.mu.Unlock()
+		j.applyOwn(env, id, target)
+	}
 	return err
 }
 

@@ -47,8 +47,11 @@ func checkKind(given members, kinds []string) error {
 	if !slices.Contains(kinds, kind) {
 		return errors.New(suggest.Unknown("kind", kind, kinds))
 	}
-	if kind == "team" && (json.Unmarshal(given["team_id"], &team) != nil || team == "") {
-		return errors.New(`kind "team" needs a team_id`)
+	if strings.HasPrefix(kind, "team") && kind != "team_event" && (json.Unmarshal(given["team_id"], &team) != nil || team == "") {
+		return fmt.Errorf("kind %q needs a team_id", kind)
+	}
+	if narrower := map[string]string{"team_position": "position", "team_tasks": "task_ids"}[kind]; narrower != "" && isNull(given[narrower]) {
+		return fmt.Errorf("kind %q needs %s", kind, narrower)
 	}
 	return nil
 }

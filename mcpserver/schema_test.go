@@ -35,7 +35,7 @@ func TestToolListMatchesItsSnapshot(t *testing.T) {
 
 func TestDefinitionsFitTheirBudgets(t *testing.T) {
 	// Codex drops every description from a schema somewhere above 4,300 bytes.
-	const maxSchema, maxTotal = 4300, 7500
+	const maxSchema, maxTotal = 4300, 9400
 	total := 0
 	for _, tool := range tools() {
 		definition := tool.definition()

@@ -20,6 +20,7 @@ func tools() []tool {
 	return []tool{
 		submitTask(), submitTeamTasks(), wait(), getStatus(), getTaskResult(),
 		list(), steer(), cancelTasks(), applyChanges(), cleanup(),
+		createTeam(), startTeamStrategy(), getTeamResult(), report(),
 	}
 }
 
@@ -49,11 +50,12 @@ func taskParams() []param {
 		{name: "apply", doc: "Merge the changes on success"},
 		{name: "depends_on", doc: "Task ids; starts with their results and changes"},
 		{name: "timeout_ms", doc: "Ends the task; 0 is no limit", null: "0"},
-		{name: "budget", of: []param{{name: "max_cost_usd"}, {name: "max_tokens"}}},
+		budget(),
 		{name: "fallback", doc: "Agent kinds to go on with after a rate limit or outage"},
 		{name: "priority", enum: enum(profiles.Low, profiles.Normal, profiles.High)},
 		{name: "team_id"},
 		{name: "position", enum: enum(api.Positions()...)},
+		{name: "slot"},
 		{name: "idempotency_key", doc: "A repeat returns the same task"},
 		{name: "notify", doc: "Wake me when it ends"},
 		{name: "metadata"},
@@ -84,7 +86,7 @@ func submitTeamTasks() tool {
 	fields := taskParams()
 	for i, p := range fields {
 		fields[i].doc = ""
-		fields[i].unlisted = !slices.Contains([]string{"objective", "role", "agent_kind", "context", "checks", "depends_on"}, p.name)
+		fields[i].unlisted = !slices.Contains([]string{"objective", "role", "agent_kind", "context", "checks", "depends_on", "slot"}, p.name)
 	}
 	return define(tool{
 		name:   "submit_team_tasks",
@@ -129,16 +131,6 @@ func wait() tool {
 	})
 }
 
-func getStatus() tool {
-	return define(tool{
-		name:   "get_status",
-		doc:    "A task's status, usage and recent activity, without waiting.",
-		effect: reads,
-		kinds:  []string{"task"},
-		params: []param{{name: "task_id"}},
-	}, forward(api.GetStatus))
-}
-
 func getTaskResult() tool {
 	return define(tool{
 		name:   "get_task_result",
@@ -155,7 +147,7 @@ func getTaskResult() tool {
 func list() tool {
 	return define(tool{
 		name:   "list",
-		doc:    "List tasks (the default), one task's events, agent kinds (adapters) or roles (agent_profiles).",
+		doc:    "List tasks (the default), teams, one task's events, agent kinds (adapters), roles (agent_profiles) or strategies.",
 		effect: reads,
 		params: []param{
 			{name: "kind", enum: enum(api.ListKinds()...)},
@@ -167,6 +159,7 @@ func list() tool {
 			{name: "task_id", doc: "For events"},
 			{name: "scope", doc: "For roles", enum: enum(profiles.Builtin, profiles.User, profiles.Project)},
 			{name: "include_instructions"},
+			{name: "strategy"},
 			{name: "limit"},
 			{name: "cursor"},
 		},
@@ -176,12 +169,15 @@ func list() tool {
 func steer() tool {
 	return define(tool{
 		name: "steer",
-		doc: "Send a task a message; an ended task reopens with its history. " +
+		doc: "Send a task, or a team's open members, a message; an ended task reopens with its history. " +
 			"Or answer an input_required task with request_id and decision. Then wait.",
 		effect: runsAgents,
-		kinds:  []string{"task"},
+		kinds:  []string{"task", "team", "team_position", "team_tasks"},
 		params: []param{
 			{name: "task_id"},
+			{name: "team_id"},
+			{name: "position"},
+			{name: "task_ids", commas: true, unlisted: true},
 			{name: "message"},
 			{name: "interrupt", doc: "Stop its current turn first"},
 			{name: "request_id"},

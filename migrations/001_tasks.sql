@@ -68,7 +68,7 @@ CREATE TABLE tasks (
     unread        INTEGER NOT NULL DEFAULT 0,
     unseen        INTEGER NOT NULL DEFAULT 0,
     pruned        INTEGER NOT NULL DEFAULT 0,
-    -- Set from the end of its turn until it is woken with its children's results.
+    -- Set from the end of its turn until it is woken, by its children's results or a message.
     resting       INTEGER NOT NULL DEFAULT 0,
     merge         TEXT NOT NULL DEFAULT '' CHECK (merge IN ('', 'in_place', 'waiting', 'conflict', 'applied', 'branched')),
     merge_note    TEXT NOT NULL DEFAULT '',

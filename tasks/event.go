@@ -14,6 +14,8 @@ const (
 	EventStatus runner.EventKind = "status"
 	// EventMessage has a caller's message in Text.
 	EventMessage runner.EventKind = "message"
+	// EventReport has what a task reported in Text, and its type in Tool.
+	EventReport runner.EventKind = "report"
 	// EventRequest describes a request, and EventDecision its answer; both have its id in CallID.
 	EventRequest  runner.EventKind = "request"
 	EventDecision runner.EventKind = "decision"

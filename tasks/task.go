@@ -41,7 +41,7 @@ type Task struct {
 	StopCode, StopMessage string
 	// Unread is true until the owner has been given the result, and Unseen until anyone has.
 	Unread, Unseen bool
-	// Resting is true from the end of its turn until it is woken with its children's results.
+	// Resting is true from the end of its turn until it is woken, by its children's results or a message.
 	Resting bool
 	Merge   Merge
 	// MergeNote names the conflicting files or the branch.
@@ -67,6 +67,9 @@ const (
 
 // Pending reports changes that are not in the working tree.
 func (m Merge) Pending() bool { return m == Waiting || m == Conflict || m == Branched }
+
+// Idle reports a task that has answered and stays open for its next message.
+func (t Task) Idle() bool { return t.Status == InputRequired && t.Resting }
 
 // OverBudget reports that the task and its descendants have used all that they may.
 func (t Task) OverBudget() bool {
@@ -145,7 +148,7 @@ type Move struct {
 	ErrorCode, ErrorMessage string
 	// NotBefore delays a task that is queued again.
 	NotBefore time.Time
-	// Answered gives a task that stays open a result to read.
+	// Answered leaves the task idle, with a result to read.
 	Answered bool
 }
 
@@ -162,7 +165,7 @@ func (tx Tx) Move(id string, move Move) error {
 		return fmt.Errorf("%w of %s from %s to %s", ErrIllegalMove, id, from, move.To)
 	}
 	if err := tx.exec(`UPDATE tasks SET status = ?1, error_code = ?2, error_message = ?3, not_before = ?4,
-		unread = ?5 OR ?8, unseen = ?5 OR ?8, resting = resting AND NOT ?5, ended_at = iif(?5, ?6, NULL), pruned = 0, stop_code = iif(?5, '', stop_code) WHERE id = ?7`,
+		unread = ?5 OR ?8, unseen = ?5 OR ?8, resting = ?8 OR resting AND NOT ?5, ended_at = iif(?5, ?6, NULL), pruned = 0, stop_code = iif(?5, '', stop_code) WHERE id = ?7`,
 		move.To, move.ErrorCode, move.ErrorMessage, max(move.NotBefore.UnixMilli(), 0), move.To.Ended(), now(), id, move.Answered); err != nil {
 		return err
 	}

@@ -145,28 +145,3 @@ func (a *app) cleanupCommand() *cobra.Command {
 	}
 	return cmd
 }
-
-func (a *app) teamCommand() *cobra.Command {
-	var batch api.Batch
-	submit := &cobra.Command{Use: "submit --tasks JSON", Short: "Queue several tasks as a team", Args: noArgs}
-	submit.Flags().Var(a.document(&batch.Tasks), "tasks", "a JSON array of tasks, @FILE, or - for standard input")
-	submit.Flags().StringVar(&batch.TeamID, "team-id", "", "add to this team instead of making one")
-	submit.Flags().BoolVar(&batch.Race, "race", false, "the first to complete wins, and the others are cancelled")
-	submit.RunE = func(cmd *cobra.Command, _ []string) error {
-		submitted, err := api.SubmitBatch.Call(cmd.Context(), a.client, a.caller, batch)
-		if err == nil {
-			err = a.show(submitted, func() {
-				a.warn(submitted.Warnings)
-				a.fields("team", submitted.TeamID)
-				for _, task := range submitted.Accepted {
-					a.say("%d %s", task.Index, task.TaskID)
-				}
-				for _, task := range submitted.Rejected {
-					a.say("%d rejected: %s", task.Index, errorLine(task.Error))
-				}
-			})
-		}
-		return failIf(err, len(submitted.Rejected) > 0)
-	}
-	return group("team", "Run several tasks together", a.teamRunCommand(), submit)
-}

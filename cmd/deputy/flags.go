@@ -176,6 +176,7 @@ func (a *app) taskFlags(flags *pflag.FlagSet, task *api.Task) {
 	flags.Var(a.document(&task.Metadata), "metadata", "an object of your own")
 	flags.StringVar(&task.TeamID, "team-id", "", "team to join")
 	flags.Var(word(&task.Position), "position", "position in the team")
+	flags.StringVar(&task.Slot, "slot", "", "for a coordinator: the member of its strategy that this is")
 	flags.Var(words(&task.DependsOn, true), "depends-on", "tasks that must complete first")
 	flags.StringVar(&task.IdempotencyKey, "idempotency-key", "", "a repeat with this key returns the same task")
 	flags.BoolVar(&task.Notify, "notify", false, "wake the calling agent when the task ends")

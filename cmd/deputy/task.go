@@ -94,6 +94,9 @@ func (a *app) printWaited(waited api.Waited) {
 		}
 		a.printView(view)
 	}
+	for _, note := range waited.Notes {
+		a.fields("note", note.Type+": "+note.Message)
+	}
 	if waited.More > 0 {
 		a.tell("%d more did not fit; the same wait shows them next", waited.More)
 	}

@@ -70,6 +70,8 @@ type Caller struct {
 
 	// TaskID is set by the daemon when the caller is a task's child process.
 	TaskID string `json:"-"`
+	// Reporting is set by the daemon for the one operation that every task may call.
+	Reporting bool `json:"-"`
 }
 
 // Typed is the part of a submit that only a command line can give.

@@ -99,7 +99,7 @@ type Rejected struct {
 	Error *Error `json:"error"`
 }
 
-// Waited is the state of the awaited tasks. With Done and TimedOut both false, one needs input.
+// Waited is the state of the awaited tasks. With Done and TimedOut both false, one needs input or attention.
 type Waited struct {
 	Done     bool   `json:"done"`
 	TimedOut bool   `json:"timed_out"`
@@ -108,6 +108,8 @@ type Waited struct {
 	Failed int `json:"failed,omitempty"`
 	// More counts the tasks that did not fit; their results stay unread, and the same wait returns them next.
 	More int `json:"more,omitempty"`
+	// Notes are those on the blackboard that a waiting coordinator has not had.
+	Notes []tasks.Note `json:"notes,omitempty"`
 	// Others is the project's other open work, given when no task was named.
 	Others []View `json:"others,omitempty"`
 }
@@ -131,6 +133,8 @@ type Chunk struct {
 // Listing is one page of one kind of list.
 type Listing struct {
 	Tasks      []View             `json:"tasks,omitzero"`
+	Teams      []Team             `json:"teams,omitzero"`
+	Strategies []Strategy         `json:"strategies,omitzero"`
 	Events     []tasks.Event      `json:"events,omitzero"`
 	Adapters   []Adapter          `json:"adapters,omitzero"`
 	Profiles   []profiles.Profile `json:"profiles,omitzero"`
@@ -174,8 +178,11 @@ const (
 
 // Steered answers a [SteerRequest].
 type Steered struct {
-	TaskID   string   `json:"task_id"`
-	Delivery Delivery `json:"delivery"`
+	TaskID   string   `json:"task_id,omitempty"`
+	Delivery Delivery `json:"delivery,omitempty"`
+	// Steered answers for each member of a team, with Error for one that did not get the message.
+	Steered []Steered `json:"steered,omitempty"`
+	Error   *Error    `json:"error,omitempty"`
 }
 
 // Cancelled has each named task's id and final status, or its error.

@@ -22,6 +22,8 @@ type Task struct {
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 	TeamID   string          `json:"team_id,omitempty"`
 	Position Position        `json:"position,omitempty"`
+	// Slot names a member of the calling coordinator's strategy, which gives the role, agent and model.
+	Slot string `json:"slot,omitempty"`
 	// DependsOn holds task ids and, in a [Batch], keys.
 	DependsOn      []string `json:"depends_on,omitempty"`
 	IdempotencyKey string   `json:"idempotency_key,omitempty"`
@@ -37,7 +39,7 @@ type Position string
 
 // Positions lists every position.
 func Positions() []Position {
-	return []Position{"coordinator", "worker", "reviewer", "finisher", "observer"}
+	return []Position{Coordinator, Worker, Reviewer, Finisher, Observer}
 }
 
 // Input points the child at something. It is printed into the prompt, not opened.
@@ -123,14 +125,18 @@ type ListKind string
 
 // The kinds; tasks is the default.
 const (
-	ListTasks    ListKind = "tasks"
-	ListEvents   ListKind = "events"
-	ListAdapters ListKind = "adapters"
-	ListProfiles ListKind = "agent_profiles"
+	ListTasks      ListKind = "tasks"
+	ListTeams      ListKind = "teams"
+	ListStrategies ListKind = "strategies"
+	ListEvents     ListKind = "events"
+	ListAdapters   ListKind = "adapters"
+	ListProfiles   ListKind = "agent_profiles"
 )
 
 // ListKinds lists every kind.
-func ListKinds() []ListKind { return []ListKind{ListTasks, ListEvents, ListAdapters, ListProfiles} }
+func ListKinds() []ListKind {
+	return []ListKind{ListTasks, ListTeams, ListEvents, ListAdapters, ListProfiles, ListStrategies}
+}
 
 // ListRequest asks for one page of a list.
 type ListRequest struct {
@@ -144,6 +150,8 @@ type ListRequest struct {
 	TeamID    string       `json:"team_id,omitempty"`
 	// TaskID is needed for events.
 	TaskID string `json:"task_id,omitempty"`
+	// Strategy asks for that one alone, with its prompt.
+	Strategy string `json:"strategy,omitempty"`
 	// Scope and IncludeInstructions apply to profiles.
 	Scope               profiles.Scope `json:"scope,omitempty"`
 	IncludeInstructions bool           `json:"include_instructions,omitempty"`
@@ -169,13 +177,17 @@ const (
 	Deny  Verdict = "deny"
 )
 
-// SteerRequest sends a message to a task, or answers one of its requests.
+// SteerRequest sends a message to a task or a team, or answers one of its requests.
 type SteerRequest struct {
 	TaskID    string  `json:"task_id,omitempty"`
 	Message   string  `json:"message,omitempty"`
 	Interrupt bool    `json:"interrupt,omitempty"`
 	RequestID string  `json:"request_id,omitempty"`
 	Decision  Verdict `json:"decision,omitempty"`
+	// Position and TaskIDs narrow TeamID to some of its members.
+	TeamID   string   `json:"team_id,omitempty"`
+	Position Position `json:"position,omitempty"`
+	TaskIDs  []string `json:"task_ids,omitempty"`
 }
 
 // CancelRequest names tasks or a team.

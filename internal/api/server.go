@@ -31,6 +31,7 @@ func (op Op[In, Out]) Handle(s *Server, handler func(context.Context, Caller, In
 		// The server notices a client that hangs up only once the body has been read to its end.
 		_, _ = io.Copy(io.Discard, r.Body)
 		build, _ := strconv.ParseInt(r.Header.Get(buildHeader), 10, 64)
+		in.Caller.Reporting = op.name == Report.name
 		if err := s.Admit(r.Context(), &in.Caller, build); err != nil {
 			return nil, err
 		}

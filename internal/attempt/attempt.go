@@ -64,6 +64,8 @@ type Plan struct {
 	Messages []Message
 	// MayReplay allows starting afresh from Brief and History if the conversation turns out to be gone.
 	MayReplay bool
+	// Resting says that the agent had ended its turn when the last attempt was cut off, so it has none to finish.
+	Resting bool
 	// CheckTurn, if set, is a semaphore to hold while checks run.
 	CheckTurn chan struct{}
 }
@@ -71,6 +73,8 @@ type Plan struct {
 // Supervisor records an attempt and answers for its caller. It is called concurrently.
 type Supervisor interface {
 	Record(runner.Event)
+	// Locate may change the place before the files are prepared, and returns what the agent must know of it.
+	Locate(context.Context, *Place) (note string, err error)
 	// Prepared is told where the agent will work. The agent starts only if it returns nil.
 	Prepared(dir string, commits outcome.Commits) error
 	// Resumable is told the conversation once that holds the brief, and "" if it is lost.
@@ -79,6 +83,8 @@ type Supervisor interface {
 	Read([]Message)
 	// Ask puts an action to the task's caller.
 	Ask(context.Context, runner.Action) runner.Decision
+	// TurnEnded is called when the agent has answered and is gone. It may block, and a message posted meanwhile starts another turn.
+	TurnEnded(context.Context) error
 	runner.Delegator
 }
 
@@ -104,7 +110,7 @@ type Attempt struct {
 	turns      int
 	// policy is the one among policies that is for the agent's own workspace.
 	policy   *access.Policy
-	policies map[*workspace]*access.Policy
+	policies map[confinement]*access.Policy
 
 	mu sync.Mutex
 	// offered is the id that the runtime gave; it becomes plan.Agent.Conversation when the model first responds.
@@ -115,7 +121,7 @@ type Attempt struct {
 
 // New returns an attempt that can take messages at once.
 func (m Machine) New(plan Plan, supervisor Supervisor) *Attempt {
-	a := &Attempt{Machine: m, plan: plan, supervisor: supervisor, redact: environ.Redactor(plan.Agent.Env), policies: map[*workspace]*access.Policy{}}
+	a := &Attempt{Machine: m, plan: plan, supervisor: supervisor, redact: environ.Redactor(plan.Agent.Env), policies: map[confinement]*access.Policy{}}
 	a.inbox.add(plan.Messages...)
 	a.inbox.countAsTried()
 	return a
@@ -157,30 +163,45 @@ func (a *Attempt) Run(ctx context.Context) Outcome {
 // Hold suspends the idle deadline until release is called, for while the agent waits on others.
 func (a *Attempt) Hold() (release func()) { return a.watchdog.hold() }
 
+// HasMessages reports whether a message waits for the next turn.
+func (a *Attempt) HasMessages() bool { return !a.inbox.empty() }
+
 func (a *Attempt) prepare(ctx context.Context) error {
 	if err := os.MkdirAll(a.scratch(), 0o700); err != nil {
 		return classed(WorkspaceFailed, err)
 	}
 	release := a.Hold()
-	conflicts, err := a.workspace.open(ctx, a.plan.Config.Worktree.Copy)
+	var conflicts []string
+	located, err := a.supervisor.Locate(ctx, &a.workspace.place)
+	if a.workspace.commits = a.workspace.place.Commits; err == nil {
+		conflicts, err = a.workspace.open(ctx, a.plan.Config.Worktree.Copy)
+	}
 	release()
 	if err != nil {
 		return classed(WorkspaceFailed, err)
 	}
-	a.plan.Note = paragraphs(a.plan.Note, a.workspace.orientation(), conflictNote(conflicts))
-	if a.policy, err = a.policyFor(a.workspace); err != nil {
+	a.plan.Note = paragraphs(a.plan.Note, a.workspace.orientation(), located, conflictNote(conflicts))
+	if a.policy, err = a.policyFor(confinement{a.workspace, a.plan.Settings.Access}); err != nil {
 		return classed(WorkspaceFailed, err)
 	}
 	a.plan.Agent.Dir, a.plan.Agent.Scratch, a.plan.Agent.Env = a.workspace.dir, a.scratch(), a.policy.Env(a.plan.Agent.Env)
 	if err := a.supervisor.Prepared(a.workspace.dir, a.workspace.commits); err != nil {
 		return err
 	}
-	return a.setUp(ctx, a.workspace)
+	if err := a.setUp(ctx, a.workspace); err != nil {
+		return err
+	}
+	return a.passGates(ctx)
 }
 
 // work lets the agent run until its work passes and no message is left for it.
 func (a *Attempt) work(ctx context.Context) error {
 	verifier := verifier{Attempt: a}
+	if a.plan.Resting {
+		if err := a.supervisor.TurnEnded(ctx); err != nil {
+			return err
+		}
+	}
 	for note := a.plan.Note; ; {
 		a.workspace.checked, a.product.Output = false, nil
 		err := a.converse(ctx, note)
@@ -188,8 +209,14 @@ func (a *Attempt) work(ctx context.Context) error {
 			a.Emit(runner.Event{Kind: runner.EventNotice, Text: "the saved conversation is gone, so the task is told its history again"})
 			continue
 		}
+		if err == nil {
+			err = a.supervisor.TurnEnded(ctx)
+		}
 		if err != nil {
 			return err
+		}
+		if note = ""; a.HasMessages() {
+			continue
 		}
 		if note, err = verifier.verify(ctx); err != nil || note == "" && a.inbox.empty() {
 			return err

@@ -6,6 +6,7 @@ import (
 
 	"deputy/internal/access"
 	"deputy/internal/runtimes"
+	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/proc"
 )
@@ -55,7 +56,12 @@ func (a *Attempt) startShell(w *workspace, dir, command string) (*proc.Process, 
 	if a.plan.Config.Worktree.Setup != "" && w.tree != nil && w.tree.NeedsSetup() {
 		use = access.SetUp
 	}
-	policy, err := a.policyFor(w)
+	// The checks of changes that others made for a read-only task may build, as theirs could.
+	allowed := a.plan.Settings.Access
+	if allowed == profiles.ReadOnly && a.plan.Place.Writes {
+		allowed = profiles.Workspace
+	}
+	policy, err := a.policyFor(confinement{w, allowed})
 	if err != nil {
 		return nil, err
 	}
@@ -73,12 +79,20 @@ func (a *Attempt) launch(cmd *exec.Cmd, label string) (*proc.Process, error) {
 	return p, err
 }
 
+// confinement is an access to a workspace.
+type confinement struct {
+	workspace *workspace
+	access    profiles.Access
+}
+
 // policyFor returns the policy for the task's own workspace, or for the one in which a check is tried without its changes.
-func (a *Attempt) policyFor(w *workspace) (*access.Policy, error) {
-	if policy := a.policies[w]; policy != nil {
+func (a *Attempt) policyFor(c confinement) (*access.Policy, error) {
+	if policy := a.policies[c]; policy != nil {
 		return policy, nil
 	}
-	scope := access.ScopeOf(a.Home, w.env, a.plan.Settings, a.plan.Config, a.plan.Kind, a.plan.Place.Dir)
+	w, settings := c.workspace, a.plan.Settings
+	settings.Access = c.access
+	scope := access.ScopeOf(a.Home, w.env, settings, a.plan.Config, a.plan.Kind, a.plan.Place.Dir)
 	scope.Dir, scope.Root, scope.Scratch = w.dir, w.root, a.scratch()
 	if w.tree != nil {
 		scope.Git, scope.Isolated = w.tree.GitPaths(), true
@@ -87,7 +101,7 @@ func (a *Attempt) policyFor(w *workspace) (*access.Policy, error) {
 	}
 	policy, err := access.Open(scope)
 	if err == nil {
-		a.policies[w] = policy
+		a.policies[c] = policy
 	}
 	return policy, err
 }

@@ -29,6 +29,9 @@ type Place struct {
 	On     map[string]int
 	// MayCommit makes git in a worktree see the real HEAD, so that no commit descends from the user's uncommitted work.
 	MayCommit bool
+	// Branch, if set, is what the worktree is on instead, and Gates are commands that must pass before the agent starts.
+	Branch string
+	Gates  []string
 }
 
 // workspace is an attempt's files.
@@ -90,10 +93,18 @@ func (w *workspace) acquire(ctx context.Context, spec worktree.Spec) (err error)
 			return err
 		}
 	}
+	if w.place.Branch != "" {
+		if spec.Head, err = w.repo.Tip(ctx, w.place.Branch); err != nil {
+			return err
+		}
+	}
 	if w.tree, err = w.repo.Acquire(ctx, spec); err != nil {
 		return err
 	}
 	w.root, w.dir = w.tree.Dir, filepath.Join(w.tree.Dir, w.repo.Subdir)
+	if w.place.Branch != "" {
+		return w.tree.Attach(ctx, w.place.Branch)
+	}
 	return nil
 }
 

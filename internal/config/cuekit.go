@@ -3,12 +3,16 @@ package config
 import (
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	"deputy/internal/config/yamldoc"
+	"deputy/internal/suggest"
 )
 
-// Cuekit holds the keys of a .cuekit.yaml that are checked but have no effect.
+// Cuekit holds the keys of a .cuekit.yaml beside submit and adapters. Only the teams' roles,
+// the strategies and the hooks have an effect.
 type Cuekit struct {
 	Project           Project             `json:"project,omitzero"`
 	TUI               TUI                 `json:"tui,omitzero"`
@@ -50,6 +54,17 @@ type Teams struct {
 	Cleanup string            `json:"cleanup,omitempty" oneof:"keep-team delete-empty-team"`
 }
 
+// Validate keeps Roles to the positions that exist.
+func (t Teams) Validate() error {
+	positions := []string{"coordinator", "worker", "reviewer", "finisher", "observer"}
+	for _, position := range slices.Sorted(maps.Keys(t.Roles)) {
+		if !slices.Contains(positions, position) {
+			return yamldoc.Invalid("roles."+position, "%s", suggest.Unknown("position", position, positions))
+		}
+	}
+	return nil
+}
+
 // TeamWait holds the defaults for waiting on a team.
 type TeamWait struct {
 	TimeoutMS      *int64 `json:"timeout_ms,omitempty" min:"0"`
@@ -69,7 +84,7 @@ type Strategy struct {
 
 // Slot is one member of a strategy's team.
 type Slot struct {
-	Position       string          `json:"position,omitempty"`
+	Position       string          `json:"position,omitempty" oneof:"coordinator worker reviewer finisher observer"`
 	Role           string          `json:"role,omitempty"`
 	Agent          string          `json:"agent,omitempty"`
 	Model          string          `json:"model,omitempty"`

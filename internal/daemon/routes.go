@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"deputy/internal/api"
+	"deputy/internal/hooks"
 )
 
 // identity tells whether a connection comes from inside a task, and which.
@@ -25,6 +26,9 @@ func (d *daemon) identify(ctx context.Context, conn net.Conn) context.Context {
 
 func (d *daemon) admit(ctx context.Context, caller *api.Caller, build int64) error {
 	taskID, inside := ctx.Value(identityKey{}).(identity)()
+	if taskID == hooks.Label {
+		taskID, inside = "", false
+	}
 	if inside && taskID == "" {
 		return api.Errorf(api.PermissionDenied, "this process was started for a task but is not that task's agent, so it may not use deputy")
 	}

@@ -25,6 +25,7 @@ func (s sources) withoutTrust() (sources, []Line) {
 			held = append(held, Line{s.file.Path, entry.Line, entry.Key(), entry.Value})
 		}
 	}
+	held = append(held, safe.holdStrategyChecks()...)
 	byID := indexByID(lower)
 	safe.definitions = slices.Clone(s.definitions)
 	for i := len(lower); i < len(safe.definitions); i++ {
@@ -83,8 +84,12 @@ func setting(settings *profiles.Settings, key string) reflect.Value {
 func (s sources) entryIsSafe(entry config.Entry, lower []profiles.Definition) bool {
 	own, user := &s.file.Values, &s.user
 	switch entry.Section {
-	case "project", "tui", "multiplexer", "multiplexer_strict", "teams", "strategies":
+	case "project", "tui", "multiplexer", "multiplexer_strict":
 		return true
+	case "teams":
+		return entry.Name != "roles" || s.teamRolesAreSafe(indexByID(lower))
+	case "strategies":
+		return true // withoutTrust holds back their checks
 	case "submit":
 		if entry.Name == "role" {
 			return s.defaultRoleIsSafe(indexByID(lower))

@@ -55,7 +55,10 @@ func (s *Service) apply(ctx context.Context, caller api.Caller, in api.ApplyRequ
 		return api.Applied{}, err
 	}
 	for _, task := range named {
-		if !task.Status.Ended() {
+		if holder := s.holderOf(task); holder != "" && holder != caller.TaskID {
+			return api.Applied{}, api.Errorf(api.InvalidState, "the changes of %s are merged into those of its coordinator; apply %s instead", task.ID, holder)
+		}
+		if !task.Status.Ended() && !task.Idle() {
 			return api.Applied{}, api.Errorf(api.InvalidState, "%s is still %s; wait for it first", task.ID, task.Status)
 		}
 		if task.Project != named[0].Project {

@@ -13,8 +13,8 @@ import (
 )
 
 // Admit runs before every operation. A top-level caller lends its environment
-// to tasks that lack one. A task's process may call only if its role
-// delegates, and then acts as that task, whatever it claimed.
+// to tasks that lack one. A task's process may only report unless its role
+// delegates, and always acts as that task, whatever it claimed.
 func (s *Service) Admit(caller *api.Caller) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -31,14 +31,14 @@ func (s *Service) Admit(caller *api.Caller) error {
 		return nil
 	}
 	l := s.open[caller.TaskID]
-	if l == nil || !l.delegates {
+	if l == nil || !l.delegates && !caller.Reporting {
 		return api.Errorf(api.PermissionDenied, "task %s may not use deputy, since its role lacks `delegates: true`; do the work yourself, or say in your answer what is needed", caller.TaskID)
 	}
 	caller.Owner, caller.Kind, caller.Conversation, caller.Env, caller.AtTerminal = l.ID, l.AgentKind, "", l.env, false
 	return nil
 }
 
-// visible returns a task that the caller may see: any for a top-level caller, else only its descendants.
+// visible returns a task that the caller may see: any for a top-level caller, else only its descendants and the members of a team that it leads.
 func (s *Service) visible(caller api.Caller, id string) (tasks.Task, error) {
 	if id == "" {
 		return tasks.Task{}, api.Errorf(api.InvalidInput, "task_id is missing; give the id that the submit returned")
@@ -60,20 +60,13 @@ func (s *Service) sees(caller api.Caller, task tasks.Task) (bool, error) {
 	if caller.TaskID == "" || task.ParentID == caller.TaskID {
 		return true, nil
 	}
+	if task.TeamID != "" && task.ID != caller.TaskID {
+		if team, err := s.DB.Team(task.TeamID); err != nil || team.LeadID == caller.TaskID {
+			return err == nil, err
+		}
+	}
 	lineage, err := s.DB.Lineage(task.ID)
 	return slices.ContainsFunc(lineage, func(t tasks.Task) bool { return t.ParentID == caller.TaskID }), err
-}
-
-// visibleTeam checks that the caller may use a team: any for a top-level caller, else one that it made.
-func (s *Service) visibleTeam(caller api.Caller, id string) error {
-	team, err := s.DB.Team(id)
-	if errors.Is(err, tasks.ErrNotFound) {
-		return api.Errorf(api.TeamNotFound, "there is no team %q; submit_team_tasks without team_id makes one", text.Head(id, 80))
-	}
-	if err == nil && caller.TaskID != "" && team.ParentID != caller.TaskID {
-		return api.Errorf(api.PermissionDenied, "team %s was not made by this task; submit_team_tasks without team_id makes one", id)
-	}
-	return err
 }
 
 // selected returns the tasks named by ids or by a team, oldest first for a team.
@@ -82,7 +75,7 @@ func (s *Service) selected(caller api.Caller, ids []string, teamID string) ([]ta
 		if len(ids) > 0 {
 			return nil, api.Errorf(api.InvalidInput, "give task_ids or team_id, not both")
 		}
-		if err := s.visibleTeam(caller, teamID); err != nil {
+		if _, err := s.visibleTeam(caller, teamID); err != nil {
 			return nil, err
 		}
 		members, err := s.listVisible(caller, tasks.Filter{TeamID: teamID})
@@ -114,7 +107,7 @@ func (s *Service) listVisible(caller api.Caller, filter tasks.Filter) ([]tasks.T
 		return nil, err
 	}
 	limit := filter.Limit
-	filter.RootID, filter.Limit = rootOf(self), 0
+	filter.RootID, filter.Limit = when(filter.TeamID == "", rootOf(self)), 0
 	tree, err := s.DB.List(filter)
 	var seen []tasks.Task
 	for _, task := range tree {

@@ -10,6 +10,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/suggest"
+	"deputy/internal/text"
 	"deputy/tasks"
 )
 
@@ -25,9 +26,14 @@ func (s *Service) submitBatch(ctx context.Context, caller api.Caller, batch api.
 	case n > api.MaxBatch:
 		return out, api.Errorf(api.LimitExceeded, "a batch holds at most %d tasks, and this has %d; split it and pass the team_id on", api.MaxBatch, n)
 	}
-	team := tasks.Team{ID: cmp.Or(batch.TeamID, idFrom("tm_", caller.Nonce)), ParentID: caller.TaskID}
+	led, err := s.teamLedBy(caller.TaskID)
+	if err != nil {
+		return out, err
+	}
+	batch.TeamID = cmp.Or(batch.TeamID, led.ID)
+	team := tasks.Team{ID: cmp.Or(batch.TeamID, idFrom("tm_", caller.Nonce)), ParentID: caller.TaskID, Title: text.Excerpt(batch.Tasks[0].Objective, excerptBytes)}
 	if batch.TeamID != "" {
-		if err := s.visibleTeam(caller, batch.TeamID); err != nil {
+		if _, err := s.visibleTeam(caller, batch.TeamID); err != nil {
 			return out, err
 		}
 	}
@@ -40,6 +46,8 @@ func (s *Service) submitBatch(ctx context.Context, caller api.Caller, batch api.
 		return out, err
 	}
 	entries, failures := make([]*entry, len(order)), make([]error, len(order))
+	defer func() { s.countRefusal(caller, append(failures, err)...) }()
+	r.joinsTeam = batch.TeamID != ""
 	var accepted []*entry
 	for _, i := range order {
 		in := batch.Tasks[i]

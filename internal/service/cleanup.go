@@ -79,7 +79,10 @@ func (s *Service) cleanup(ctx context.Context, caller api.Caller, in api.Cleanup
 			out.MoreKept++
 		}
 	}
-	return out, nil
+	if teamID != "" && !in.DryRun {
+		err = s.DB.Write(func(tx tasks.Tx) error { return tx.DeleteTeamIfEmpty(teamID) })
+	}
+	return out, err
 }
 
 // needs holds for each task that must stay one that depends on it, directly or not.

@@ -85,6 +85,14 @@ func (s *Service) begin(l *live) (*job, error) {
 	}
 	l.run.attempt = s.machine.New(j.plan, j)
 	s.moved(tasks.Move{To: tasks.Running}, l)
+	if l.began.IsZero() {
+		l.began = time.Now()
+	}
+	if len(j.round) == 0 {
+		s.fireHooks(l)
+	} else {
+		l.began = j.round[0].StartedAt
+	}
 	return j, nil
 }
 
@@ -119,7 +127,7 @@ func (j *job) settle(result attempt.Outcome) {
 	}
 
 	ended := false
-	if failure == nil && j.spec.appliesItself() && mergeOf(j.spec, j.record) == tasks.Waiting {
+	if failure == nil && j.landsNow() && mergeOf(j.spec, j.record) == tasks.Waiting {
 		// The attempt is stored first, so that a crash during the apply repeats only the apply.
 		if ended = j.persist(l, func() error {
 			return j.DB.Write(func(tx tasks.Tx) error { return endAttempt(tx, j.spec, j.record, nil) })
@@ -167,7 +175,7 @@ func (j *job) lastWord(move tasks.Move, lastTried int64) (tasks.Move, error) {
 	case stopped != nil && !move.To.Ended():
 		return moveFor(stopped), nil
 	case stopped == nil && (move.To == tasks.Completed || move.To == tasks.Failed):
-		return j.unlessMessaged(j.live.ID, move, lastTried)
+		return j.unlessMessaged(j.live.ID, j.spec.orIdle(move), lastTried)
 	}
 	return move, nil
 }

@@ -24,7 +24,7 @@ const (
 	maxProblems  = 20
 )
 
-func (s *Service) list(_ context.Context, caller api.Caller, in api.ListRequest) (api.Listing, error) {
+func (s *Service) list(ctx context.Context, caller api.Caller, in api.ListRequest) (api.Listing, error) {
 	if err := cmp.Or(oneOf("kind", in.Kind, api.ListKinds()...), oneOf("status", in.Status, tasks.Statuses()...)); err != nil {
 		return api.Listing{}, err
 	}
@@ -38,10 +38,14 @@ func (s *Service) list(_ context.Context, caller api.Caller, in api.ListRequest)
 	}{
 		{"status", in.Status != "", api.ListTasks}, {"agent_kind", in.AgentKind != "", api.ListTasks}, {"role", in.Role != "", api.ListTasks},
 		{"team_id", in.TeamID != "", api.ListTasks}, {"task_id", in.TaskID != "", api.ListEvents}, {"scope", in.Scope != "", api.ListProfiles},
+		{"strategy", in.Strategy != "", api.ListStrategies},
 	} {
 		if filter.given && filter.kind != cmp.Or(in.Kind, api.ListTasks) {
 			return api.Listing{}, invalid("%s filters only kind %s; give that kind, or leave it out", filter.name, filter.kind)
 		}
+	}
+	if in.Kind == api.ListStrategies {
+		return s.listStrategies(ctx, caller, in)
 	}
 	if in.Kind == api.ListProfiles || in.Kind == api.ListAdapters {
 		dir, err := s.folderOf(caller, in.Cwd)
@@ -63,6 +67,9 @@ func (s *Service) list(_ context.Context, caller api.Caller, in api.ListRequest)
 	}
 	if in.Kind == api.ListEvents {
 		return s.listEvents(caller, in, cursor)
+	}
+	if in.Kind == api.ListTeams {
+		return s.listTeams(caller, in, cursor)
 	}
 	return s.listTasks(caller, in, cursor)
 }
@@ -108,7 +115,7 @@ func (s *Service) listTasks(caller api.Caller, in api.ListRequest, cursor int64)
 		filter.Project = profiles.ProjectRoot(dir)
 	}
 	if in.TeamID != "" {
-		if err := s.visibleTeam(caller, in.TeamID); err != nil {
+		if _, err := s.visibleTeam(caller, in.TeamID); err != nil {
 			return p.listing, err
 		}
 	}

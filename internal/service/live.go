@@ -9,6 +9,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/attempt"
+	"deputy/internal/config"
 	"deputy/internal/environ"
 	"deputy/internal/hosts"
 	"deputy/profiles"
@@ -33,6 +34,12 @@ type live struct {
 	fallback             []string
 	delegates, isolated  bool
 	notify, hasChildren  bool
+	longLived            bool
+	hooks                config.Hooks
+	objectiveBytes       int
+	// began is when it first ran, and refusals counts the limits that it has run into.
+	began    time.Time
+	refusals int
 	// folder is set for a writer in place, which takes turns there.
 	folder string
 
@@ -66,8 +73,10 @@ func (s *Service) track(task tasks.Task, sp spec, env []string, wake waker) *liv
 		Task: task, priority: sp.Settings.Priority, ancestors: sp.Ancestors, dependsOn: sp.DependsOn,
 		fallback: sp.fallbackAfter(task.AgentKind), delegates: sp.Delegates, isolated: sp.isolated(), notify: sp.Notify, hasChildren: sp.hasChildren(),
 		folder: when(sp.writesInPlace(), sp.Dir), env: env, wake: wake,
+		longLived: sp.longLived(), hooks: sp.Config.Hooks, objectiveBytes: sp.ObjectiveBytes,
 	}
 	s.open[l.ID] = l
+	s.changed.announce(l.TeamID)
 	for _, id := range l.dependsOn {
 		addTo(s.dependants, id, l)
 	}
@@ -85,7 +94,7 @@ func (s *Service) childEnv(caller api.Caller) []string {
 
 // consider ends a queued task that can never start, or puts it in line if nothing holds it back.
 func (s *Service) consider(l *live) {
-	if s.open[l.ID] != l || l.run != nil || s.closed {
+	if s.open[l.ID] != l || l.run != nil || l.Idle() || s.closed {
 		return
 	}
 	s.queue.remove(l)
@@ -193,14 +202,20 @@ func overBudget(task tasks.Task) *runner.Error {
 func (s *Service) moved(move tasks.Move, lives ...*live) {
 	for _, l := range lives {
 		l.Status, l.ErrorCode, l.ErrorMessage, l.NotBefore = move.To, move.ErrorCode, move.ErrorMessage, move.NotBefore
+		if l.Resting = move.Answered; l.Idle() {
+			s.notifyOwner(l, "has answered")
+			l.env = nil // the next message brings one, so the daemon may exit meanwhile
+		}
 		if move.To.Ended() {
 			s.forget(l)
+			s.fireHooks(l)
 		}
 		if move.To.Ended() && move.To != tasks.Cancelled {
 			s.notifyOwner(l, "has ended")
 		}
 		s.logged.announce(l.ID)
 		s.changed.announce(l.ID)
+		s.changed.announce(l.ParentID)
 	}
 	if !move.To.Ended() {
 		return

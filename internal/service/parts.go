@@ -94,7 +94,7 @@ func (s *Service) partOwner(caller api.Caller, in api.ResultRequest) (tasks.Task
 		return tasks.Task{}, invalid("offset is %d; give 0, or an earlier reply's next_offset", in.Offset)
 	}
 	task, err := s.visible(caller, in.TaskID)
-	if err == nil && !task.Status.Ended() && in.Part != api.PartTranscript {
+	if err == nil && !task.Status.Ended() && !task.Idle() && in.Part != api.PartTranscript {
 		err = api.Errorf(api.InvalidState, "%s is still %s; wait for it, or read its transcript", task.ID, task.Status)
 	}
 	return task, err

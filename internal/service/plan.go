@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"path/filepath"
@@ -20,7 +21,10 @@ import (
 )
 
 // childTools are the tools of a task that delegates.
-const childTools = "submit_task,submit_team_tasks,wait,get_status,get_task_result,list,steer,cancel_tasks,apply_changes"
+const childTools = "submit_task,submit_team_tasks,wait,get_status,get_task_result,list,steer,cancel_tasks,apply_changes,report"
+
+// teamTools are added for one that follows no strategy itself.
+const teamTools = ",start_team_strategy,get_team_result"
 
 // job is one attempt at a task, with what the service must remember about it.
 type job struct {
@@ -33,6 +37,9 @@ type job struct {
 	plan  attempt.Plan
 	// model is the one in use, as far as it is known, and is guarded by the service's lock.
 	model string
+	// wokenFor holds the questions that it was woken for, and reminders counts how often it was told of a missing review.
+	wokenFor  []string
+	reminders int
 }
 
 // newJob plans a queued task's next attempt from all that is stored.
@@ -69,8 +76,9 @@ func (s *Service) newJob(l *live) (*job, error) {
 	if j.plan.Agent.Servers, err = serversOf(sp.Servers, l.env); err != nil {
 		return nil, &runner.Error{Class: runner.Failed, Message: err.Error() + "; set it, then steer this task to start it"}
 	}
-	if sp.Delegates {
-		j.plan.Agent.Servers = append(j.plan.Agent.Servers, runner.Server{Name: "deputy", Command: []string{s.Program, "mcp", "--tools", childTools, "--max-wait", "23h"}, Env: identity})
+	if sp.Delegates || sp.Reports && adapter.Traits().TakesTools {
+		tools := cmp.Or(when(sp.Delegates, childTools+when(sp.Strategy == nil, teamTools)), "report")
+		j.plan.Agent.Servers = append(j.plan.Agent.Servers, runner.Server{Name: "deputy", Command: []string{s.Program, "mcp", "--tools", tools, "--max-wait", "23h"}, Env: identity})
 	}
 	if sp.Config.Checks.Exclusive {
 		if s.checkTurns[l.Project] == nil {
@@ -87,6 +95,13 @@ func (s *Service) newJob(l *live) (*job, error) {
 		return nil, err
 	}
 	j.plan.Objective = text.Head(j.plan.Brief, sp.ObjectiveBytes)
+	j.plan.Resting = lineage[0].Resting
+	if sp.Reports {
+		notes, err := s.blackboardFor(l.Task)
+		if j.plan.Brief += notes; err != nil {
+			return nil, err
+		}
+	}
 	if len(earlier) > 0 {
 		if err := j.goOnFrom(earlier, lineage[0].Merge); err != nil {
 			return nil, err
@@ -163,9 +178,10 @@ func (j *job) goOnFrom(earlier []tasks.Attempt, merge tasks.Merge) (err error) {
 		j.record.Cause = tasks.Fallback
 		plan.Note, err = j.progressOf(last)
 	case cutShort(j.live.ErrorCode):
-		j.record.Cause, plan.MayReplay = tasks.Recovery, !j.spec.writesInPlace()
-		plan.Note = when(resumes, "You were cut off, and any command that was running has been ended. Look at what is already done before you repeat a step, carry on, and then give your whole final answer.")
-		if !resumes && j.spec.isolated() {
+		j.record.Cause, plan.MayReplay = tasks.Recovery, !j.spec.writesInPlace() || plan.Resting
+		plan.Note = when(resumes && !plan.Resting, "You were cut off, and any command that was running has been ended. Look at what is already done before you repeat a step, carry on, and then give your whole final answer.")
+		// What children have merged into its files is not made again.
+		if !resumes && j.spec.isolated() && !j.spec.Delegates {
 			plan.Place.Commits.Result = last.Commits.Start
 		}
 	default:

@@ -29,13 +29,13 @@ func (s *Service) recover() error {
 	if err != nil {
 		return err
 	}
-	var lives []*live
+	var lives, ended []*live
 	for _, task := range left {
 		sp, err := s.specOf(task.ID)
 		if err != nil {
 			return err
 		}
-		if task.Status != tasks.Queued {
+		if task.Status != tasks.Queued && !task.Idle() {
 			if err := s.settleLeftover(task, sp); err != nil {
 				return err
 			}
@@ -43,10 +43,14 @@ func (s *Service) recover() error {
 				return err
 			}
 		}
+		l := s.track(task, sp, nil, nil)
 		if task.Status.Ended() {
+			s.forget(l)
+			ended = append(ended, l)
+		}
+		if task.Status.Ended() || task.Idle() {
 			continue
 		}
-		l := s.track(task, sp, nil, nil)
 		l.expires = slices.MaxFunc([]time.Time{task.CreatedAt, task.NotBefore}, time.Time.Compare).Add(resumeWithin)
 		if sp.writesInPlace() && cutShort(task.ErrorCode) {
 			l.expires = task.NotBefore.Add(resumeInPlaceWithin)
@@ -55,10 +59,9 @@ func (s *Service) recover() error {
 		lives = append(lives, l)
 	}
 	// What a task's end implies for others may have been cut short too.
-	for _, task := range left {
-		if s.open[task.ID] == nil {
-			s.stopBelow(task.ID)
-		}
+	for _, l := range ended {
+		s.fireHooks(l)
+		s.stopBelow(l.ID)
 	}
 	for _, l := range lives {
 		if l.ErrorCode == string(runner.RateLimit) && l.NotBefore.After(time.Now()) {
@@ -85,12 +88,12 @@ func (s *Service) settleLeftover(task tasks.Task, sp spec) error {
 		if task.ParentID == "" {
 			s.applyOwn(os.Environ(), task.ID, sp.Dir)
 		}
-		move, err := s.unlessMessaged(task.ID, tasks.Move{To: tasks.Completed}, 0)
+		move, err := s.unlessMessaged(task.ID, sp.orIdle(tasks.Move{To: tasks.Completed}), 0)
 		if err != nil {
 			return err
 		}
 		if task.StopCode != "" {
-			move.To = tasks.Completed
+			move = tasks.Move{To: tasks.Completed}
 		}
 		return s.DB.Write(func(tx tasks.Tx) error { return tx.Move(task.ID, move) })
 	}
@@ -124,7 +127,7 @@ func (s *Service) settleLeftover(task tasks.Task, sp spec) error {
 	move := moveFor(failure)
 	if adapter, err := runtimes.Adapter(sp.Config, task.AgentKind); err == nil && failure == errDaemonStopped {
 		round := lastRound(attempts)
-		move = afterCut(sp, adapter.Traits(), round[:len(round)-1], failure, lastSeen)
+		move = afterCut(sp, restsAsIfResumable(task, adapter.Traits()), round[:len(round)-1], failure, lastSeen)
 	}
 	return s.DB.Write(func(tx tasks.Tx) error {
 		if err := endAttempt(tx, sp, last, failure); err != nil {

@@ -34,6 +34,9 @@ type resolver struct {
 	// inGit remembers folders, since a batch asks about the same one many times.
 	inGit    map[string]bool
 	warnings []string
+	// joinsTeam is true for a batch that names its team, and filled counts the slots that the call has used.
+	joinsTeam bool
+	filled    map[api.Position]int
 }
 
 // draft is a task that has passed every check and is ready to store.
@@ -43,10 +46,12 @@ type draft struct {
 	brief string
 	// makesDir is true when spec.Dir is a manifest's workspace, which need not exist yet.
 	makesDir bool
+	// leads is true for a coordinator that joins a team.
+	leads bool
 }
 
 func (s *Service) newResolver(caller api.Caller) (r *resolver, err error) {
-	r = &resolver{Service: s, caller: caller, inGit: map[string]bool{}}
+	r = &resolver{Service: s, caller: caller, inGit: map[string]bool{}, filled: map[api.Position]int{}}
 	if caller.TaskID == "" {
 		return r, nil
 	}
@@ -129,7 +134,7 @@ func (r *resolver) resolve(ctx context.Context, in api.Task, dir string, racing 
 // resolveAs is the part of resolve that follows the choice of role and folder.
 func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Profile, p *project.Project, dir string, racing bool) (d draft, err error) {
 	d.spec = spec{Dir: dir, ObjectiveBytes: len(in.Objective), Instructions: role.Instructions, Delegates: role.Delegates, Servers: role.Servers, Provider: r.standIn(), Notify: in.Notify, Metadata: in.Metadata, Config: p.Config}
-	d.spec.Config.Submit, d.spec.Config.Cuekit = config.Submit{}, config.Cuekit{}
+	d.spec.Config.Submit, d.spec.Config.Cuekit = config.Submit{}, config.Cuekit{Hooks: p.Config.Hooks}
 	if d.spec.Settings, err = r.settingsFor(in, role, p.Config); err != nil {
 		return d, err
 	}

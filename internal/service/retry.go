@@ -40,7 +40,8 @@ func (j *job) next(failure *runner.Error) (move tasks.Move, fallsBack bool) {
 
 	switch class := failure.Class; class {
 	case interrupted, runner.Crashed:
-		return afterCut(j.spec, j.plan.Adapter.Traits(), j.round, failure, time.Now()), false
+		task, _ := j.DB.Task(l.ID) // if that fails, it counts as not at rest
+		return afterCut(j.spec, restsAsIfResumable(task, j.plan.Adapter.Traits()), j.round, failure, time.Now()), false
 	case runner.NoConversation:
 		return moveFor(&runner.Error{Class: interrupted, Message: "it was cut off, and its saved conversation is gone; its work is kept, and a message reopens it"}), false
 	case runner.RateLimit, runner.Quota, runner.Outage, runner.Connection:

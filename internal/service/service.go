@@ -70,6 +70,9 @@ type Service struct {
 	notified   map[string]bool
 	checkTurns map[string]chan struct{}
 	lastEnv    []string
+	// hooksOpen counts the hooks that run or wait for one of hookTurns.
+	hooksOpen int
+	hookTurns chan struct{}
 }
 
 // Start takes over whatever the last daemon left, and begins to serve.
@@ -88,6 +91,7 @@ func Start(o Options) (*Service, error) {
 		dependants: map[string]map[*live]struct{}{},
 		orphans:    map[*live]struct{}{},
 		notified:   map[string]bool{},
+		hookTurns:  make(chan struct{}, maxHooks),
 		checkTurns: map[string]chan struct{}{},
 	}
 	s.life, s.endLife = context.WithCancelCause(context.Background())
@@ -119,6 +123,10 @@ func (s *Service) Serve(server *api.Server) {
 	api.Apply.Handle(server, s.apply)
 	api.Cleanup.Handle(server, s.cleanup)
 	api.StartTeam.Handle(server, s.startTeam)
+	api.CreateTeam.Handle(server, s.createTeam)
+	api.GetTeamStatus.Handle(server, s.teamStatus)
+	api.GetTeamResult.Handle(server, s.teamResult)
+	api.Report.Handle(server, s.report)
 	api.Trust.Handle(server, s.trust)
 }
 
@@ -140,8 +148,8 @@ func (s *Service) CloseIfIdle() bool {
 			return false
 		}
 	}
-	s.closed = true
-	return true
+	s.closed = s.closed || s.hooksOpen == 0
+	return s.closed
 }
 
 // IdleExit is how long the daemon stays up with nothing to do.

@@ -2,7 +2,7 @@ package service
 
 import "sync"
 
-// signals wakes those who wait for news of particular tasks.
+// signals wakes those who wait for news of particular tasks, or of new members of a team.
 type signals struct {
 	mu     sync.Mutex
 	byTask map[string]map[*subscription]struct{}
@@ -22,16 +22,24 @@ type subscription struct {
 func (s *signals) subscribe(ids ...string) *subscription { return s.subscribeAs("", ids) }
 
 func (s *signals) subscribeAs(owner string, ids []string) *subscription {
-	sub := &subscription{signals: s, ids: ids, owner: owner, wake: make(chan struct{}, 1), news: map[string]struct{}{}}
+	sub := &subscription{signals: s, owner: owner, wake: make(chan struct{}, 1), news: map[string]struct{}{}}
+	sub.add(ids...)
+	return sub
+}
+
+func (sub *subscription) add(ids ...string) {
+	s := sub.signals
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	sub.ids = append(sub.ids, ids...)
 	if s.byTask == nil {
 		s.byTask = map[string]map[*subscription]struct{}{}
 	}
 	for _, id := range ids {
-		addTo(s.byTask, id, sub)
+		if id != "" {
+			addTo(s.byTask, id, sub)
+		}
 	}
-	return sub
 }
 
 func (s *signals) announce(id string) {

@@ -27,6 +27,11 @@ type spec struct {
 	Strategy *teams.Strategy `json:"strategy,omitempty"`
 	// Gathers makes the task's worktree the place where its team's changes are merged, even if it cannot write there itself.
 	Gathers bool `json:"gathers,omitempty"`
+	// Gathered is set for a member whose changes go there, and Finishes for one that may publish them.
+	Gathered bool `json:"gathered,omitempty"`
+	Finishes bool `json:"finishes,omitempty"`
+	// Reports gives a member the report tool and its team's notes.
+	Reports bool `json:"reports,omitempty"`
 	// Team is set for the controller of an AgentTeam.
 	Team *agentTeam `json:"team,omitempty"`
 	// ObjectiveBytes is how much of the brief is the objective.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -25,6 +26,10 @@ func (s *Service) steer(ctx context.Context, caller api.Caller, in api.SteerRequ
 		return api.Steered{}, api.Errorf(api.LimitExceeded, "message is over the limit of %d MiB; put the bulk in a file and name that", api.MaxPromptBytes>>20)
 	case in.RequestID != "":
 		return s.answer(caller, in)
+	case in.Decision == "" && in.TeamID != "":
+		return s.steerTeam(ctx, caller, in)
+	case in.Position != "" || in.TaskIDs != nil:
+		return api.Steered{}, invalid("position and task_ids need team_id; for one task give task_id")
 	case in.Decision != "":
 		return api.Steered{}, invalid("decision needs request_id, which the task's status shows")
 	}
@@ -65,7 +70,7 @@ func (s *Service) accept(caller api.Caller, in api.SteerRequest) (_ api.Delivery
 		return "", nil, err
 	}
 	l := s.open[in.TaskID]
-	if l == nil {
+	if l == nil || l.Idle() {
 		return api.Resumed, nil, s.reopen(caller, in)
 	}
 	if l.run != nil && l.run.stopped != nil {
@@ -83,6 +88,7 @@ func (s *Service) accept(caller api.Caller, in api.SteerRequest) (_ api.Delivery
 		return "", nil, err
 	}
 	s.logged.announce(l.ID)
+	defer s.changed.announce(l.ID) // it may be at rest
 	if l.env == nil {
 		s.lendTo(l, caller)
 		s.dispatch()
@@ -132,6 +138,8 @@ func (s *Service) reopen(caller api.Caller, in api.SteerRequest) error {
 	if err != nil {
 		return err
 	}
+	// A parent that is still at work must hear of the new result.
+	owner := cmp.Or(when(s.open[lineage[0].ParentID] != nil, lineage[0].ParentID), caller.Owner)
 	var task tasks.Task
 	if err := s.DB.Write(func(tx tasks.Tx) error {
 		if _, err := tx.AddMessage(in.TaskID, caller.Nonce, in.Message); err != nil {
@@ -140,7 +148,7 @@ func (s *Service) reopen(caller api.Caller, in api.SteerRequest) error {
 		if err := tx.Move(in.TaskID, tasks.Move{To: tasks.Queued, NotBefore: time.Now()}); err != nil {
 			return err
 		}
-		if err := tx.SetOwner(in.TaskID, caller.Owner); err != nil {
+		if err := errors.Join(tx.SetOwner(in.TaskID, owner), tx.SetResting(in.TaskID, false)); err != nil {
 			return err
 		}
 		task, err = tx.Task(in.TaskID)
@@ -151,6 +159,9 @@ func (s *Service) reopen(caller api.Caller, in api.SteerRequest) error {
 	var wake waker
 	if sp.Notify {
 		wake, _ = hosts.Waker(caller.Kind, caller.Conversation, caller.Env) // the result stays unread either way
+	}
+	if idle := s.open[task.ID]; idle != nil {
+		s.forget(idle)
 	}
 	l := s.track(task, sp, s.childEnv(caller), wake)
 	s.moved(tasks.Move{To: tasks.Queued, NotBefore: task.NotBefore}, l)

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -51,7 +52,7 @@ func (r *resolver) prepare(ctx context.Context, in api.Task, index int, racing b
 	if err := e.findEarlier(r.DB.Task); err != nil || e.stored {
 		return e, err
 	}
-	d, err := r.resolve(ctx, in, dir, racing)
+	d, err := r.resolveInTeam(ctx, in, dir, racing)
 	d.task.ID, d.task.Fingerprint = id, e.task.Fingerprint
 	e.draft = d
 	return e, err
@@ -72,15 +73,21 @@ func (e *entry) findEarlier(lookUp func(id string) (tasks.Task, error)) error {
 	return nil
 }
 
-func (s *Service) submit(ctx context.Context, caller api.Caller, in api.Task) (api.Submitted, error) {
+func (s *Service) submit(ctx context.Context, caller api.Caller, in api.Task) (_ api.Submitted, err error) {
+	defer func() { s.countRefusal(caller, err) }()
 	r, err := s.newResolver(caller)
 	if err != nil {
 		return api.Submitted{}, err
 	}
+	led, err := s.teamLedBy(caller.TaskID)
+	if err != nil {
+		return api.Submitted{}, err
+	}
+	in.TeamID = cmp.Or(in.TeamID, led.ID)
 	e, err := r.prepare(ctx, in, 0, false)
 	if err == nil && !e.stored {
 		if in.TeamID != "" {
-			err = s.visibleTeam(caller, in.TeamID)
+			_, err = s.visibleTeam(caller, in.TeamID)
 		} else if in.Position != "" {
 			err = invalid("position needs team_id; give both, or neither")
 		}
@@ -176,6 +183,9 @@ func (r *resolver) insert(tx tasks.Tx, e *entry, addedBefore int) error {
 		if limit := e.spec.Config.Limits.TasksPerTree; size >= limit {
 			return api.Errorf(api.LimitExceeded, "one tree holds at most %d tasks (limits.tasks_per_tree); finish with what you have", limit)
 		}
+	}
+	if err := r.enlist(tx, e); err != nil {
+		return err
 	}
 	frozen, err := json.Marshal(e.spec)
 	if err != nil {

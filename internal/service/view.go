@@ -36,13 +36,14 @@ func rowView(task tasks.Task) api.View {
 	if task.Status.Ended() && task.ErrorCode != "" {
 		view.Error = &api.Error{Code: api.Code(task.ErrorCode), Message: task.ErrorMessage}
 	}
+	view.WaitingFor = when(task.Idle(), "its next message, by steer")
 	return view
 }
 
 // view adds what holds an open task up, or an ended one's result, in about room bytes. It takes the lock itself.
 func (s *Service) view(caller api.Caller, task tasks.Task, room int) (view api.View, err error) {
 	view = rowView(task)
-	if task.Status.Ended() {
+	if task.Status.Ended() || task.Idle() {
 		if view.Error != nil {
 			view.Error.Message = text.Ends(view.Error.Message, room/2)
 		}
@@ -80,6 +81,9 @@ func (s *Service) resultOf(task tasks.Task, offset int64, room int) (*api.Result
 		result.Checks, result.Usage = product.Checks, usageOf(task.Usage)
 		result.Evaluation = shortened(product.Evaluation)
 		result.Changes = strings.TrimSpace(changesOf(task) + " " + product.Note)
+		if holder := s.holderOf(task); holder != "" {
+			result.Changes = strings.Replace(result.Changes, "applied", "merged into those of "+holder, 1)
+		}
 		listed, size := 0, 0
 		for ; listed < len(product.Files) && size < room/4; listed++ {
 			size += len(product.Files[listed]) + len(`"",`)
@@ -146,7 +150,7 @@ func (s *Service) status(_ context.Context, caller api.Caller, in api.StatusRequ
 	if err != nil {
 		return view, err
 	}
-	if view = rowView(task); !task.Status.Ended() {
+	if view = rowView(task); !task.Status.Ended() && !task.Idle() {
 		if view, err = s.view(caller, task, 0); err != nil {
 			return view, err
 		}

@@ -35,16 +35,16 @@ func (s *Service) wait(ctx context.Context, caller api.Caller, in api.WaitReques
 	if err != nil {
 		return out, err
 	}
-	w := waiter{Service: s, caller: caller, any: in.Mode == api.WaitAny, named: named, tasks: awaited}
+	w := waiter{Service: s, caller: caller, any: in.Mode == api.WaitAny, named: named, tasks: awaited, teamID: in.TeamID}
+	if w.led, err = s.teamLedBy(caller.TaskID); err != nil {
+		return out, err
+	}
 	if out.Done, out.TimedOut, err = w.await(ctx, deadline); err != nil {
 		return out, err
 	}
-	for _, task := range w.tasks {
-		if task.Status.Ended() && task.Status != tasks.Completed && task.ErrorCode != string(lostRace) {
-			out.Failed++
-		}
+	if out, err = w.reply(out); err == nil && (len(w.given) > 0 || len(out.Notes) > 0) {
+		s.note(w.markGiven)
 	}
-	out.Tasks, out.More, err = w.views(api.MaxReply - envelopeBytes - sizeOf(out))
 	return out, err
 }
 
@@ -59,7 +59,9 @@ func (s *Service) workOf(caller api.Caller) (own []tasks.Task, others []api.View
 	var nearby []tasks.Task
 	for _, l := range s.open {
 		if l.Owner == caller.Owner {
-			own = append(own, l.Task)
+			if !l.Idle() { // an idle one is there only while its answer is unread
+				own = append(own, l.Task)
+			}
 		} else if caller.TaskID == "" && l.ParentID == "" && l.Project == project {
 			nearby = append(nearby, l.Task)
 		}
@@ -88,29 +90,83 @@ type waiter struct {
 	caller     api.Caller
 	any, named bool
 	tasks      []tasks.Task
+	// teamID is set when the wait follows a team's members, and led when the caller is a team's coordinator.
+	teamID string
+	led    tasks.Team
+	// index holds the ids among tasks, in a wait on a team.
+	index map[string]bool
+	// given are the results that the reply holds and that the caller had not had.
+	given []tasks.Task
 }
 
-// await returns when the wait is done, has timed out, or a task needs the caller's input.
+// followTeam adds the members that have joined.
+func (w *waiter) followTeam(sub *subscription) (joined []string, err error) {
+	members, err := w.selected(w.caller, nil, w.teamID)
+	if w.index == nil {
+		w.index, w.tasks = map[string]bool{}, nil
+	}
+	for _, member := range members {
+		if !w.index[member.ID] {
+			w.index[member.ID], w.tasks, joined = true, append(w.tasks, member), append(joined, member.ID)
+		}
+	}
+	sub.add(joined...)
+	return joined, err
+}
+
+// isDelegated reports a member that answers to another member. Its questions and failures are for that one.
+func (w *waiter) isDelegated(task tasks.Task) bool { return w.index[task.ParentID] }
+
+// holdsUp reports whether the wait must go on for a task. A parent session holds up only a wait that names it, until it is idle.
+func (w *waiter) holdsUp(task tasks.Task) bool {
+	if task.Status.Ended() || task.Idle() {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	l := w.open[task.ID]
+	return w.named || l == nil || !l.longLived
+}
+
+// await returns when the wait is done, has timed out, or a task needs the caller's input or attention.
 func (w *waiter) await(ctx context.Context, deadline <-chan time.Time) (done, timedOut bool, err error) {
 	sub := w.changed.subscribeAs(w.caller.Owner, idsOf(w.tasks))
 	defer sub.close()
-	var news map[string]struct{}
+	sub.add(w.teamID)
+	// Its own id tells a coordinator of new notes. It does not wait for its own result.
+	own := w.changed.subscribe(w.led.LeadID)
+	defer own.close()
+	news := map[string]struct{}{}
 	for blocked := false; ; blocked, news = true, sub.take() {
-		open, fresh, asks := 0, 0, false
+		if _, grew := news[w.teamID]; w.teamID != "" && (grew || !blocked) {
+			joined, err := w.followTeam(sub)
+			if err != nil {
+				return false, false, err
+			}
+			for _, id := range joined {
+				news[id] = struct{}{}
+			}
+		}
+		open, fresh := 0, 0
+		asks, err := w.hasBlocker()
+		if err != nil {
+			return false, false, err
+		}
 		for i := range w.tasks {
 			task := &w.tasks[i]
 			if _, changed := news[task.ID]; changed || !blocked {
 				if asking, err := w.refresh(task); err != nil {
 					return false, false, err
-				} else if asking {
+				} else if asking && !w.isDelegated(*task) {
 					asks = true
 				}
 			}
-			if !task.Status.Ended() {
+			if w.holdsUp(*task) {
 				open++
-			} else if w.named || task.Unread {
+			} else if (w.named || task.Unread) && !w.isDelegated(*task) {
 				fresh++
 			}
+			asks = asks || w.led.ID != "" && wentWrong(*task) && task.Unread && task.Owner == w.caller.Owner
 		}
 		if done = open == 0 || w.any && fresh > 0; done || asks || timedOut {
 			return done, timedOut && !done && !asks, nil
@@ -120,6 +176,7 @@ func (w *waiter) await(ctx context.Context, deadline <-chan time.Time) (done, ti
 		}
 		select {
 		case <-sub.wake:
+		case <-own.wake:
 		case <-deadline:
 			timedOut = true
 		case <-ctx.Done():
@@ -139,55 +196,4 @@ func (w *waiter) refresh(task *tasks.Task) (asks bool, err error) {
 		err = l.run.trouble
 	}
 	return len(w.requestsOf(w.caller, task.ID)) > 0, err
-}
-
-// views fits the tasks into one reply. What the caller has yet to see gets the room first.
-func (w *waiter) views(room int) (views []api.View, more int, err error) {
-	urgency := func(task tasks.Task) int {
-		return slices.Index([]bool{task.Status == tasks.InputRequired, task.Unread, !task.Status.Ended(), true}, true)
-	}
-	order := make([]int, len(w.tasks))
-	ended := 0
-	for i, task := range w.tasks {
-		if order[i] = i; task.Status.Ended() {
-			ended++
-		}
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(urgency(w.tasks[a]), urgency(w.tasks[b])) })
-
-	views = make([]api.View, len(w.tasks))
-	var given []tasks.Task
-	for n, i := range order {
-		task := w.tasks[i]
-		view, err := w.view(w.caller, task, max(room/max(ended, 1), minShare))
-		if err != nil {
-			return nil, 0, err
-		}
-		view.Objective = when(!w.named, task.Excerpt)
-		if room -= sizeOf(view) + 1; room < 0 && n > 0 {
-			more = len(order) - n
-			break
-		}
-		if views[i] = view; task.Status.Ended() {
-			given, ended = append(given, task), ended-1
-		}
-	}
-	w.markRead(w.caller, given...)
-	return slices.DeleteFunc(views, func(view api.View) bool { return view.TaskID == "" }), more, nil
-}
-
-// markRead records that the caller has these results. That takes nothing from their owners.
-func (s *Service) markRead(caller api.Caller, given ...tasks.Task) {
-	given = slices.DeleteFunc(given, func(task tasks.Task) bool { return !task.Unseen && (!task.Unread || task.Owner != caller.Owner) })
-	if len(given) == 0 {
-		return
-	}
-	s.note(func(tx tasks.Tx) error {
-		for _, task := range given {
-			if err := tx.MarkRead(task.ID, caller.Owner); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

@@ -1,0 +1,174 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"deputy/internal/api"
+	"deputy/internal/environ"
+	"deputy/internal/text"
+	"deputy/profiles"
+	"deputy/runner"
+	"deputy/tasks"
+)
+
+const (
+	maxNoteBytes, maxNoteType = 4 << 10, 40
+	// notesShown is how many of a blackboard's last notes a reply or a prompt holds, within notesBytes.
+	notesShown, notesBytes = 20, 8 << 10
+)
+
+func (s *Service) report(ctx context.Context, caller api.Caller, in api.Note) (out api.Reported, err error) {
+	switch {
+	case strings.TrimSpace(in.EventType) == "" || len(in.EventType) > maxNoteType:
+		return out, invalid("event_type must be one short word, such as progress, finding, decision, blocker or question")
+	case strings.TrimSpace(in.Message) == "":
+		return out, invalid("message is empty; say what there is to report")
+	case len(in.Message)+len(in.Payload) > maxNoteBytes:
+		return out, api.Errorf(api.LimitExceeded, "a report holds at most %d KiB; put the rest in your answer", maxNoteBytes>>10)
+	}
+	if caller.TaskID != "" && (in.EventType == api.Question || in.EventType == api.HelpRequested) {
+		return s.askParent(ctx, caller.TaskID, in.Message)
+	}
+	team, author, err := s.authorOf(caller, in)
+	if err != nil {
+		return out, err
+	}
+	redact := environ.Redactor(caller.Env)
+	note := tasks.Note{TaskID: author.ID, Position: author.Position, Type: in.EventType, Message: redact.Replace(in.Message)}
+	if payload := []byte(redact.Replace(string(in.Payload))); json.Valid(payload) {
+		note.Payload = payload
+	}
+	err = s.DB.Write(func(tx tasks.Tx) (err error) {
+		if caller.TaskID != "" {
+			err = tx.Log(author.ID, runner.Event{Kind: tasks.EventReport, Tool: note.Type, Text: note.Message})
+		}
+		if team.ID == "" || err != nil || caller.TaskID != "" && note.Type == api.Progress {
+			return err
+		}
+		return tx.AddNote(team.ID, caller.Nonce, note)
+	})
+	s.logged.announce(author.ID)
+	s.changed.announce(team.LeadID)
+	return api.Reported{OK: true}, err
+}
+
+// authorOf returns the team that a note is for, and the member that it is from. Either may be empty.
+func (s *Service) authorOf(caller api.Caller, in api.Note) (team tasks.Team, author tasks.Task, err error) {
+	if err := oneOf("position", in.Position, api.Positions()...); err != nil {
+		return team, author, err
+	}
+	if caller.TaskID != "" {
+		author, err = s.DB.Task(caller.TaskID)
+		if err == nil && (cmp.Or(in.TaskID, author.ID) != author.ID || cmp.Or(in.TeamID, author.TeamID) != author.TeamID) {
+			err = api.Errorf(api.PermissionDenied, "a task reports only for itself, to its own team; leave task_id and team_id out")
+		}
+		if err == nil && author.TeamID != "" {
+			team, err = s.DB.Team(author.TeamID)
+		}
+		return team, author, err
+	}
+	if team, err = s.visibleTeam(caller, in.TeamID); err == nil && in.TaskID != "" {
+		if author, err = s.visible(caller, in.TaskID); err == nil && author.TeamID != team.ID {
+			err = invalid("%s is not a member of %s; leave task_id out", author.ID, team.ID)
+		}
+	}
+	author.Position = cmp.Or(author.Position, string(in.Position))
+	return team, author, err
+}
+
+// askParent puts a question to whoever started the task, which holds no slot meanwhile.
+func (s *Service) askParent(ctx context.Context, id, question string) (api.Reported, error) {
+	s.mu.Lock()
+	l := s.open[id]
+	if l == nil || l.run == nil || l.run.attempt == nil {
+		s.mu.Unlock()
+		return api.Reported{}, api.Errorf(api.InvalidState, "the task has ended")
+	}
+	current := l.run.attempt
+	s.mu.Unlock()
+	defer s.standAside(id)()
+	decision := current.Permit(ctx, runner.Action{Kind: runner.ActionQuestion, Text: question})
+	return api.Reported{OK: decision.Allow, Answer: decision.Message}, nil
+}
+
+// lastNotes returns the newest of a team's notes after a sequence number, as many as one reply holds.
+func (s *Service) lastNotes(teamID string, after int64) ([]tasks.Note, error) {
+	notes, err := s.DB.LastNotes(teamID, after, notesShown)
+	for len(notes) > 1 && sizeOf(notes) > notesBytes {
+		notes = notes[1:]
+	}
+	return notes, err
+}
+
+// blackboardFor returns the team's notes as a section of a member's prompt, or "". Reviewers do not see each other's.
+func (s *Service) blackboardFor(member tasks.Task) (string, error) {
+	if member.TeamID == "" {
+		return "", nil
+	}
+	notes, err := s.lastNotes(member.TeamID, 0)
+	var lines []string
+	for _, note := range notes {
+		if note.TaskID != member.ID && (!reviews(member) || note.Position != member.Position) {
+			lines = append(lines, note.Type+" from "+cmp.Or(note.Position, note.TaskID, "the caller")+": "+text.Excerpt(note.Message, maxNoteBytes))
+		}
+	}
+	return when(len(lines) > 0, "\n\n# The team's notes, for information\n"+strings.Join(bullets(lines), "\n")), err
+}
+
+// hasBlocker reports a blocker that the waiting coordinator has not been given.
+func (w *waiter) hasBlocker() (bool, error) {
+	if w.led.ID == "" {
+		return false, nil
+	}
+	notes, err := w.DB.LastNotes(w.led.ID, w.led.Told, -1)
+	return slices.ContainsFunc(notes, func(note tasks.Note) bool { return note.Type == api.Blocker && note.TaskID != w.led.LeadID }), err
+}
+
+// steerTeam gives a message to a team's open members, or to those of one position. With none open, it reopens the leading task.
+func (s *Service) steerTeam(ctx context.Context, caller api.Caller, in api.SteerRequest) (out api.Steered, err error) {
+	if in.TaskID != "" || strings.TrimSpace(in.Message) == "" {
+		return out, invalid("with team_id, give message and no task_id")
+	}
+	team, err := s.visibleTeam(caller, in.TeamID)
+	if err = cmp.Or(oneOf("position", in.Position, api.Positions()...), err); err != nil {
+		return out, err
+	}
+	members, err := s.selected(caller, nil, team.ID)
+	if err != nil {
+		return out, err
+	}
+	members = slices.DeleteFunc(members, func(member tasks.Task) bool {
+		return in.Position != "" && member.Position != string(in.Position) || len(in.TaskIDs) > 0 && !slices.Contains(in.TaskIDs, member.ID)
+	})
+	targets := slices.DeleteFunc(slices.Clone(members), func(member tasks.Task) bool { return member.Status.Ended() })
+	// A controller's members answer to it alone.
+	controlled := slices.ContainsFunc(members, func(member tasks.Task) bool {
+		return member.ID == team.LeadID && member.AgentKind == profiles.LeadWorker
+	})
+	if len(targets) == 0 || controlled {
+		targets = slices.DeleteFunc(members, func(member tasks.Task) bool { return member.ID != team.LeadID })
+	}
+	if len(targets) == 0 {
+		return out, api.Errorf(api.InvalidState, "team %s has no such open member; to reopen an ended one, steer it by task_id", team.ID)
+	}
+	for _, member := range targets {
+		var steered api.Steered
+		notes, err := s.blackboardFor(member)
+		if err == nil {
+			steered, err = s.steer(ctx, caller, api.SteerRequest{TaskID: member.ID, Message: in.Message + notes, Interrupt: in.Interrupt})
+		}
+		if errors.Is(err, errRestarting) || err != nil && len(targets) == 1 {
+			return out, err
+		}
+		if err != nil {
+			steered = api.Steered{TaskID: member.ID, Error: s.Explain(err)}
+		}
+		out.Steered = append(out.Steered, steered)
+	}
+	return out, nil
+}

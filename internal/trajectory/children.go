@@ -7,8 +7,12 @@ import (
 	"deputy/internal/api"
 )
 
-// toolChild writes the child of an agent tool, unless it has been cleaned up.
 func (r *run) toolChild(tool place, c *call, id string) error {
+	return r.namedChild(tool, c.tool, path.Join(plain(c.tool), plain(c.id)), id)
+}
+
+// namedChild writes a child that an event names, unless it has been written or cleaned up.
+func (r *run) namedChild(above place, name, folder, id string) error {
 	i := slices.Index(r.outline.Children, id)
 	if i < 0 {
 		return nil
@@ -18,7 +22,7 @@ func (r *run) toolChild(tool place, c *call, id string) error {
 	if err != nil {
 		return err
 	}
-	return r.child(tool, c.tool, path.Join(plain(c.tool), plain(c.id)), child)
+	return r.child(above, name, folder, child)
 }
 
 // soleChildOf finds the child of a call that has no result, or "" if that is in doubt.
@@ -40,7 +44,7 @@ func (r *run) otherChildren() error {
 	for _, id := range r.outline.Children {
 		child, err := r.viewOf(id)
 		if err == nil {
-			err = r.child(wholeRun(), agentOf(child), folderOf(child), child)
+			err = r.child(wholeRun(), agentOf(child), "task-"+plain(id), child)
 		}
 		if err != nil {
 			return err

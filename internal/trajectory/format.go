@@ -47,6 +47,7 @@ type header struct {
 
 type agent struct {
 	Name      string `json:"name"`
+	Kind      string `json:"kind,omitempty"`
 	AgentKind string `json:"agent_kind"`
 }
 
@@ -128,6 +129,10 @@ type action struct {
 	CallID    string    `json:"tool_call_id,omitempty"`
 	Function  string    `json:"function_name,omitempty"`
 	Arguments arguments `json:"arguments,omitzero"`
+	Operation string    `json:"operation,omitempty"`
+	Task      string    `json:"task_id,omitempty"`
+	Worker    string    `json:"worker,omitempty"`
+	Decision  string    `json:"decision,omitempty"`
 	Question  string    `json:"question,omitempty"`
 	Error     failure   `json:"error,omitzero"`
 }

@@ -43,7 +43,11 @@ func wholeRun() place { return place{Actor: "runtime", Span: "span_run"} }
 func (r *run) project() error {
 	r.here, r.requests = wholeRun(), map[string]request{}
 	r.log.now = r.view.CreatedAt
-	r.log.add("trajectory.header", place{Actor: "runtime"}, header{agent{agentOf(r.view), r.view.AgentKind}, r.outline.Objective, r.view.TaskID})
+	who := agent{Name: agentOf(r.view), AgentKind: r.view.AgentKind}
+	if r.isTeam() {
+		who.Kind = "agent_team"
+	}
+	r.log.add("trajectory.header", place{Actor: "runtime"}, header{who, r.outline.Objective, r.view.TaskID})
 	r.log.start(r.log.now, r.here, span{Kind: "run", Name: agentOf(r.view)})
 	r.log.say(r.here.by("user"), "user", "input", r.outline.Objective)
 	status, err := r.eachEvent(r.view.TaskID, func(event tasks.Event) error {
@@ -68,9 +72,14 @@ func (r *run) project() error {
 }
 
 func (r *run) take(event tasks.Event) error {
+	if r.isTeam() && (event.Kind == runner.EventToolCall || event.Kind == runner.EventToolResult) {
+		return r.memberCall(event)
+	}
 	switch event.Kind {
 	case runner.EventText:
-		r.enterStep(event)
+		if !r.isTeam() {
+			r.enterStep(event)
+		}
 		r.log.say(r.here.by(r.model()), "assistant", "model", event.Text)
 	case runner.EventUsage:
 		r.modelCall(event)

@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +16,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/text"
+	"deputy/profiles"
 	"deputy/tasks"
 )
 
@@ -29,9 +29,6 @@ const (
 // Write adds to runs a new folder for the task and its descendants as they
 // stand, and returns its name, which is the run's id. It replaces nothing, and
 // the log of a task that is still open has no summary.
-//
-// A child that is no agent tool goes under child-runs/task-ID, or under the
-// name that its metadata gives as "run_folder".
 func Write(ctx context.Context, client *api.Client, caller api.Caller, runs *os.Root, taskID string) (runID string, err error) {
 	from := source{ctx, client, caller}
 	view, err := from.viewOf(taskID)
@@ -103,15 +100,8 @@ func (s source) copyAnswer(to io.Writer, id string) error {
 	}
 }
 
-func agentOf(view api.View) string { return cmp.Or(view.Role, view.AgentKind) }
-
-// folderOf names the folder for a child that is no agent tool.
-func folderOf(child api.View) string {
-	var metadata struct {
-		Folder string `json:"run_folder"`
-	}
-	_ = json.Unmarshal(child.Metadata, &metadata) // metadata is the caller's own, of any shape
-	return plain(cmp.Or(metadata.Folder, "task-"+child.TaskID))
+func agentOf(view api.View) string {
+	return cmp.Or(strings.TrimPrefix(view.Role, profiles.TeamRole("")), view.AgentKind)
 }
 
 // claim makes a folder that did not exist, and returns its name.

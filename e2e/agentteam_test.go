@@ -118,21 +118,21 @@ func TestAnAgentTeamsWritersWorkSideBySideAndGatherInItsWorktree(t *testing.T) {
 		[]string{"second", "hand", "$ hold second; cp README.md copy.md; cat copy.md", "first"},
 	), finishesWith("second"))
 	slow, second, mcp := w.gate("slow"), w.gate("second"), w.overMCP()
-	_, started := nextToolReply[api.Submitted](t, mcp("submit_task", api.Task{Role: "team:crew", Objective: "Edit."}))
+	_, started := nextToolReply[api.TeamStarted](t, mcp("start_team_strategy", api.TeamStart{Strategy: "crew", Objective: "Edit."}))
 	slow.reached()
 	second.reached()
 	w.killDaemon()
-	w.status(started.TaskID)
+	w.status(started.CoordinatorTaskID)
 	slow.reached()
 	second.reached()
 	second.open()
 	// The first run of slow clashes with what has been merged meanwhile, and the second builds on that.
 	slow.open()
 	slow.open()
-	equal(t, w.answer(started.TaskID), "first")
+	equal(t, w.answer(started.CoordinatorTaskID), "first")
 	equal(t, len(call[api.Listing](w, "task", "list", "--team-id", started.TeamID).Tasks), 6)
 	equal(t, w.git("status", "--short"), "")
-	w.ok("task", "apply", started.TaskID)
+	w.ok("task", "apply", started.CoordinatorTaskID)
 	equal(t, w.read("README.md")+w.read("copy.md"), "first\nslow\nfirst\n")
 }
 
@@ -181,8 +181,7 @@ func TestAnAgentTeamOfVendorsAsksItsCallerAndKeepsItsBudget(t *testing.T) {
 workers: {asker: {agent: scout, agentKind: native}, teller: {agent: scout, agentKind: codex}}
 `)
 	id := w.submit("Name the colour.", "--role", "team:crew")
-	question := w.ends(id, tasks.InputRequired).Requests[0]
-	equal(t, question.Text, "Which colour?")
+	contains(t, asJSON(w.wait(id).Requests), `"kind":"question"`, "Which colour?")
 	w.ok("task", "steer", id, "teal")
 	equal(t, w.answer(id), "It is teal.")
 
@@ -211,6 +210,7 @@ func TestAnAgentTeamThatCannotStartLeavesNothing(t *testing.T) {
 	w.refused([]string{"deputy run"}, "team", "run", "b/agents/remote.agent.yaml", "Go.")
 	w.refused([]string{"only controls an AgentTeam"}, "task", "submit", "Go.", "--agent-kind", "lead-worker")
 	equal(t, len(call[api.Listing](w, "task", "list").Tasks), 0)
+	equal(t, len(call[api.Listing](w, "team", "list").Teams), 0)
 
 	// The broken team "worker" takes nothing from the role of that name.
 	w.refused([]string{"team_aborted", "nothing to do"}, "team", "run", "crew", "Go.")

@@ -34,6 +34,9 @@ func Run(ctx context.Context, program string, out io.Writer) error {
 	if err == nil {
 		err = t.show(ctx)
 	}
+	if ctx.Err() != nil {
+		err = errors.New("the demo was interrupted")
+	}
 	if err := errors.Join(err, t.close()); err != nil {
 		return err
 	}

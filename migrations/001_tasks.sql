@@ -86,6 +86,7 @@ CREATE TABLE tasks (
 
 CREATE INDEX tasks_by_status ON tasks (status);
 CREATE INDEX tasks_by_project ON tasks (project);
+CREATE INDEX tasks_by_end ON tasks (ended_at) WHERE ended_at IS NOT NULL;
 CREATE INDEX tasks_by_kind ON tasks (agent_kind);
 CREATE INDEX tasks_by_role ON tasks (role);
 CREATE INDEX tasks_by_team ON tasks (team_id) WHERE team_id != '';

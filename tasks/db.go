@@ -23,6 +23,7 @@ var ErrNotFound = errors.New("not found")
 // DB is the database, which only one process may have open. It is safe for concurrent use.
 type DB struct {
 	reads
+	commits
 	path string
 
 	writing sync.Mutex
@@ -129,8 +130,10 @@ func (db *DB) transact(synced bool, change func(Tx) error) error {
 	}
 	if err != nil {
 		_ = db.writer.exec("ROLLBACK") // SQLite may have rolled back by itself
+		return err
 	}
-	return err
+	db.committed()
+	return nil
 }
 
 // pool runs statements, preparing each once.

@@ -128,6 +128,7 @@ func (s *Service) Serve(server *api.Server) {
 	api.GetTeamResult.Handle(server, s.teamResult)
 	api.Report.Handle(server, s.report)
 	api.Trust.Handle(server, s.trust)
+	s.serveViews(server)
 }
 
 // Close interrupts the running tasks, so that the next daemon resumes them, and waits until they have stopped.

@@ -1,0 +1,148 @@
+package tasks
+
+import (
+	"database/sql"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"deputy/runner"
+)
+
+// Selection narrows [DB.Ranked]. An empty field selects all.
+type Selection struct {
+	// Within is the id of a team or a task.
+	Within, Project string
+	Statuses        []Status
+	// Words must all occur in what describes the task. Case is ignored in ASCII.
+	Words []string
+}
+
+// where returns the conditions on a task, and their arguments.
+func (s Selection) where() (conditions string, args []any) {
+	if s.Within != "" {
+		conditions, args = conditions+` AND id IN (WITH RECURSIVE below (id) AS (
+			SELECT ? UNION SELECT id FROM tasks WHERE team_id = ? AND team_id != ''
+			UNION SELECT t.id FROM below JOIN tasks t ON t.parent_id = below.id AND t.parent_id != '') SELECT id FROM below)`, append(args, s.Within, s.Within)
+	}
+	// A plus keeps SQLite on the index that gives the order.
+	if s.Project != "" {
+		conditions, args = conditions+` AND +project = ?`, append(args, s.Project)
+	}
+	if len(s.Statuses) > 0 {
+		list, _ := json.Marshal(s.Statuses)
+		conditions, args = conditions+` AND +status IN (SELECT value FROM json_each(?))`, append(args, string(list))
+	}
+	for _, word := range s.Words {
+		conditions += ` AND (instr(lower(concat_ws(' ', id, team_id, excerpt, role, agent_kind, model, project)), lower(?))
+			OR +team_id IN (SELECT id FROM teams WHERE instr(lower(title), lower(?))))`
+		args = append(args, word, word)
+	}
+	return conditions, args
+}
+
+// Ranked returns the ids of the first n selected tasks: those that need input,
+// running and queued, each oldest first, and then the ended ones, latest first.
+func (r reads) Ranked(s Selection, n int) (ids []string, err error) {
+	conditions, args := s.where()
+	queries := []string{
+		`status = 'input_required'` + conditions + ` ORDER BY seq`,
+		`status = 'running'` + conditions + ` ORDER BY seq`,
+		`status = 'queued'` + conditions + ` ORDER BY seq`,
+	}
+	if len(s.Statuses) == 0 || slices.ContainsFunc(s.Statuses, Status.Ended) {
+		queries = append(queries, `ended_at IS NOT NULL`+conditions+` ORDER BY ended_at DESC, seq DESC`)
+	}
+	for _, query := range queries {
+		found, err := all(r.pool, scanValue[string], `SELECT id FROM tasks WHERE `+query+` LIMIT ?`, append(args, n-len(ids))...)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, found...)
+	}
+	return ids, nil
+}
+
+// OpenCounts counts the open tasks by status.
+func (r reads) OpenCounts() (map[Status]int, error) {
+	counts := map[Status]int{}
+	return counts, r.each(func(rows *sql.Rows) (bool, error) {
+		var status Status
+		var n int
+		err := rows.Scan(&status, &n)
+		counts[status] = n
+		return true, err
+	}, `SELECT status, count(*) FROM tasks WHERE status IN ('queued', 'running', 'input_required') GROUP BY status`)
+}
+
+// Period runs from a first start to a last end. Either is zero if it has not come.
+type Period struct{ Start, End time.Time }
+
+func timeOf(ms sql.NullInt64) time.Time {
+	if !ms.Valid {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms.Int64).UTC()
+}
+
+const firstStart = `(SELECT started_at FROM attempts WHERE task_id = t.id AND number = 1)`
+
+// Period returns when a task ran, or [ErrNotFound].
+func (r reads) Period(id string) (Period, error) {
+	return one(r.pool, func(rows *sql.Rows) (Period, error) {
+		var start, end sql.NullInt64
+		err := rows.Scan(&start, &end)
+		return Period{timeOf(start), timeOf(end)}, err
+	}, `SELECT `+firstStart+`, ended_at FROM tasks t WHERE id = ?`, id)
+}
+
+// Tally sums a team up.
+type Tally struct {
+	Period
+	// Usage includes the members' descendants. Its cost is known only if all of theirs is.
+	Usage runner.Usage
+}
+
+// Tally returns the sums of a team.
+func (r reads) Tally(teamID string) (Tally, error) {
+	return one(r.pool, func(rows *sql.Rows) (t Tally, err error) {
+		var start, end sql.NullInt64
+		err = rows.Scan(&start, &end, &t.Usage.InputTokens, &t.Usage.OutputTokens, &t.Usage.CostUSD)
+		t.Period = Period{timeOf(start), timeOf(end)}
+		return t, err
+		// A member that another member started is in that one's usage already.
+	}, `WITH members AS MATERIALIZED (SELECT id, parent_id, `+firstStart+` AS started_at, ended_at, input_tokens, output_tokens, cost_usd, unpriced
+			FROM tasks t WHERE team_id = ? AND team_id != '')
+		SELECT min(started_at), iif(count(ended_at) = count(*), max(ended_at), NULL),
+			coalesce(sum(input_tokens * top), 0), coalesce(sum(output_tokens * top), 0), iif(max(unpriced), NULL, sum(cost_usd * top))
+		FROM (SELECT *, parent_id NOT IN (SELECT id FROM members) AS top FROM members)`, teamID)
+}
+
+// EachEventBefore calls visit with a task's events before a sequence number, newest first, until it returns false.
+func (r reads) EachEventBefore(taskID string, before int64, visit func(Event) bool) error {
+	return r.each(func(rows *sql.Rows) (bool, error) {
+		event, err := scanEvent(rows)
+		return err == nil && visit(event), err
+	}, `SELECT seq, at, event FROM events WHERE task_id = ? AND seq < ? ORDER BY seq DESC`, taskID, before)
+}
+
+// Expense is what one attempt used itself.
+type Expense struct {
+	StartedAt                time.Time
+	Project, Role, AgentKind string
+	Usage                    runner.Usage
+}
+
+// EachExpense calls visit for each attempt that started at or after a time, in one project or, for "", in all.
+func (r reads) EachExpense(since time.Time, project string, visit func(Expense)) error {
+	return r.each(func(rows *sql.Rows) (bool, error) {
+		var e Expense
+		var startedAt int64
+		err := rows.Scan(&startedAt, &e.Project, &e.Role, &e.AgentKind, &e.Usage.InputTokens, &e.Usage.CachedTokens, &e.Usage.OutputTokens, &e.Usage.CostUSD)
+		if e.StartedAt = time.UnixMilli(startedAt); err == nil {
+			visit(e)
+		}
+		return true, err
+	}, `SELECT a.started_at, t.project, t.role, a.agent_kind, a.input_tokens, a.cached_tokens, a.output_tokens, a.cost_usd
+		FROM attempts a CROSS JOIN tasks t ON t.id = a.task_id WHERE a.started_at >= ? AND ? IN ('', t.project)`, since.UnixMilli(), project)
+}

@@ -1,0 +1,146 @@
+package packages
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"deputy/internal/environ"
+	"deputy/internal/text"
+)
+
+// bareClone is a scratch repository. Nothing is checked out, so no filter, attribute or submodule has any effect.
+type bareClone struct {
+	git, dir string
+	env      []string
+}
+
+func (f Fetcher) fromGit(ctx context.Context, ref string) (*content, Resolved, error) {
+	g, err := parseGitRef(ref)
+	resolved := Resolved{Type: "git", URL: g.url, Ref: g.revision, Subdir: g.subdir, Unstable: !stablePattern().MatchString(g.revision)}
+	if err != nil {
+		return nil, resolved, err
+	}
+	clone := bareClone{env: environ.With(environ.Without(f.Env,
+		"GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_COMMON_DIR", "GIT_NAMESPACE", "GIT_DIR",
+	), "GIT_ALLOW_PROTOCOL="+transports, "GIT_NO_REPLACE_OBJECTS=1")}
+	if clone.git, err = environ.LookPath(f.Env, f.Dir, "git"); err != nil {
+		return nil, resolved, fmt.Errorf("%w; install git to fetch a package", err)
+	}
+	if clone.dir, err = os.MkdirTemp("", "deputy-clone-"); err != nil {
+		return nil, resolved, err
+	}
+	defer os.RemoveAll(clone.dir)
+	if err := clone.run(ctx, "", nil, "clone", "--quiet", "--bare", "--no-local", "--template=", "--", g.url, clone.dir); err != nil {
+		return nil, resolved, fmt.Errorf("cannot fetch %s: %w", g.url, err)
+	}
+	clone.env = environ.With(clone.env, "GIT_DIR="+clone.dir)
+	revision := cmp.Or(g.revision, "HEAD")
+	if resolved.Commit, err = clone.objectID(ctx, revision+"^{commit}"); err != nil {
+		return nil, resolved, fmt.Errorf("%s has no branch, tag or commit %q; give one after ?ref=", g.url, revision)
+	}
+	if _, err := clone.objectID(ctx, resolved.Commit+":"+strings.TrimPrefix(g.subdir+"/"+ManifestName, "/")); err != nil {
+		return nil, resolved, fmt.Errorf("%s has no %s in %q at %s; give the package's folder after //", g.url, ManifestName, cmp.Or(g.subdir, "."), revision)
+	}
+	c, err := clone.read(ctx, resolved.Commit+":"+g.subdir)
+	return c, resolved, err
+}
+
+// run hands git's output to read, and ends git if that fails.
+func (b bareClone) run(ctx context.Context, input string, read func(*bufio.Reader) error, args ...string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, b.git, append([]string{"-c", "core.hooksPath=" + os.DevNull}, args...)...)
+	var stderr strings.Builder
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = b.dir, b.env, strings.NewReader(input), &stderr, time.Second
+	out, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return err
+	}
+	if read != nil {
+		if err := read(bufio.NewReader(out)); err != nil {
+			cancel()
+			_ = cmd.Wait()
+			return err
+		}
+	}
+	// An ssh master may outlive git and keep its stderr.
+	if err := cmd.Wait(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return cmp.Or(ctx.Err(), fmt.Errorf("git %s: %s", args[0], cmp.Or(text.Excerpt(stderr.String(), 500), err.Error())))
+	}
+	return nil
+}
+
+func (b bareClone) objectID(ctx context.Context, name string) (id string, err error) {
+	err = b.run(ctx, "", func(out *bufio.Reader) error {
+		_, err := fmt.Fscanln(out, &id)
+		return err
+	}, "rev-parse", "--verify", "--quiet", "--end-of-options", name)
+	return id, err
+}
+
+// read lists a tree first, so that one past the limits is refused unread.
+func (b bareClone) read(ctx context.Context, tree string) (*content, error) {
+	c := &content{}
+	var blobs strings.Builder
+	err := b.run(ctx, "", func(out *bufio.Reader) error {
+		// Trees can share subtrees, so a small repository can list without end.
+		listing := &io.LimitedReader{R: out, N: MaxBytes}
+		for entries := bufio.NewReader(listing); ; {
+			line, err := entries.ReadString(0)
+			if listing.N <= 0 {
+				return ErrTooLarge
+			} else if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			about, name, _ := strings.Cut(line[:len(line)-1], "\t")
+			fields := strings.Fields(about) // mode, type, id, size
+			if fields[1] == "tree" || inLeftOut(name) {
+				continue
+			}
+			mode, regular := strings.CutPrefix(fields[0], "100")
+			bits, _ := strconv.ParseUint(mode, 8, 32)
+			size, err := strconv.ParseInt(fields[3], 10, 64)
+			if !regular || err != nil {
+				return notAFile(name)
+			}
+			if _, err := c.add(name, fs.FileMode(bits), size); err != nil {
+				return err
+			}
+			blobs.WriteString(fields[2] + "\n")
+		}
+	}, "ls-tree", "-r", "-t", "-z", "--long", tree)
+	if err != nil {
+		return nil, err
+	}
+	return c, b.run(ctx, blobs.String(), func(out *bufio.Reader) error {
+		for _, f := range c.files {
+			var size int64
+			_, err := fmt.Fscanln(out, &size)
+			if err == nil {
+				err = f.read(out, size)
+			}
+			if err == nil {
+				_, err = out.Discard(1)
+			}
+			if err != nil {
+				return fmt.Errorf("git cannot read %s: %w", f.name, err)
+			}
+		}
+		return nil
+	}, "cat-file", "--batch=%(objectsize)")
+}

@@ -71,6 +71,14 @@ func startDaemon(t *testing.T) *daemon {
 	record(d, s, api.Submit, func(_ context.Context, in api.Task) (api.Submitted, error) {
 		return api.Submitted{Accepted: true, View: api.View{TaskID: fmt.Sprintf("%.20s", in.Objective), Status: tasks.Queued}}, nil
 	})
+	record(d, s, api.CreateTeam, func(context.Context, api.NewTeam) (api.Team, error) { return api.Team{Status: api.TeamEmpty}, nil })
+	record(d, s, api.StartTeam, func(_ context.Context, in api.TeamStart) (api.TeamStarted, error) {
+		return api.TeamStarted{Strategy: in.Strategy}, nil
+	})
+	record(d, s, api.GetTeamResult, func(_ context.Context, in api.TeamRequest) (api.TeamResult, error) {
+		return api.TeamResult{Team: api.Team{TeamID: in.TeamID, Status: "completed"}, FinalSummary: "done", Result: api.Result{Summary: "done"}}, nil
+	})
+	record(d, s, api.Report, func(context.Context, api.Note) (api.Reported, error) { return api.Reported{Answer: "blue"}, nil })
 	record(d, s, api.Wait, func(ctx context.Context, in api.WaitRequest) (api.Waited, error) {
 		if slices.Contains(in.TaskIDs, slow) {
 			select {

@@ -16,16 +16,20 @@ import (
 
 func TestEachToolReachesItsOperation(t *testing.T) {
 	cases := map[string]struct{ arguments, reply string }{
-		"submit_task":       {`{"objective":"go","role":"scout"}`, `{"accepted":true,"task_id":"go","status":"queued"}`},
-		"submit_team_tasks": {`{"tasks":[{"objective":"go","model":"m","key":"a"}],"race":true}`, `"team_id":"team"`},
-		"wait":              {`{"task_ids":["t1"],"mode":"any","timeout_ms":5}`, `"summary":"a < b"`},
-		"get_status":        {`{"task_id":"t1"}`, `{"task_id":"t1","status":"running"}`},
-		"get_task_result":   {`{"task_id":"t1","part":"diff","offset":9007199254740993}`, `"text":"page"`},
-		"list":              {`{"kind":"events","task_id":"t1"}`, `"has_more":true`},
-		"steer":             {`{"task_id":"t1","message":"more"}`, `"delivery":"resumed"`},
-		"cancel_tasks":      {`{"team_id":"team"}`, `"status":"cancelled"`},
-		"apply_changes":     {`{"task_ids":["t1"],"dry_run":true}`, `"applied":["t1"]`},
-		"cleanup":           {`{"statuses":["failed"]}`, `"deleted":3`},
+		"submit_task":         {`{"objective":"go","role":"scout"}`, `{"accepted":true,"task_id":"go","status":"queued"}`},
+		"submit_team_tasks":   {`{"tasks":[{"objective":"go","model":"m","key":"a"}],"race":true}`, `"team_id":"team"`},
+		"wait":                {`{"task_ids":["t1"],"mode":"any","timeout_ms":5}`, `"summary":"a < b"`},
+		"get_status":          {`{"task_id":"t1"}`, `{"task_id":"t1","status":"running"}`},
+		"get_task_result":     {`{"task_id":"t1","part":"diff","offset":9007199254740993}`, `"text":"page"`},
+		"list":                {`{"kind":"events","task_id":"t1"}`, `"has_more":true`},
+		"steer":               {`{"task_id":"t1","message":"more"}`, `"delivery":"resumed"`},
+		"cancel_tasks":        {`{"team_id":"team"}`, `"status":"cancelled"`},
+		"apply_changes":       {`{"task_ids":["t1"],"dry_run":true}`, `"applied":["t1"]`},
+		"cleanup":             {`{"statuses":["failed"]}`, `"deleted":3`},
+		"create_team":         {`{"title":"a","metadata":{"k":1}}`, `"status":"empty"`},
+		"start_team_strategy": {`{"strategy":"review","objective":"go","coordinator":{"role":"planner"},"coordinator_model":"m"}`, `"strategy":"review"`},
+		"get_team_result":     {`{"team_id":"team"}`, `{"team_id":"team","status":"completed","final_summary":"done"}`},
+		"report":              {`{"event_type":"question","message":"which?"}`, `"answer":"blue"`},
 	}
 	eachWay(t, func(t *testing.T, w way) {
 		d := startDaemon(t)

@@ -47,7 +47,10 @@ func forTeam(cmd *cobra.Command, use, short string) *cobra.Command {
 		if err := fill(cmd, args, &id); err != nil {
 			return err
 		}
-		return cmp.Or(cmd.Flags().Set("team-id", id), run(cmd, nil))
+		if err := cmd.Flags().Set("team-id", id); err != nil {
+			return err
+		}
+		return run(cmd, nil)
 	}
 	return cmd
 }
@@ -180,10 +183,8 @@ func (a *app) teamResultCommand() *cobra.Command {
 			err = a.show(result, func() {
 				result.Team.Usage = result.Usage
 				a.printTeam(result.Team)
-				if a.fields("error", errorLine(result.Error)); result.Result != nil {
-					a.fields("result", strings.Join(resultLines(result.Result), "\n"), "answer", result.FinalSummary+string(result.Output),
-						"more", mark(result.NextOffset > 0, "deputy task result "+result.CoordinatorTaskID))
-				}
+				a.fields("error", errorLine(result.Error), "result", strings.Join(resultLines(&result.Result), "\n"),
+					"answer", result.FinalSummary+string(result.Output), "more", mark(result.NextOffset > 0, "deputy task result "+result.CoordinatorTaskID))
 			})
 		}
 		return cmp.Or(err, statusOf(result.Status))

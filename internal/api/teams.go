@@ -132,7 +132,7 @@ type TeamResult struct {
 	// FinalSummary is the leading task's answer. With NextOffset set, that task's result has the rest.
 	FinalSummary string `json:"final_summary,omitempty"`
 	Error        *Error `json:"error,omitempty"`
-	*Result
+	Result
 	// Summary hides the result's, which is FinalSummary here.
 	Summary struct{} `json:"summary,omitzero"`
 	// Usage is the whole team's.

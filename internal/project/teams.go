@@ -14,12 +14,16 @@ func (s *sources) holdStrategyChecks() (held []Line) {
 	file := *s.file
 	file.Values.Strategies = maps.Clone(file.Values.Strategies)
 	for _, entry := range s.entries {
-		strategy, lower := file.Values.Strategies[entry.Name], s.user.Strategies[entry.Name].Checks
-		if entry.Section != "strategies" || slices.Equal(strategy.Checks, lower) {
+		strategy, lower := file.Values.Strategies[entry.Name], s.user.Strategies[entry.Name]
+		skips := len(lower.Checks) > 0 && isTrue(strategy.Autonomy.AllowSkipChecks) && !isTrue(lower.Autonomy.AllowSkipChecks)
+		if entry.Section != "strategies" || slices.Equal(strategy.Checks, lower.Checks) && !skips {
 			continue
 		}
 		held = append(held, Line{file.Path, entry.Line, entry.Key() + ".checks", yamldoc.Show(strategy.Checks)})
-		strategy.Checks = lower
+		if strategy.Checks = lower.Checks; skips {
+			held = append(held, Line{file.Path, entry.Line, entry.Key() + ".autonomy.allow_skip_checks", "true"})
+			strategy.Autonomy.AllowSkipChecks = nil
+		}
 		file.Values.Strategies[entry.Name] = strategy
 	}
 	s.file = &file

@@ -73,8 +73,13 @@ func (j *job) Prepared(dir string, commits outcome.Commits) error {
 		}
 	}
 	j.mu.Lock()
-	defer j.mu.Unlock()
 	j.live.run.dir, j.live.run.inWorktree = dir, j.plan.Place.Isolated
+	j.mu.Unlock()
+	if err := j.gather(); err != nil {
+		return j.Explain(err)
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	if j.live.hasChildren {
 		for _, l := range j.open {
 			if l.ParentID == j.live.ID {

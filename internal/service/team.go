@@ -134,10 +134,13 @@ func (s *Service) summaryOf(task tasks.Task) string {
 	return when(err == nil && task.Status.Ended(), text.Excerpt(last.Product.Answer, summaryBytes))
 }
 
-// attentionTo returns a member's failure, or its open requests. It takes the lock itself.
+// attentionTo returns a member's failure, its conflict, or its open requests. It takes the lock itself.
 func (s *Service) attentionTo(caller api.Caller, task tasks.Task) (items []api.Attention) {
 	if wentWrong(task) || task.Status == tasks.Blocked {
 		return []api.Attention{{TaskID: task.ID, Type: task.ErrorCode, Message: text.Excerpt(task.ErrorMessage, summaryBytes)}}
+	}
+	if task.Status.Ended() && task.Merge == tasks.Conflict {
+		return []api.Attention{{TaskID: task.ID, Type: string(task.Merge), Message: text.Excerpt(task.MergeNote, summaryBytes)}}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -190,8 +193,8 @@ func (s *Service) teamResult(_ context.Context, caller api.Caller, in api.TeamRe
 	lead := members[at]
 	out.AttentionItems = slices.DeleteFunc(out.AttentionItems, func(item api.Attention) bool { return item.TaskID == lead.ID })
 	view, err := s.view(caller, lead, max(api.MaxReply-sizeOf(out), minShare))
-	if out.Error, out.Result = view.Error, view.Result; view.Result != nil {
-		out.FinalSummary = view.Result.Summary
+	if out.Error = view.Error; view.Result != nil {
+		out.Result, out.FinalSummary = *view.Result, view.Result.Summary
 		out.Changes = strings.Replace(out.Changes, "apply_changes", "apply_changes of "+lead.ID, 1)
 	}
 	if err == nil {

@@ -91,6 +91,9 @@ func (r *resolver) draftCoordinator(ctx context.Context, in api.TeamStart, strat
 	if err != nil {
 		return d, err
 	}
+	if slices.ContainsFunc(p.Waiting, func(line project.Line) bool { return line.Key == "strategies."+strategy.Name+".checks" }) {
+		r.warn("the project's checks for this strategy will not run, since they are not trusted")
+	}
 	gathers, err := r.gathers(ctx, strategy, p, dir)
 	if err != nil {
 		return d, err

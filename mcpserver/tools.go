@@ -6,6 +6,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/profiles"
+	"deputy/profiles/packages"
 	"deputy/tasks"
 )
 
@@ -157,7 +158,7 @@ func list() tool {
 			{name: "role"},
 			{name: "team_id"},
 			{name: "task_id", doc: "For events"},
-			{name: "scope", doc: "For roles", enum: enum(profiles.Builtin, profiles.User, profiles.Project)},
+			{name: "scope", doc: "For roles", enum: enum(profiles.Builtin, profiles.User, profiles.Project, packages.Scope)},
 			{name: "include_instructions"},
 			{name: "strategy"},
 			{name: "limit"},

@@ -44,7 +44,7 @@ func (a *app) agentCommand() *cobra.Command {
 	}
 	list := withProject(&cobra.Command{Use: "list", Short: "List the roles", Args: noArgs},
 		func(p *project.Project, _ []string) error { return a.listRoles(p, request) })
-	list.Flags().Var(word(&request.Scope), "scope", "only roles defined in builtin, user or project")
+	list.Flags().Var(word(&request.Scope), "scope", "only roles defined in builtin, user, project or package")
 	list.Flags().BoolVar(&request.IncludeInstructions, "include-instructions", false, "show each role's instructions")
 
 	info := withProject(&cobra.Command{Use: "info ID", Short: "Show a role as merged", Args: argCount(1, 1)},
@@ -94,7 +94,7 @@ func (a *app) listRoles(p *project.Project, request api.ListRequest) error {
 }
 
 func (a *app) showRole(p *project.Project, id string) error {
-	role, err := p.Roles.Get(id)
+	role, err := catalog.Role(p, id)
 	if err != nil {
 		return usageError("%v", err)
 	}

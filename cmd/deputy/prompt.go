@@ -14,19 +14,20 @@ import (
 	"deputy/internal/api"
 	"deputy/internal/environ"
 	"deputy/profiles"
+	"deputy/profiles/packages"
 )
 
 // readRunArguments sets a task's role and objective from `[ROLE] PROMPT` and --from.
 func (a *app) readRunArguments(ctx context.Context, task *api.Task, args []string, from string) (err error) {
 	isRole := len(args) > 1 ||
-		len(args) == 1 && !strings.ContainsFunc(args[0], unicode.IsSpace) && (profiles.IsPath(args[0]) || from != "" && task.Role == "")
+		len(args) == 1 && !strings.ContainsFunc(args[0], unicode.IsSpace) && (profiles.IsPath(args[0]) || packages.IsRef(args[0]) || from != "" && task.Role == "")
 	if isRole {
 		if task.Role != "" {
 			return usageError("give the role once, as an argument or as --role, and put the prompt in quotes")
 		}
 		task.Role, a.caller.Typed.Role, args = args[0], args[0], args[1:]
 	}
-	if len(args) > 1 && !profiles.IsPath(task.Role) || len(args) == 0 && from == "" {
+	if len(args) > 1 && !profiles.IsPath(task.Role) && !packages.IsRef(task.Role) || len(args) == 0 && from == "" {
 		return usageError("wrong number of arguments (quote any that hold spaces); use `deputy run [ROLE] PROMPT`, or give the prompt with --from")
 	}
 	if task.Objective, err = a.textArgument(strings.Join(args, " ")); err != nil {

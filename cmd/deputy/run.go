@@ -29,12 +29,15 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [ROLE] PROMPT",
 		Short: "Run one task here, with progress on stderr and the answer on stdout",
 		Long: "Run one task in this folder, with progress on stderr and the answer on stdout.\nPROMPT - reads standard input. Ctrl-C cancels the task.\n" +
-			"ROLE is an id, or the path of a role or a manifest. A path is your consent to all that the file does.",
+			"ROLE is an id, the path of a role or a manifest, or a package ref. A path or a remote ref is your consent to all that it does.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if output != "live" && output != "final" {
 				return usageError("%s", suggest.Unknown("--output", output, []string{"live", "final"}))
 			}
 			if err := a.readRunArguments(cmd.Context(), &task, args, from); err != nil {
+				return err
+			}
+			if err := a.fetchRole(cmd.Context(), &task); err != nil {
 				return err
 			}
 			if task.Isolation == "" {

@@ -31,6 +31,9 @@ func (a *app) submitCommand() *cobra.Command {
 		if request.Objective, err = a.textArgument(request.Objective); err != nil {
 			return err
 		}
+		if err := a.fetchRole(cmd.Context(), &request.Task); err != nil {
+			return err
+		}
 		submitted, err := a.client.SubmitAndWait(cmd.Context(), a.caller, request)
 		if err != nil {
 			return err

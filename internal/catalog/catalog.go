@@ -4,21 +4,26 @@ package catalog
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"deputy/internal/api"
 	"deputy/internal/project"
 	"deputy/internal/suggest"
 	"deputy/profiles"
+	"deputy/profiles/packages"
 )
 
 // Profiles returns all the roles that a request selects, by id.
 func Profiles(p *project.Project, request api.ListRequest) (api.Listing, error) {
-	scopes := []string{"all", string(profiles.Builtin), string(profiles.User), string(profiles.Project)}
+	scopes := []string{"all", string(profiles.Builtin), string(profiles.User), string(profiles.Project), string(packages.Scope)}
 	if request.Scope != "" && !slices.Contains(scopes, string(request.Scope)) {
 		return api.Listing{}, api.Errorf(api.InvalidInput, "%s", suggest.Unknown("scope", string(request.Scope), scopes))
 	}
-	listing := api.Listing{Profiles: []profiles.Profile{}, Problems: p.Roles.Problems(), Warnings: Untrusted(p)}
-	for _, role := range p.Roles.All() {
+	packaged, broken := p.Packages.Roles()
+	listing := api.Listing{Profiles: []profiles.Profile{}, Problems: append(p.Roles.Problems(), broken...), Warnings: Untrusted(p)}
+	all := append(p.Roles.All(), packaged...)
+	slices.SortFunc(all, func(a, b profiles.Profile) int { return strings.Compare(a.ID, b.ID) })
+	for _, role := range all {
 		if request.Scope != "" && request.Scope != "all" && !slices.Contains(role.Sources, request.Scope) {
 			continue
 		}

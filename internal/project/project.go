@@ -10,6 +10,7 @@ import (
 	"deputy/internal/config"
 	"deputy/internal/config/filecache"
 	"deputy/profiles"
+	"deputy/profiles/packages"
 )
 
 // Project is what a folder resolves to.
@@ -18,6 +19,8 @@ type Project struct {
 	Root   string
 	Config config.Config
 	Roles  *profiles.Catalog
+	// Packages is the user's store. Its roles are named only by their refs, so they merge with no other and `auto` picks none.
+	Packages *packages.Store
 	// Waiting lists the lines that were left out for want of trust.
 	Waiting []Line
 
@@ -39,6 +42,7 @@ type Line struct {
 type Loader struct {
 	configs     *config.Reader
 	roles       *profiles.Reader
+	packages    *packages.Store
 	trustFolder string
 	grants      filecache.Cache[grant]
 }
@@ -48,9 +52,13 @@ func NewLoader(deputyHome, userHome string) *Loader {
 	return &Loader{
 		configs:     config.NewReader(deputyHome, userHome),
 		roles:       profiles.NewReader(deputyHome, userHome),
+		packages:    packages.NewStore(filepath.Join(deputyHome, "packages")),
 		trustFolder: filepath.Join(deputyHome, "trust"),
 	}
 }
+
+// Packages returns the user's store.
+func (l *Loader) Packages() *packages.Store { return l.packages }
 
 // UserConfig returns the settings that hold outside any project.
 func (l *Loader) UserConfig() (config.Config, error) { return l.configs.User() }
@@ -71,11 +79,12 @@ func (l *Loader) Load(cwd string) (*Project, error) {
 		safe, held = written, nil
 	}
 	return &Project{
-		Root:    safe.root,
-		Config:  safe.file.Over(safe.user, safe.entries),
-		Roles:   profiles.NewCatalog(safe.definitions),
-		Waiting: held,
-		written: written,
+		Root:     safe.root,
+		Config:   safe.file.Over(safe.user, safe.entries),
+		Roles:    profiles.NewCatalog(safe.definitions),
+		Packages: l.packages,
+		Waiting:  held,
+		written:  written,
 	}, nil
 }
 

@@ -19,6 +19,7 @@ import (
 	"deputy/internal/runtimes"
 	"deputy/internal/suggest"
 	"deputy/profiles"
+	"deputy/profiles/packages"
 	"deputy/runner"
 )
 
@@ -61,7 +62,7 @@ func (r *resolver) ownWorkspace(in api.Task, role profiles.Profile) string {
 
 // checkVisible refuses a manifest that needs something in deputy's home, which no task can see.
 func (r *resolver) checkVisible(role profiles.Profile, workspace string) error {
-	if role.Agent == nil {
+	if role.Agent == nil || role.Source == packages.Scope {
 		return nil
 	}
 	paths := []string{workspace}

@@ -16,6 +16,7 @@ import (
 	"deputy/internal/suggest"
 	"deputy/internal/text"
 	"deputy/profiles"
+	"deputy/profiles/packages"
 	"deputy/tasks"
 )
 
@@ -34,6 +35,8 @@ type resolver struct {
 	// inGit remembers folders, since a batch asks about the same one many times.
 	inGit    map[string]bool
 	warnings []string
+	// packaged remembers the packages whose digests this call has checked.
+	packaged map[packages.Name]profiles.Profile
 	// joinsTeam is true for a batch that names its team, and filled counts the slots that the call has used.
 	joinsTeam bool
 	filled    map[api.Position]int
@@ -168,6 +171,9 @@ func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Pro
 func (r *resolver) roleFor(in api.Task, dir string, p *project.Project) (role profiles.Profile, reason string, err error) {
 	id := in.Role
 	switch {
+	case packages.IsRef(id):
+		role, err = r.packageRole(id, dir, p)
+		return role, "named in the call", err
 	case profiles.IsPath(id):
 		if role, err = r.roleAt(id, dir, p); err != nil {
 			return role, "", roleError(err)

@@ -59,7 +59,7 @@ type ledger struct {
 func (s *Store) ledgerFile() string { return filepath.Join(s.dir, "installed.yaml") }
 
 func (s *Store) folderOf(digest string) string {
-	return filepath.Join(profiles.RealPath(s.dir), "store", "sha256", strings.TrimPrefix(digest, digestPrefix))
+	return filepath.Join(s.Dir(), "store", "sha256", strings.TrimPrefix(digest, digestPrefix))
 }
 
 func (s *Store) read() (l ledger, err error) {
@@ -203,3 +203,6 @@ func (s *Store) Roles() (roles []profiles.Profile, problems []profiles.Problem) 
 	}
 	return roles, problems
 }
+
+// Dir returns the store's folder, without symbolic links.
+func (s *Store) Dir() string { return profiles.RealPath(s.dir) }

@@ -1,0 +1,316 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"deputy/internal/api"
+	"deputy/internal/environ"
+	"deputy/internal/service"
+	"deputy/internal/text"
+	"deputy/profiles"
+	"deputy/profiles/packages"
+)
+
+func (a *app) packageCommand() *cobra.Command {
+	cmd := group("package", "Share agents as packages, and install others'",
+		a.packageInitCommand(), a.packageValidateCommand(), a.packCommand(), a.packageAddCommand(),
+		a.packageUpdateCommand(), a.packageListCommand(), a.packageInspectCommand(), a.packageRemoveCommand())
+	for _, member := range cmd.Commands() {
+		run := member.RunE
+		member.RunE = func(cmd *cobra.Command, args []string) error { return packageError(run(cmd, args)) }
+	}
+	return cmd
+}
+
+// packageError gives an error its code.
+func packageError(err error) error {
+	_, isStatus := errors.AsType[exitStatus](err)
+	_, hasCode := errors.AsType[*api.Error](err)
+	switch {
+	case err == nil || isStatus || hasCode:
+		return err
+	case errors.Is(err, packages.ErrTooLarge):
+		return api.Errorf(api.LimitExceeded, "%v", err)
+	}
+	return usageError("%v", err)
+}
+
+func (a *app) packageStore() *packages.Store { return a.loader().Packages() }
+
+// changeStore runs what only the user may. The sandbox is what stops a task; this tells it why, before any fetch.
+func (a *app) changeStore(ctx context.Context, change func(context.Context, *packages.Store, packages.Fetcher) error) error {
+	if environ.Get(a.caller.Env, service.TaskVariable) != "" && environ.Get(a.caller.Env, service.TaskHomeVariable) == profiles.RealPath(a.program.Home.Dir) {
+		return api.Errorf(api.PermissionDenied, "a task cannot fetch, install or remove a package; say in your answer which one the user should add")
+	}
+	// An interrupt ends a fetch and lets it clean up. A second one ends deputy.
+	ctx, unhook := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer unhook()
+	context.AfterFunc(ctx, unhook)
+	return change(ctx, a.packageStore(), packages.Fetcher{Env: a.caller.Env, Dir: a.caller.Dir})
+}
+
+// fetchRole stores the package of a remote ref that was typed as the role, and names that content instead.
+func (a *app) fetchRole(ctx context.Context, task *api.Task) error {
+	if !packages.IsRemote(task.Role) {
+		_, err := os.Stat(filepath.Join(a.absolute(task.Role), packages.ManifestName))
+		if err == nil && profiles.IsPath(task.Role) || strings.HasSuffix(task.Role, packages.Extension) && !packages.IsRef(task.Role) {
+			return usageError("%s is a package; install it with `deputy package add %[1]s`, and run the ref that it prints", task.Role)
+		}
+		return nil
+	}
+	return packageError(a.changeStore(ctx, func(ctx context.Context, store *packages.Store, fetcher packages.Fetcher) error {
+		fetched, err := fetcher.Fetch(ctx, task.Role)
+		if err != nil {
+			return err
+		}
+		name, err := store.Keep(fetched)
+		a.tell("fetched %s@%s, %s risk, %s", fetched.ID, fetched.Version, fetched.Risk.Level, fetched.Digest)
+		task.Role, a.caller.Typed.Role = name.Ref(), name.Ref()
+		return err
+	}))
+}
+
+func (a *app) packageInitCommand() *cobra.Command {
+	var metadata packages.Metadata
+	cmd := &cobra.Command{Use: "init ROOT --id NAMESPACE/NAME --version X.Y.Z", Short: "Write " + packages.ManifestName + " for a bundle; overwrites nothing", Args: argCount(1, 1)}
+	agent := cmd.Flags().String("agent", "agent.yaml", "the agent's manifest, from ROOT")
+	cmd.Flags().StringVar(&metadata.ID, "id", "", "namespace/name")
+	cmd.Flags().StringVar(&metadata.Version, "version", "", "such as 0.1.0")
+	cmd.Flags().StringVar(&metadata.Name, "name", "", "a name to show (default: the agent's)")
+	cmd.Flags().StringVar(&metadata.Description, "description", "", "what it does (default: the agent's)")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if metadata.ID == "" || metadata.Version == "" {
+			return usageError("give --id NAMESPACE/NAME and --version X.Y.Z")
+		}
+		path, err := packages.Init(a.absolute(args[0]), *agent, metadata)
+		if err != nil {
+			return err
+		}
+		return a.show(struct {
+			Files []string `json:"files"`
+		}{[]string{path}}, func() { a.say("%s", a.relative(path)) })
+	}
+	return cmd
+}
+
+func (a *app) packageValidateCommand() *cobra.Command {
+	return &cobra.Command{Use: "validate ROOT", Short: "Check a package and its agent, and run nothing", Args: argCount(1, 1), RunE: func(_ *cobra.Command, args []string) error {
+		p, err := packages.Validate(a.absolute(args[0]), a.program.Home.User)
+		if problems, invalid := errors.AsType[packages.Problems](err); invalid && a.json {
+			return cmp.Or(a.printJSON(struct {
+				Valid    bool              `json:"valid"`
+				Problems packages.Problems `json:"problems"`
+			}{false, problems}), error(exitStatus(exitFailed)))
+		} else if err != nil {
+			return err
+		}
+		return a.show(struct {
+			Valid bool `json:"valid"`
+			packages.Package
+		}{true, p}, func() { a.printPackage("valid", p) })
+	}}
+}
+
+func (a *app) packCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "pack ROOT", Short: "Check a package and write its " + packages.Extension + " file", Args: argCount(1, 1)}
+	out := cmd.Flags().String("out", ".", "the folder to write into")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		p, path, err := packages.Pack(a.absolute(args[0]), a.absolute(*out), a.program.Home.User)
+		if err != nil {
+			return err
+		}
+		return a.show(struct {
+			packages.Package
+			Path string `json:"path"`
+		}{p, path}, func() {
+			a.fields("packed", p.ID+"@"+p.Version, "digest", p.Digest, "file", a.relative(path))
+			a.warn(p.Warnings.Lines())
+		})
+	}
+	return cmd
+}
+
+const replaceUsage = "let other content take the place of an installed version"
+
+func (a *app) packageAddCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "add SOURCE", Short: "Install a folder, a " + packages.Extension + " file, or a github:, git+ or jeju: ref", Args: argCount(1, 1)}
+	replace := cmd.Flags().Bool("replace", false, replaceUsage)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.changeStore(cmd.Context(), func(ctx context.Context, store *packages.Store, fetcher packages.Fetcher) error {
+			fetched, err := fetcher.Fetch(ctx, args[0])
+			if err = cmp.Or(ctx.Err(), err); err != nil {
+				return err
+			}
+			added, err := store.Add(fetched, *replace)
+			if err != nil {
+				return err
+			}
+			return a.show(added, func() { a.printInstalled("added", added) })
+		})
+	}
+	return cmd
+}
+
+type packageList struct {
+	Packages []packages.Installed `json:"packages"`
+	Errors   []string             `json:"errors,omitempty"`
+}
+
+func (a *app) packageUpdateCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "update ID | --all", Short: "Add what a package's source holds now", Args: argCount(0, 1)}
+	all := cmd.Flags().Bool("all", false, "update every package")
+	version := cmd.Flags().String("version", "", "use this installed version's source, not the active one's")
+	replace := cmd.Flags().Bool("replace", false, replaceUsage)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *all == (len(args) == 1) || *all && *version != "" {
+			return usageError("give a package's id, with --version if you like, or --all")
+		}
+		return a.changeStore(cmd.Context(), func(ctx context.Context, store *packages.Store, fetcher packages.Fetcher) error {
+			if *all {
+				return a.updateAll(ctx, store, fetcher, *replace)
+			}
+			name, err := packages.ParseName(args[0] + mark(*version != "", "@"+*version))
+			if err != nil {
+				return err
+			}
+			updated, err := store.Update(ctx, fetcher, name, *replace)
+			if err != nil {
+				return err
+			}
+			return a.show(updated, func() { a.printInstalled("updated", updated) })
+		})
+	}
+	return cmd
+}
+
+// updateAll goes on after a package that fails.
+func (a *app) updateAll(ctx context.Context, store *packages.Store, fetcher packages.Fetcher, replace bool) error {
+	installed, err := store.List()
+	if err != nil {
+		return err
+	}
+	reply := packageList{Packages: []packages.Installed{}}
+	for _, old := range installed {
+		if !old.Active || ctx.Err() != nil {
+			continue
+		}
+		if updated, err := store.Update(ctx, fetcher, packages.Name{ID: old.ID}, replace); err != nil {
+			reply.Errors = append(reply.Errors, err.Error())
+		} else {
+			reply.Packages = append(reply.Packages, updated)
+		}
+	}
+	err = a.show(reply, func() {
+		for _, updated := range reply.Packages {
+			a.printInstalled("updated", updated)
+			a.say("")
+		}
+		for _, failure := range reply.Errors {
+			a.tell("deputy: %s", failure)
+		}
+	})
+	if reply.Errors != nil {
+		return exitStatus(exitFailed)
+	}
+	return cmp.Or(err, ctx.Err())
+}
+
+func (a *app) packageListCommand() *cobra.Command {
+	return &cobra.Command{Use: "ls", Aliases: []string{"list"}, Short: "List the installed packages", Args: noArgs, RunE: func(*cobra.Command, []string) error {
+		installed, err := a.packageStore().List()
+		if err != nil {
+			return err
+		}
+		return a.show(packageList{Packages: installed}, func() {
+			var rows [][]string
+			for _, p := range installed {
+				rows = append(rows, []string{p.ID, p.Version, yesNo(p.Active), p.Risk.Level, p.Package.Digest[:len("sha256:")+12], p.Source})
+				if p.Problem != "" {
+					a.tell("problem: %s", p.Problem)
+				}
+			}
+			a.table([]string{"ID", "VERSION", "ACTIVE", "RISK", "DIGEST", "SOURCE"}, rows)
+		})
+	}}
+}
+
+func (a *app) packageInspectCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "inspect ID[@VERSION]", Short: "Check an installed package's digest, and show it", Args: argCount(1, 1)}
+	onlyPath := cmd.Flags().Bool("path", false, "print only the folder of its files")
+	showAgent := cmd.Flags().Bool("show-agent", false, "also print the agent's manifest")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if *onlyPath && *showAgent {
+			return usageError("give --path or --show-agent, not both")
+		}
+		name, err := packages.ParseName(args[0])
+		if err != nil {
+			return err
+		}
+		var reply struct {
+			packages.Installed
+			AgentManifest string `json:"agent_manifest,omitempty"`
+		}
+		if reply.Installed, err = a.packageStore().Inspect(name); err == nil && *showAgent {
+			reply.AgentManifest, err = a.readText(filepath.Join(reply.Path, reply.Agent))
+		}
+		if err != nil {
+			return err
+		}
+		return a.show(reply, func() {
+			if *onlyPath {
+				a.say("%s", reply.Path)
+				return
+			}
+			a.printInstalled("package", reply.Installed)
+			a.fields("active", yesNo(reply.Active), "license", reply.License, "homepage", reply.Homepage, "repository", reply.Repository, "path", reply.Path, "agent", reply.Agent)
+			if *showAgent {
+				a.say("\n%s", strings.TrimSpace(strings.ReplaceAll(reply.AgentManifest, "\r\n", "\n")))
+			}
+		})
+	}
+	return cmd
+}
+
+func (a *app) packageRemoveCommand() *cobra.Command {
+	return &cobra.Command{Use: "rm ID[@VERSION]", Aliases: []string{"remove"}, Short: "Uninstall a version, or all of them", Args: argCount(1, 1), RunE: func(cmd *cobra.Command, args []string) error {
+		name, err := packages.ParseName(args[0])
+		if err != nil {
+			return err
+		}
+		return a.changeStore(cmd.Context(), func(_ context.Context, store *packages.Store, _ packages.Fetcher) error {
+			removed, err := store.Remove(name)
+			if err != nil {
+				return err
+			}
+			return a.show(struct {
+				Removed []string `json:"removed"`
+			}{removed}, func() { a.fields("removed", strings.Join(removed, "\n")) })
+		})
+	}}
+}
+
+// printPackage keeps the description to one line, so that it cannot pass for the risk.
+func (a *app) printPackage(label string, p packages.Package) {
+	a.fields(label, p.ID+"@"+p.Version, "description", text.Excerpt(p.Description, 300), "digest", p.Digest,
+		"risk", fmt.Sprintf("%s (access %s, approval %s)", p.Risk.Level, p.Risk.Access, p.Risk.Approval),
+		"capabilities", strings.Trim(fmt.Sprint(p.Risk.Capabilities), "[]"), "reaches", strings.Join(p.Risk.Reaches, "\n"))
+	a.warn(p.Warnings.Lines())
+}
+
+func (a *app) printInstalled(label string, p packages.Installed) {
+	a.printPackage(label, p.Package)
+	a.fields("source", p.Source, "commit", p.Resolved.Commit, "ref", p.Ref())
+	if p.Resolved.Unstable {
+		a.warn([]string{"this git ref can move; give a commit after ?ref= to get the same package each time"})
+	}
+}

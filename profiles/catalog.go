@@ -12,22 +12,30 @@ import (
 // Catalog is the roles that a set of definitions merge to. It never changes, so
 // it is safe for concurrent use, and what it returns is the caller's own.
 type Catalog struct {
-	layers map[string][]*Definition
+	layers  map[string][]*Definition
+	aliases map[string]string
 }
 
 // NewCatalog merges definitions by id, later over earlier. They must not be changed afterwards.
 func NewCatalog(definitions []Definition) *Catalog {
 	layers := make(map[string][]*Definition, len(definitions))
+	aliases := map[string]string{}
 	for i := range definitions {
 		id := definitions[i].ID
+		for _, alias := range definitions[i].Aliases {
+			aliases[alias] = cmp.Or(aliases[alias], id)
+		}
 		layers[id] = append(layers[id], &definitions[i])
 	}
-	return &Catalog{layers}
+	return &Catalog{layers, aliases}
 }
 
 // Get returns a role. For one with a broken definition in any scope, the error is a [Problem].
 func (c *Catalog) Get(id string) (Profile, error) {
 	layers, known := c.layers[id]
+	if alias, isAlias := c.aliases[id]; isAlias && !known {
+		layers, known = c.layers[alias], true
+	}
 	if !known {
 		return Profile{}, errors.New(suggest.Unknown("role", id, c.ids()))
 	}
@@ -82,7 +90,7 @@ func merge(layers []*Definition) Profile {
 	var role Profile
 	for i, layer := range layers {
 		if i == 0 || layer.StandsAlone() {
-			role = Profile{ID: layer.ID, Tags: []string{}, Format: layer.Format, Team: layer.Team, Agent: layer.Agent}
+			role = Profile{ID: layer.ID, Tags: []string{}, Format: layer.Format, Team: layer.Team, Agent: layer.Agent, Foreign: layer.Foreign}
 		}
 		if layer.Servers != nil {
 			role.Servers = layer.Servers
@@ -97,8 +105,8 @@ func merge(layers []*Definition) Profile {
 		}
 		if layer.Append && layer.Instructions != "" && role.Instructions != "" {
 			role.Instructions += "\n\n---\n\n" + layer.Instructions
-		} else {
-			role.Instructions = cmp.Or(layer.Instructions, role.Instructions)
+		} else if layer.Instructions != "" {
+			role.Instructions, role.Variables = layer.Instructions, layer.Variables
 		}
 		if layer.Scope != role.Source {
 			role.Source, role.Sources = layer.Scope, append(role.Sources, layer.Scope)

@@ -21,7 +21,8 @@ type Definition struct {
 	Settings
 	Servers map[string]Server
 	Agent   *Agent
-	Team    *Team
+	Foreign
+	Team *Team
 	// Members are the definitions that a team names by their files.
 	Members []Definition
 	// Lines gives the line that sets each field, by the field's key in a Markdown role, and that of a manifest's tools.
@@ -34,7 +35,9 @@ type Definition struct {
 }
 
 // StandsAlone reports whether the definition replaces those below it whole.
-func (d *Definition) StandsAlone() bool { return d.Team != nil || d.Agent != nil }
+func (d *Definition) StandsAlone() bool {
+	return d.Team != nil || d.Agent != nil || d.Format == Claudestream || d.Format.IsHost()
+}
 
 // Claim is a line, other than a setting, with which a definition reaches beyond
 // prompting a model: it runs a program, or chooses an address, a key or a path.
@@ -55,6 +58,9 @@ type Problem struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
 	Message string `json:"message"`
+	// Code is stable, and Path leads from $ to the value. Only a .agent.json file's problems have them.
+	Code string `json:"code,omitempty"`
+	Path string `json:"path,omitempty"`
 	// Untrusted is true when the file is sound, and only lacks the user's trust.
 	Untrusted bool `json:"-"`
 }

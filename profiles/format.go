@@ -18,6 +18,12 @@ const (
 	Markdown Format = "markdown"
 	// Jeju is a kind: Agent manifest.
 	Jeju Format = "jeju"
+	// Claudestream is a .agent.json file.
+	Claudestream Format = "claudestream"
+	// ClaudeCode, Codex and Opencode are those hosts' own agent files.
+	ClaudeCode Format = "claude-code"
+	Codex      Format = "codex"
+	Opencode   Format = "opencode"
 )
 
 // format is how one kind of file is found and read.
@@ -25,14 +31,16 @@ type format struct {
 	extensions []string
 	// mark must come before the extension of a file in a role folder.
 	mark string
-	read func(r *Reader, path string) Definition
+	read func(r *Reader, path, cwd string) Definition
 }
 
 func formatOf(path string) (format, bool) {
 	extension := strings.ToLower(filepath.Ext(path))
 	for _, f := range []format{
-		{[]string{".md"}, "", (*Reader).readMarkdownFile},
-		{[]string{".yaml", ".yml"}, ".agent", (*Reader).readManifestOrTeam},
+		{[]string{".md"}, "", (*Reader).readAnyMarkdown},
+		{[]string{".yaml", ".yml"}, ".agent", func(r *Reader, path, _ string) Definition { return r.readManifestOrTeam(path) }},
+		{[]string{".json"}, ".agent", (*Reader).readStreamFile},
+		{[]string{".toml"}, ".agent", func(r *Reader, path, _ string) Definition { return r.readCodexAgent(path, codexRole{}) }},
 	} {
 		if slices.Contains(f.extensions, extension) {
 			return f, true
@@ -45,7 +53,11 @@ func formatOf(path string) (format, bool) {
 func IsPath(role string) bool {
 	first, _, nested := strings.Cut(role, "/")
 	_, known := formatOf(role)
-	return known || nested && slices.Contains([]string{"", ".", "..", "~"}, first)
+	return known && !hasHostPrefix(role) || nested && slices.Contains([]string{"", ".", "..", "~"}, first)
+}
+
+func hasHostPrefix(role string) bool {
+	return slices.ContainsFunc([]Format{ClaudeCode, Codex, Opencode}, func(f Format) bool { return strings.HasPrefix(role, f.prefix()) })
 }
 
 // isRoleFile leaves out READMEs, and hidden files such as editors' locks and macOS's "._" twins.

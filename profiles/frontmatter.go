@@ -22,6 +22,21 @@ func isFence(line string) bool {
 // splitFrontmatter returns the parsed frontmatter of a Markdown text, and its body.
 // firstKey is the key that an error suggests.
 func splitFrontmatter(text, firstKey string) (yamldoc.Node, string, *yamldoc.Error) {
+	block, body, line, fault := cutFrontmatter(text, firstKey)
+	if fault != nil {
+		return yamldoc.Node{}, "", fault
+	}
+	root, fault := yamldoc.Parse(block, line)
+	if fault != nil {
+		if repaired := quoteLooseValues(block); repaired != block {
+			root, fault = yamldoc.Parse(repaired, line)
+		}
+	}
+	return root, body, fault
+}
+
+// cutFrontmatter returns the frontmatter as text, the body, and the line on which the frontmatter's content starts.
+func cutFrontmatter(text, firstKey string) (block, _ string, line int, _ *yamldoc.Error) {
 	trimmed := strings.TrimLeft(text, " \t\n")
 	fenceLine := 1 + strings.Count(text[:len(text)-len(trimmed)], "\n")
 	// A longer run of dashes closes the block too.
@@ -30,7 +45,6 @@ func splitFrontmatter(text, firstKey string) (yamldoc.Node, string, *yamldoc.Err
 	}
 	masked := strings.ReplaceAll(strings.ReplaceAll(trimmed, " "+fence, " "+mask+fence), "\t"+fence, "\t"+mask+fence)
 
-	var block string
 	body, err := frontmatter.MustParse(strings.NewReader(masked), nil, frontmatter.NewFormat(fence, fence, func(data []byte, _ any) error {
 		block = strings.ReplaceAll(string(data), mask, "")
 		return nil
@@ -40,15 +54,9 @@ func splitFrontmatter(text, firstKey string) (yamldoc.Node, string, *yamldoc.Err
 		if first, _, _ := strings.Cut(trimmed, "\n"); isFence(first) {
 			message = "the frontmatter that starts here is never closed; end it with a line of only ---"
 		}
-		return yamldoc.Node{}, "", &yamldoc.Error{Line: fenceLine, Message: message}
+		return "", "", 0, &yamldoc.Error{Line: fenceLine, Message: message}
 	}
-	root, fault := yamldoc.Parse(block, fenceLine+1)
-	if fault != nil {
-		if repaired := quoteLooseValues(block); repaired != block {
-			root, fault = yamldoc.Parse(repaired, fenceLine+1)
-		}
-	}
-	return root, strings.ReplaceAll(string(body), mask, ""), fault
+	return block, strings.ReplaceAll(string(body), mask, ""), fenceLine + 1, nil
 }
 
 // quoteLooseValues rewrites the top-level one-line values that are not YAML but

@@ -37,6 +37,7 @@ type Profile struct {
 	Agent *Agent `json:"agent,omitempty"`
 	// Team is set for a kind: AgentTeam manifest, whose ID is "team:" and its name.
 	Team *Team `json:"team,omitempty"`
+	Foreign
 	// Format is that of the file that the others are laid over.
 	Format Format `json:"format"`
 	// Source is the highest scope that defines the role; Sources and FilePaths list all, in merge order.

@@ -28,6 +28,7 @@ func ProjectRoot(cwd string) string {
 // Reader finds and reads definitions, and reads an unchanged file only once.
 // It is safe for concurrent use.
 type Reader struct {
+	userHome    string
 	userFolders []folder
 	builtins    func() ([]Definition, error)
 	folders     filecache.Folders
@@ -36,6 +37,13 @@ type Reader struct {
 	skills      filecache.Cache[*skillFile]
 	texts       filecache.Cache[textFile]
 	schemas     filecache.Cache[schemaFile]
+
+	streams         filecache.Cache[*Definition]
+	serverFiles     filecache.Cache[serverFile]
+	codexConfigs    filecache.Cache[codexConfig]
+	markdownFormats filecache.Cache[Format]
+
+	claudeAgents, codexAgents, opencodeAgents filecache.Cache[*Definition]
 }
 
 type folder struct {
@@ -46,7 +54,7 @@ type folder struct {
 // NewReader returns a reader whose user scope is .cuekit/agents and
 // .deputy/agents in userHome, then agents in deputyHome. Either may be "".
 func NewReader(deputyHome, userHome string) *Reader {
-	r := &Reader{builtins: sync.OnceValues(readBuiltins)}
+	r := &Reader{userHome: userHome, builtins: sync.OnceValues(readBuiltins)}
 	if userHome != "" {
 		r.userFolders = foldersIn(userHome, User)
 	}
@@ -60,39 +68,50 @@ func foldersIn(dir string, scope Scope) []folder {
 	return []folder{{filepath.Join(dir, ".cuekit", "agents"), scope}, {filepath.Join(dir, ".deputy", "agents"), scope}}
 }
 
-// Read returns the definitions of all three scopes in merge order, as written:
-// it applies no trust. Their lists and maps are shared and must not be changed.
+// Read returns the definitions of all three scopes for work in cwd, in merge order
+// and as written: it applies no trust. Their lists and maps are shared and must not be changed.
 // A broken file is a definition with Problems; only a folder that cannot be
 // listed, and so might override any role, is an error.
-func (r *Reader) Read(projectRoot string) ([]Definition, error) {
+func (r *Reader) Read(cwd string) ([]Definition, error) {
 	builtins, err := r.builtins()
 	if err != nil {
 		return nil, err
 	}
 	definitions := slices.Clone(builtins)
-	var seen []filecache.ID
-	for _, folder := range slices.Concat(r.userFolders, foldersIn(projectRoot, Project)) {
+	// The project may be the home folder.
+	seen, root := map[filecache.ID]bool{}, ProjectRoot(cwd)
+	if r.userHome != "" {
+		definitions = append(definitions, r.hostAgents(r.userHome, User, seen)...)
+	}
+	for _, folder := range slices.Concat(r.userFolders, foldersIn(root, Project), []folder{{filepath.Join(cwd, ".claudestream", "agents"), Project}}) {
 		names, id, err := r.folders.List(folder.path)
 		switch {
 		case filecache.Absent(err):
 		case err != nil:
 			return nil, fmt.Errorf("cannot list the roles in %s: %w", folder.path, err)
-		case !slices.Contains(seen, id): // The project may be the home folder.
-			seen = append(seen, id)
-			definitions = r.appendFolder(definitions, folder, names)
+		case !seen[id]:
+			seen[id] = true
+			definitions = r.appendFolder(definitions, folder, names, cwd)
 		}
 	}
+	if root != RealPath(r.userHome) {
+		definitions = append(definitions, r.hostAgents(root, Project, seen)...)
+	}
+	shortenIDs(definitions)
 	return definitions, nil
 }
 
-func (r *Reader) appendFolder(definitions []Definition, folder folder, names []string) []Definition {
+func (r *Reader) appendFolder(definitions []Definition, folder folder, names []string, cwd string) []Definition {
+	if folder.scope == User {
+		cwd = folder.path // A project must not supply the files that the user's own definition names.
+	}
 	definitions = slices.Grow(definitions, len(names))
 	files := make(map[string]string, len(names))
 	for _, name := range names {
 		if !isRoleFile(name) {
 			continue
 		}
-		definition := r.ReadFile(folder.path + string(filepath.Separator) + name)
+		definition := r.ReadFileFor(folder.path+string(filepath.Separator)+name, cwd)
 		if other, taken := files[definition.ID]; taken && definition.Problems == nil {
 			message := fmt.Sprintf("%q in the same folder has this id too; change or remove one of the two", other)
 			definition = broken(definition.ID, definition.File, definition.Lines["id"], message)
@@ -105,10 +124,13 @@ func (r *Reader) appendFolder(definitions []Definition, folder folder, names []s
 }
 
 // ReadFile returns the definition in one file, in the scope [Path]. Give it an absolute path.
-func (r *Reader) ReadFile(path string) Definition {
-	definition := broken(stemOf(path), path, 1, "a definition is a Markdown role (.md) or a manifest (.yaml); name such a file")
+func (r *Reader) ReadFile(path string) Definition { return r.ReadFileFor(path, filepath.Dir(path)) }
+
+// ReadFileFor is [Reader.ReadFile] for work in cwd, at which the paths in a .agent.json file start.
+func (r *Reader) ReadFileFor(path, cwd string) Definition {
+	definition := broken(stemOf(path), path, 1, "a definition is a Markdown role or agent (.md), a manifest (.yaml), a .agent.json file or a Codex agent (.toml); name such a file")
 	if format, known := formatOf(path); known {
-		definition = format.read(r, path)
+		definition = format.read(r, path, cwd)
 	}
 	definition.Scope = Path
 	return definition

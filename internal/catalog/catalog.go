@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"deputy/internal/api"
 	"deputy/internal/project"
@@ -21,7 +22,7 @@ func Profiles(p *project.Project, request api.ListRequest) (api.Listing, error) 
 	}
 	packaged, broken := p.Packages.Roles()
 	listing := api.Listing{Profiles: []profiles.Profile{}, Problems: append(p.Roles.Problems(), broken...), Warnings: Untrusted(p)}
-	all := append(p.Roles.All(), packaged...)
+	all := slices.Concat(p.Roles.All(), packaged, waitingForTrust(p, listing.Problems))
 	slices.SortFunc(all, func(a, b profiles.Profile) int { return strings.Compare(a.ID, b.ID) })
 	for _, role := range all {
 		if request.Scope != "" && request.Scope != "all" && !slices.Contains(role.Sources, request.Scope) {
@@ -32,9 +33,24 @@ func Profiles(p *project.Project, request api.ListRequest) (api.Listing, error) 
 		}
 		// These hold whole prompts, and may hold keys.
 		role.Agent, role.Servers = nil, nil
+		role.Foreign = profiles.Foreign{Version: role.Version, Aliases: role.Aliases, Variables: role.Variables}
 		listing.Profiles = append(listing.Profiles, role)
 	}
 	return listing, nil
+}
+
+// waitingForTrust returns the other programs' definitions that lack only trust. Those programs list them, so they are listed besides being problems.
+func waitingForTrust(p *project.Project, problems []profiles.Problem) (roles []profiles.Profile) {
+	written := sync.OnceValue(p.Written)
+	for _, problem := range problems {
+		if !problem.Untrusted {
+			continue
+		}
+		if role, err := written().Get(problem.ID); err == nil && (role.Format.IsHost() || role.Format == profiles.Claudestream) {
+			roles = append(roles, role)
+		}
+	}
+	return roles
 }
 
 // Untrusted warns of the project's settings that wait for trust, if there are any.

@@ -17,12 +17,12 @@ type Report struct {
 }
 
 // Validate compiles the file at an absolute path. A role that only overrides
-// another is judged together with that one, as the project at root sees it.
-func Validate(reader *profiles.Reader, root, path string) (Report, error) {
-	definition := reader.ReadFile(path)
+// another is judged together with that one, as it is seen from cwd.
+func Validate(reader *profiles.Reader, cwd, path string) (Report, error) {
+	definition := reader.ReadFileFor(path, cwd)
 	layers := []profiles.Definition{definition}
 	if definition.Problems == nil && !definition.StandsAlone() {
-		all, err := reader.Read(root)
+		all, err := reader.Read(cwd)
 		if err != nil {
 			return Report{}, err
 		}
@@ -37,7 +37,7 @@ func Validate(reader *profiles.Reader, root, path string) (Report, error) {
 	report := Report{Problems: roles.Problems(), Warnings: definition.Warnings}
 	role, unusable := roles.Get(definition.ID)
 	if role.Team != nil {
-		all, err := reader.Read(root)
+		all, err := reader.Read(cwd)
 		if err != nil {
 			return Report{}, err
 		}

@@ -28,7 +28,7 @@ func (s sources) holds(path string) bool {
 		!slices.ContainsFunc(strings.Split(relative, "/"), func(part string) bool { return strings.EqualFold(part, ".git") })
 }
 
-// heldByReplacing returns the lines with which a manifest escapes the role that
+// heldByReplacing returns the lines with which a definition escapes the role that
 // it replaces: by leaving that role's limits out, or through a child agent.
 func (s sources) heldByReplacing(role *profiles.Definition, lower rights) (held []Line) {
 	hold := func(line int, key string, value any) {
@@ -37,6 +37,12 @@ func (s sources) heldByReplacing(role *profiles.Definition, lower rights) (held 
 	own := role.Or(s.user.Submit.Settings)
 	if dropsLimit(own, lower.Settings) || len(s.widened(own, lower.Settings)) > len(s.widened(role.Settings, lower.Settings)) {
 		hold(role.Lines["id"], "replaces", lower.Settings)
+	}
+	if role.Options.Tools.Loosens(lower.options.Tools) || lower.options.GuardedByHooks() && !slices.Equal(role.Options.Hooks, lower.options.Hooks) {
+		hold(role.Lines["id"], "tools", role.Options.Tools.String())
+	}
+	if role.Agent == nil {
+		return held
 	}
 	for _, tool := range role.Agent.Tools {
 		if tool.Child == nil {
@@ -47,6 +53,15 @@ func (s sources) heldByReplacing(role *profiles.Definition, lower rights) (held 
 		}
 	}
 	return held
+}
+
+// holdAccess keeps a definition that names no access to that of the read-only role which it replaces. It can run meanwhile.
+func (s sources) holdAccess(role *profiles.Definition, lower rights) []Line {
+	if !role.StandsAlone() || role.Access != "" || lower.Access != profiles.ReadOnly || s.user.Submit.Access == profiles.ReadOnly {
+		return nil
+	}
+	role.Access = profiles.ReadOnly
+	return []Line{{role.File, role.Lines["id"], "roles." + role.ID + ".access", yamldoc.Show(profiles.Workspace)}}
 }
 
 // waiting is the problem of a role that cannot run without the held lines.

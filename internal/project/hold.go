@@ -53,6 +53,7 @@ func (s sources) holdRole(role *profiles.Definition, below []*profiles.Definitio
 		return s.holdTeam(role)
 	}
 	lower, held := s.rightsOf(below), s.heldClaims(role)
+	lowered := s.holdAccess(role, lower)
 	if role.StandsAlone() {
 		held = append(held, s.heldByReplacing(role, lower)...)
 	}
@@ -73,7 +74,7 @@ func (s sources) holdRole(role *profiles.Definition, below []*profiles.Definitio
 	if role.StandsAlone() && len(held) > 0 {
 		role.Problems = waiting(role.ID, held, "the user can review and allow it with `deputy trust`")
 	}
-	return held
+	return append(held, lowered...)
 }
 
 func setting(settings *profiles.Settings, key string) reflect.Value {
@@ -115,7 +116,7 @@ func (s sources) defaultRoleIsSafe(lower map[string][]*profiles.Definition) bool
 		own.Access = profiles.ReadOnly
 	}
 	otherTools := own.claims && s.file.Values.Submit.Role != s.user.Submit.Role
-	return !dropsLimit(own.Settings, user.Settings) && !otherTools && (!own.delegates || user.delegates) && len(s.widened(own.Settings, user.Settings)) == 0
+	return !dropsLimit(own.Settings, user.Settings) && !own.options.Tools.Loosens(user.options.Tools) && !otherTools && (!own.delegates || user.delegates) && len(s.widened(own.Settings, user.Settings)) == 0
 }
 
 func dropsLimit(own, lower profiles.Settings) bool {
@@ -147,6 +148,7 @@ func limitIsSafe(name string, own, user config.Limits) bool {
 type rights struct {
 	profiles.Settings
 	delegates bool
+	options   profiles.Options
 	// claims is true for a role with tools, an address or a folder of its own.
 	claims bool
 }
@@ -156,7 +158,7 @@ func (s sources) rightsOf(layers []*profiles.Definition) rights {
 	given := rights{Settings: s.user.Submit.Settings}
 	for _, layer := range layers {
 		if layer.StandsAlone() {
-			given = rights{Settings: s.user.Submit.Settings}
+			given = rights{Settings: s.user.Submit.Settings, options: layer.Options}
 		}
 		given.Settings, given.claims = layer.Or(given.Settings), given.claims || len(layer.Claims) > 0
 		if layer.Delegates != nil {

@@ -12,10 +12,19 @@ import (
 // may do only what a role of an untrusted project may, unless the file is also
 // in one of the user's role folders or in a trusted project's. The error is a [profiles.Problem].
 func (l *Loader) RoleAt(p *Project, path string, consent bool) (profiles.Profile, error) {
-	definition := l.roles.ReadFile(path)
-	if !consent && !p.vouchesFor(path) {
+	definition := l.roles.ReadFileFor(path, p.written.cwd)
+	switch listed := p.vouchedFor(path); {
+	case consent:
+	case listed != nil:
+		// What was vouched for is the file as its role folder reads it.
+		definition = *listed
+		definition.Scope = profiles.Path
+	default:
 		written := definition
-		if held := p.written.holdRole(&written, indexByID(p.written.lower())[definition.ID]); len(held) > 0 {
+		held := p.written.holdRole(&written, indexByID(p.written.lower())[definition.ID])
+		if written.StandsAlone() && written.Problems == nil {
+			definition = written
+		} else if len(held) > 0 {
 			folder := filepath.Join(p.Root, ".deputy", "agents")
 			definition.Problems = waiting(definition.ID, held, fmt.Sprintf(
 				"a path needs the user's consent: they can give it to `deputy run`, or link the file into %s and run `deputy trust`", folder))
@@ -24,11 +33,15 @@ func (l *Loader) RoleAt(p *Project, path string, consent bool) (profiles.Profile
 	return profiles.NewCatalog([]profiles.Definition{definition}).Get(definition.ID)
 }
 
-// vouchesFor reports whether the file is one of the usable role files.
-func (p *Project) vouchesFor(path string) bool {
+// vouchedFor returns the file's definition if it is one of the usable role files.
+func (p *Project) vouchedFor(path string) *profiles.Definition {
 	real := profiles.RealPath(path)
-	return slices.ContainsFunc(p.written.definitions, func(d profiles.Definition) bool {
+	at := slices.IndexFunc(p.written.definitions, func(d profiles.Definition) bool {
 		trusted := d.Scope == profiles.User || d.Scope == profiles.Project && len(p.Waiting) == 0
 		return trusted && d.Problems == nil && profiles.RealPath(d.File) == real
 	})
+	if at < 0 {
+		return nil
+	}
+	return &p.written.definitions[at]
 }

@@ -88,6 +88,9 @@ func (l *Loader) Load(cwd string) (*Project, error) {
 	}, nil
 }
 
+// Written returns the roles as their files have them, with no trust applied: to be shown, never run.
+func (p *Project) Written() *profiles.Catalog { return profiles.NewCatalog(p.written.definitions) }
+
 // sources is what the files that bear on a folder say.
 type sources struct {
 	cwd, root   string
@@ -109,7 +112,7 @@ func (l *Loader) read(cwd string) (s sources, err error) {
 		return s, err
 	}
 	s.entries = s.file.Entries
-	s.definitions, err = l.roles.Read(s.root)
+	s.definitions, err = l.roles.Read(s.cwd)
 	return s, err
 }
 

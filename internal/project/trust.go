@@ -117,10 +117,13 @@ func parseGrant(data []byte) grant {
 func (l *Loader) grantFile(review Review) string {
 	var configFile, rolesRoot string
 	for _, line := range review.Lines {
-		if line.File == review.ConfigFile {
+		// The definitions under a working folder are seen from there alone.
+		if dir, local := strings.CutSuffix(filepath.Dir(line.File), "/.claudestream/agents"); local {
+			rolesRoot = dir
+		} else if line.File == review.ConfigFile {
 			configFile = review.ConfigFile
 		} else {
-			rolesRoot = review.Root
+			rolesRoot = cmp.Or(rolesRoot, review.Root)
 		}
 	}
 	return filepath.Join(l.trustFolder, digest(configFile+"\x00"+rolesRoot)+".json")

@@ -1,0 +1,214 @@
+package profiles
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"deputy/internal/config/filecache"
+	"deputy/internal/config/yamldoc"
+)
+
+// codexFile is a Codex agent file, which may hold any key of Codex's config.
+type codexFile struct {
+	Name         string `toml:"name"`
+	Description  string `toml:"description"`
+	Instructions string `toml:"developer_instructions"`
+	Model        string `toml:"model"`
+	Effort       string `toml:"model_reasoning_effort"`
+	Sandbox      string `toml:"sandbox_mode"`
+	WebSearch    string `toml:"web_search"`
+	Workspace    struct {
+		Network bool     `toml:"network_access"`
+		Roots   []string `toml:"writable_roots"`
+	} `toml:"sandbox_workspace_write"`
+	Features map[string]any         `toml:"features"`
+	Servers  map[string]codexServer `toml:"mcp_servers"`
+}
+
+type codexServer struct {
+	Command  string            `toml:"command"`
+	Args     []string          `toml:"args"`
+	Env      map[string]string `toml:"env"`
+	URL      string            `toml:"url"`
+	Enabled  *bool             `toml:"enabled"`
+	Only     []string          `toml:"enabled_tools"`
+	Disabled []string          `toml:"disabled_tools"`
+}
+
+func decodeTOML(data []byte, targets ...any) (text string, fault *yamldoc.Error) {
+	if text, fault = yamldoc.Text(data); fault != nil {
+		return "", fault
+	}
+	for _, target := range targets {
+		if err := toml.Unmarshal([]byte(text), target); err != nil {
+			fault = &yamldoc.Error{Line: 1, Message: fmt.Sprintf("invalid TOML: %.300s", strings.TrimPrefix(err.Error(), "toml: "))}
+			if located, ok := errors.AsType[*toml.DecodeError](err); ok {
+				fault.Line, _ = located.Position()
+			}
+			return "", fault
+		}
+	}
+	return text, nil
+}
+
+// tomlLine returns the first line that starts with a key or its table, or else 1.
+func tomlLine(text, key string) int {
+	n := 1
+	for line := range strings.Lines(text) {
+		if rest, ok := strings.CutPrefix(strings.TrimLeft(line, " \t["), key); ok && strings.IndexAny(rest, " =.]") == 0 {
+			return n
+		}
+		n++
+	}
+	return 1
+}
+
+// parseCodexAgent leaves ID and Description empty where the file does, since config.toml may give them.
+func parseCodexAgent(path string, data []byte) *Definition {
+	var f codexFile
+	var keys map[string]any
+	d := Definition{File: path, Format: Codex}
+	text, fault := decodeTOML(data, &f, &keys)
+	if fault != nil {
+		return d.brokenBy(fault)
+	}
+	if keys["format_version"] != nil && keys["prompt_template"] != nil {
+		return d.brokenBy(&yamldoc.Error{Line: tomlLine(text, "format_version"), Message: "only version 1 of this format can be read; write it as a .agent.json file"})
+	}
+	d.ID, d.Description, d.Instructions = strings.TrimSpace(f.Name), strings.TrimSpace(f.Description), strings.TrimSpace(f.Instructions)
+	d.Lines = map[string]int{"id": tomlLine(text, "name"), "access": tomlLine(text, "sandbox_mode")}
+	if d.Model, d.Options.Effort = f.Model, f.Effort; f.Model != "" {
+		d.AgentKind = string(Codex)
+	}
+	if err := yamldoc.OneOf("sandbox_mode", f.Sandbox, "read-only", "workspace-write", "danger-full-access"); err != nil {
+		return d.brokenBy(&yamldoc.Error{Line: d.Lines["access"], Message: err.Error()})
+	}
+	d.Access = map[string]Access{"read-only": ReadOnly, "workspace-write": Workspace, "danger-full-access": Full}[f.Sandbox]
+	if f.Workspace.Network && d.Access != ReadOnly {
+		d.Allow, d.Lines["allow"] = []string{"network"}, tomlLine(text, "sandbox_workspace_write")
+	}
+	if len(f.Workspace.Roots) > 0 {
+		d.Ignored = append(d.Ignored, "sandbox_workspace_write.writable_roots, for which deputy's config has sandbox.writable")
+	}
+	deny := func(tool string, off bool) {
+		if off {
+			d.Options.Tools = append(d.Options.Tools, ToolRule{Tool: tool, Effect: Deny})
+		}
+	}
+	deny(ToolWebSearch, f.WebSearch == "disabled")
+	deny(ToolShell, f.Features["shell_tool"] == false)
+	if len(f.Servers) > 0 {
+		d.Lines["mcpServers"] = tomlLine(text, "mcp_servers")
+		d.readCodexServers(f.Servers)
+	}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		switch key {
+		case "name", "description", "developer_instructions", "nickname_candidates", "model", "model_reasoning_effort", "sandbox_mode", "sandbox_workspace_write", "web_search", "mcp_servers":
+		case "default_permissions", "permissions", "shell_environment_policy", "hooks":
+			d.Obstacles = append(d.Obstacles, key+" is a restriction that deputy cannot keep; remove it, and use sandbox_mode")
+		case "approval_policy":
+			if keys[key] == "untrusted" {
+				d.Options.Tools = slices.Insert(d.Options.Tools, 0, ToolRule{ToolShell, "", Ask}, ToolRule{ToolWrite, "", Ask}, ToolRule{ToolEdit, "", Ask})
+			}
+			d.Options.Fenced = keys[key] == "never"
+		default:
+			if onlyShell := key == "features" && len(f.Features) == 1 && f.Features["shell_tool"] != nil; !onlyShell && len(d.Ignored) < yamldoc.MaxFaults {
+				d.Ignored = append(d.Ignored, fmt.Sprintf("%.80s", key))
+			}
+		}
+	}
+	if len(d.Options.Tools) > maxToolRules {
+		return d.brokenBy(&yamldoc.Error{Line: d.Lines["mcpServers"], Message: fmt.Sprintf("a file names at most %d tools", maxToolRules)})
+	}
+	return &d
+}
+
+func (d *Definition) readCodexServers(written map[string]codexServer) {
+	servers := map[string]Server{}
+	for _, name := range slices.Sorted(maps.Keys(written)) {
+		s := written[name]
+		if s.Enabled != nil && !*s.Enabled {
+			continue
+		}
+		servers[name] = Server{Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL}
+		add := func(effect Effect, tools ...string) {
+			for _, tool := range tools {
+				d.Options.Tools = append(d.Options.Tools, ToolRule{Tool: MCPTool(name, tool), Effect: effect})
+			}
+		}
+		if s.Only != nil {
+			add(Deny, anyTool)
+			add(Allow, s.Only...)
+		}
+		add(Deny, s.Disabled...)
+	}
+	d.takeServers(servers, "mcp_servers")
+}
+
+// codexRole is an entry [agents.NAME] of config.toml.
+type codexRole struct{ name, description, file string }
+
+// readCodexAgent completes a file with the entry of config.toml that names it, if there is one.
+func (r *Reader) readCodexAgent(path string, role codexRole) Definition {
+	d := *r.readHostFile(path, Codex)
+	d.ID, d.Description = cmp.Or(d.ID, role.name), cmp.Or(d.Description, role.description)
+	missing := ""
+	switch {
+	case !usableID(d.ID):
+		d.ID, missing = stemOf(path), "name"
+	case d.Description == "":
+		missing = "description"
+	case d.Instructions == "" && role.name == "":
+		missing = "developer_instructions"
+	}
+	if d.Problems != nil {
+		return *d.brokenBy(&yamldoc.Error{Line: d.Problems[0].Line, Message: d.Problems[0].Message})
+	} else if missing != "" {
+		return *d.brokenBy(&yamldoc.Error{Message: missing + " is required; add it above any [table], as visible text"})
+	}
+	return d
+}
+
+type codexConfig struct {
+	roles []codexRole
+	fault *yamldoc.Error
+}
+
+// codexRoles returns the agents that the config.toml in a .codex folder declares with a file.
+func (r *Reader) codexRoles(dir string) ([]codexRole, *Definition) {
+	path := filepath.Join(dir, "config.toml")
+	config, err := r.codexConfigs.File(path, func(data []byte) (config codexConfig) {
+		// The table also holds settings, such as max_threads.
+		var written struct {
+			Agents map[string]any `toml:"agents"`
+		}
+		_, config.fault = decodeTOML(data, &written)
+		for _, name := range slices.Sorted(maps.Keys(written.Agents)) {
+			entry, _ := written.Agents[name].(map[string]any)
+			description, _ := entry["description"].(string)
+			if file, _ := entry["config_file"].(string); file != "" {
+				if rest, ok := strings.CutPrefix(file, "~/"); ok {
+					file = filepath.Join(r.userHome, rest)
+				} else if !filepath.IsAbs(file) {
+					file = filepath.Join(dir, file)
+				}
+				config.roles = append(config.roles, codexRole{name, strings.TrimSpace(description), file})
+			}
+		}
+		return config
+	})
+	if err != nil && !filecache.Absent(err) {
+		config.fault = &yamldoc.Error{Message: "cannot be read: " + err.Error()}
+	}
+	if config.fault != nil {
+		return nil, (&Definition{ID: "config.toml", File: path, Format: Codex}).brokenBy(config.fault)
+	}
+	return config.roles, nil
+}

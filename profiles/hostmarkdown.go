@@ -1,0 +1,126 @@
+package profiles
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"deputy/internal/config/yamldoc"
+	"deputy/internal/suggest"
+)
+
+// hostMarkdown is an agent file of Claude Code or opencode.
+type hostMarkdown struct {
+	root yamldoc.Node
+	body string
+}
+
+// parseHostMarkdown reads frontmatter as loosely as the hosts do. Only the keys
+// in strict, whose loss would lift a restriction, have to be YAML.
+func parseHostMarkdown(data []byte, strict ...string) (hostMarkdown, *yamldoc.Error) {
+	text, fault := yamldoc.Text(data)
+	if fault != nil {
+		return hostMarkdown{}, fault
+	}
+	if !strings.HasPrefix(strings.TrimLeft(text, " \t\n"), fence) {
+		return hostMarkdown{body: strings.TrimSpace(text)}, nil
+	}
+	block, body, line, fault := cutFrontmatter(text, "name")
+	if fault != nil {
+		return hostMarkdown{}, fault
+	}
+	root, fault := yamldoc.Parse(block, line)
+	if fault != nil || root.Kind == yamldoc.Scalar {
+		root, fault = parseEntries(block, line, strict)
+	}
+	for _, member := range root.Children {
+		if !yamldoc.Printable(member.Key) {
+			fault = member.Errorf("the key %.80q holds an invisible character, such as a no-break space; retype it", member.Key)
+		}
+	}
+	return hostMarkdown{root, strings.TrimSpace(body)}, fault
+}
+
+// parseEntries reads each top-level entry by itself. One that is not YAML has the rest of its first line as its text.
+func parseEntries(block string, firstLine int, strict []string) (yamldoc.Node, *yamldoc.Error) {
+	root, lines := yamldoc.Node{Kind: yamldoc.Map, Line: firstLine}, strings.Split(block, "\n")
+	seen := map[string]int{}
+	for start, end := 0, 1; start < len(lines); start, end = end, end+1 {
+		for end < len(lines) && entryKey(lines[end]) == "" {
+			end++
+		}
+		key, line := entryKey(lines[start]), firstLine+start
+		parsed, fault := yamldoc.Parse(strings.Join(lines[start:end], "\n"), line)
+		entry := parsed.Member(key)
+		if fault != nil || len(parsed.Children) != 1 {
+			// A strict key that is misaligned would be swallowed by the text above it.
+			for i, swallowed := range lines[start:end] {
+				if inner := entryKey(strings.Trim(strings.TrimSpace(swallowed), `"'`)); slices.Contains(strict, inner) {
+					if fault == nil || i > 0 {
+						fault = &yamldoc.Error{Line: line + i, Message: inner + " is not valid YAML here; start it at the margin, with a space after the colon"}
+					}
+					return root, fault
+				}
+			}
+			_, value, _ := strings.Cut(lines[start], ":")
+			entry = yamldoc.Node{Kind: yamldoc.Scalar, Key: key, Line: line, Text: strings.ReplaceAll(strings.TrimSpace(value), `\n`, "\n")}
+		}
+		switch first := seen[key]; {
+		case key == "":
+		case first == 0:
+			seen[key], root.Children = line, append(root.Children, entry)
+		case slices.Contains(strict, key):
+			return root, entry.Errorf("%s is already set on line %d; keep one of the two", key, first)
+		}
+	}
+	return root, nil
+}
+
+func entryKey(line string) string {
+	key, _, found := strings.Cut(line, ":")
+	if key = strings.Trim(strings.TrimRight(key, " "), `"'`); !found || !madeOf(key, "-_") || key[0] == '-' {
+		return ""
+	}
+	return key
+}
+
+// definition starts one with what every such file has.
+func (m hostMarkdown) definition(path, id string, format Format) Definition {
+	d := Definition{ID: id, File: path, Format: format, Instructions: m.body, Lines: map[string]int{"id": max(m.root.Member("name").Line, 1)}}
+	d.Description = strings.TrimSpace(m.root.Member("description").Text)
+	return d
+}
+
+// noteKeys reports the keys that mean something to the host alone, and those that look like a slip for a restriction.
+func (m hostMarkdown) noteKeys(d *Definition, unsupported, known, restricting []string) {
+	for _, member := range m.root.Children {
+		switch key := member.Key; {
+		case member.Kind == yamldoc.Null || slices.Contains(known, key):
+		case slices.Contains(unsupported, key):
+			d.Ignored = append(d.Ignored, key)
+		case len(key) < maxIDLength && len(d.Ignored) < yamldoc.MaxFaults && (strings.HasSuffix(strings.ToLower(key), "tools") || suggest.Nearest(key, restricting) != ""):
+			d.Ignored = append(d.Ignored, fmt.Sprintf("%s, which the file's own host does not know either", key))
+		}
+	}
+}
+
+// brokenBy returns a definition that has only a problem.
+func (d *Definition) brokenBy(fault *yamldoc.Error) *Definition {
+	failed := broken(d.ID, d.File, max(fault.Line, 1), fault.Message)
+	failed.Format = d.Format
+	return &failed
+}
+
+// markdownFormat tells whose a Markdown file is from its keys.
+func markdownFormat(data []byte) Format {
+	m, _ := parseHostMarkdown(data)
+	has := func(key string) bool { return m.root.Member(key).Line != 0 }
+	switch {
+	case has("permission"), has("permissions"), m.root.Member("tools").Kind == yamldoc.Map,
+		slices.Contains([]string{"primary", "subagent", "all"}, m.root.Member("mode").Text):
+		return Opencode
+	case has("name") && !has("id"):
+		return ClaudeCode
+	}
+	return Markdown
+}

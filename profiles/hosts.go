@@ -1,0 +1,177 @@
+package profiles
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"deputy/internal/config/filecache"
+	"deputy/internal/config/yamldoc"
+)
+
+// maxHostEntries bounds the walk below one host's folder, where a link may lead anywhere.
+const maxHostEntries = 20_000
+
+// IsHost reports whether the format is that of a coding agent's own agent files.
+func (f Format) IsHost() bool { return f == ClaudeCode || f == Codex || f == Opencode }
+
+// prefix starts the id that always leads to a host's agent.
+func (f Format) prefix() string { return strings.TrimSuffix(string(f), "-code") + ":" }
+
+// hostAgents returns the agents that the three hosts load in a project's root or the user's home. Their ids are prefixed.
+func (r *Reader) hostAgents(dir string, scope Scope, seen map[filecache.ID]bool) (all []Definition) {
+	opencode := filepath.Join(dir, ".opencode")
+	if scope == User {
+		opencode = filepath.Join(dir, ".config", "opencode")
+	}
+	var found []Definition
+	walk := func(folder string, format Format, extension string, read func(path string) *Definition) {
+		w := hostWalk{Reader: r, seen: seen, extension: extension}
+		if err := w.visit(folder); err != nil {
+			found = append(found, *(&Definition{ID: filepath.Base(folder), File: folder, Format: format}).brokenBy(&yamldoc.Error{Message: err.Error()}))
+		}
+		for _, path := range w.files {
+			if d := read(path); d != nil {
+				found = append(found, *d)
+			}
+		}
+	}
+	walk(filepath.Join(dir, ".claude", "agents"), ClaudeCode, ".md", func(path string) *Definition { return r.readHostFile(path, ClaudeCode) })
+	roles, unreadable := r.codexRoles(filepath.Join(dir, ".codex"))
+	if unreadable != nil {
+		found = append(found, *unreadable)
+	}
+	for _, role := range roles {
+		d := r.readCodexAgent(role.file, role)
+		real := RealPath(role.file)
+		d.Claims = append(slices.Clip(d.Claims), Claim{File: d.File, Line: 1, Key: "config_file", Value: yamldoc.Show(real), Path: real})
+		found = append(found, d)
+	}
+	walk(filepath.Join(dir, ".codex", "agents"), Codex, ".toml", func(path string) *Definition {
+		if slices.ContainsFunc(roles, func(role codexRole) bool { return role.file == path }) {
+			return nil
+		}
+		return new(r.readCodexAgent(path, codexRole{}))
+	})
+	for _, folder := range []string{"agents", "agent"} {
+		walk(filepath.Join(opencode, folder), Opencode, ".md", func(path string) *Definition { return r.readHostFile(path, Opencode) })
+	}
+
+	first := make(map[string]int, len(found))
+	for _, d := range found {
+		d.ID, d.Scope = d.Format.prefix()+d.ID, scope
+		if at, taken := first[d.ID]; taken {
+			all[at].Ignored = append(slices.Clip(all[at].Ignored), fmt.Sprintf("%s, a later file with the same name", d.File))
+			continue
+		}
+		first[d.ID], all = len(all), append(all, d)
+	}
+	return all
+}
+
+type hostWalk struct {
+	*Reader
+	seen      map[filecache.ID]bool
+	extension string
+	entries   int
+	files     []string
+}
+
+func (w *hostWalk) visit(folder string) error {
+	names, id, err := w.folders.List(folder)
+	switch {
+	case filecache.Absent(err), err == nil && w.seen[id]:
+		return nil
+	case err != nil:
+		return fmt.Errorf("cannot list %s: %w", folder, err)
+	}
+	w.seen[id] = true
+	for _, name := range names {
+		path := folder + string(filepath.Separator) + name
+		switch w.entries++; {
+		case w.entries > maxHostEntries:
+			return fmt.Errorf("the folder holds over %d entries, and the rest were not read; move what is no agent elsewhere", maxHostEntries)
+		case name[0] == '.' || strings.EqualFold(name, "README.md"):
+		case strings.HasSuffix(name, w.extension):
+			w.files = append(w.files, path)
+		default:
+			if failure := w.visit(path); err == nil {
+				err = failure
+			}
+		}
+	}
+	return err
+}
+
+// readHostFile returns what must not be changed, or nil for a file that its host passes over.
+func (r *Reader) readHostFile(path string, format Format) *Definition {
+	cache, parse := &r.codexAgents, func(data []byte) *Definition { return parseCodexAgent(path, data) }
+	switch format {
+	case ClaudeCode:
+		cache, parse = &r.claudeAgents, func(data []byte) *Definition { return parseClaudeAgent(path, data) }
+	case Opencode:
+		cache, parse = &r.opencodeAgents, func(data []byte) *Definition { return parseOpencodeAgent(path, data, r.userHome) }
+	}
+	d, err := cache.File(path, parse)
+	if err != nil {
+		return (&Definition{ID: stemOf(path), File: path, Format: format}).brokenBy(&yamldoc.Error{Message: "cannot be read: " + err.Error()})
+	}
+	return d
+}
+
+// shortenIDs gives each host's agent its plain name where no other role has that, and keeps the prefixed id as an alias.
+// The user's agents come first, so a project cannot take a name from another host's.
+func shortenIDs(definitions []Definition) {
+	holders := make(map[string]string, len(definitions))
+	holders[Auto] = Auto
+	for i := range definitions {
+		if d := &definitions[i]; !d.Format.IsHost() {
+			holders[d.ID] = d.ID
+		}
+	}
+	for i := range definitions {
+		d := &definitions[i]
+		if !d.Format.IsHost() {
+			continue
+		}
+		prefixed, aliases := d.ID, slices.Clone(d.Aliases)
+		for _, alias := range d.Aliases {
+			aliases = append(aliases, d.Format.prefix()+alias)
+		}
+		name := strings.TrimPrefix(prefixed, d.Format.prefix())
+		if holder, taken := holders[name]; (!taken || holder == prefixed) && !IsPath(name) && !strings.Contains(name, ":") {
+			holders[name], d.ID, aliases = prefixed, name, append(aliases, prefixed)
+		}
+		if d.Aliases = aliases; d.Problems != nil {
+			d.Problems = listed(slices.Clone(d.Problems), d.ID)
+		}
+	}
+}
+
+// readAnyMarkdown reads a file that was named by its path, in the format that its folder or else its keys tell.
+func (r *Reader) readAnyMarkdown(path, _ string) Definition {
+	var format Format
+	switch {
+	case r.inRoleFolder(path):
+	case strings.Contains(path, "/.claude/agents/"):
+		format = ClaudeCode
+	case strings.Contains(path, "opencode/agents/"), strings.Contains(path, "opencode/agent/"):
+		format = Opencode
+	default:
+		format, _ = r.markdownFormats.File(path, markdownFormat) // reading it as a role reports the error
+	}
+	if !format.IsHost() {
+		return r.readMarkdownFile(path)
+	}
+	if d := r.readHostFile(path, format); d != nil {
+		return *d
+	}
+	return broken(stemOf(path), path, 1, fmt.Sprintf("%s loads no agent from this file: it is turned off, or its frontmatter has no name and description", format))
+}
+
+func (r *Reader) inRoleFolder(path string) bool {
+	dir := filepath.Dir(path)
+	return filepath.Base(dir) == "agents" && slices.Contains([]string{".deputy", ".cuekit", ".claudestream"}, filepath.Base(filepath.Dir(dir))) ||
+		slices.Contains(r.userFolders, folder{dir, User})
+}

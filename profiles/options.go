@@ -1,0 +1,141 @@
+package profiles
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// maxFilledBytes is the limit on a prompt.
+const maxFilledBytes = 4 << 20
+
+// Foreign is what other programs' formats say and deputy's own do not. Its lists are shared and must not be changed.
+type Foreign struct {
+	Version string `json:"version,omitempty"`
+	// Aliases are other ids that lead to the role, unless a role has one as its own.
+	Aliases []string `json:"aliases,omitempty"`
+	// Variables are the placeholders in the instructions, sorted: see [Profile.Fill].
+	Variables []string `json:"variables,omitempty"`
+	// Declared are tools that the file describes and does not implement.
+	Declared []DeclaredTool `json:"declared_tools,omitempty"`
+	Options  Options        `json:"options,omitzero"`
+	// ServerFiles are the MCP config files that a .agent.json file names, as written.
+	ServerFiles []string `json:"mcp_config_files,omitempty"`
+	// HasSandbox is true if a .agent.json file has that block, which then replaces the caller's whole.
+	HasSandbox bool `json:"has_sandbox,omitempty"`
+	// Ignored says which of the file's settings no runtime honours.
+	Ignored []string `json:"ignored,omitempty"`
+	// Obstacles say why the role cannot run anywhere, sound as its file is.
+	Obstacles []string `json:"obstacles,omitempty"`
+}
+
+// DeclaredTool is served by a Go handler, or else by the role's MCP server of that name.
+type DeclaredTool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Schema      json.RawMessage `json:"input_schema,omitempty"`
+	Server      string          `json:"server"`
+}
+
+// Options say how a runtime is to run a role. Not every runtime honours each.
+type Options struct {
+	Tools ToolRules `json:"tools,omitempty"`
+	// MaxSteps limits the model calls for one message.
+	MaxSteps int `json:"max_steps,omitempty"`
+	// Effort is how hard the model thinks, in its vendor's words.
+	Effort string `json:"effort,omitempty"`
+	// Hooks is the hooks object of Claude Code's settings.
+	Hooks json.RawMessage `json:"hooks,omitempty"`
+	// OwnPrompt puts the instructions in place of the runtime's own system prompt.
+	OwnPrompt bool `json:"own_prompt,omitempty"`
+	// Bare leaves out standing instructions such as CLAUDE.md.
+	Bare bool `json:"bare,omitempty"`
+	// SessionName names the conversation, where the runtime keeps names.
+	SessionName string `json:"session_name,omitempty"`
+	// Fenced denies a write outside the task's access, which would else be a request.
+	Fenced bool `json:"fenced,omitempty"`
+	// LogViolations adds a notice for each call that Tools or Fenced denies.
+	LogViolations bool        `json:"log_violations,omitempty"`
+	Thresholds    *Thresholds `json:"thresholds,omitempty"`
+	Stream        *Stream     `json:"stream,omitempty"`
+}
+
+// Thresholds are totals at which a session reports, once each. They stop nothing.
+type Thresholds struct {
+	CostUSD []float64 `json:"cost_thresholds,omitempty"`
+	// Turns counts answered messages.
+	Turns  []int64 `json:"turn_thresholds,omitempty"`
+	Tokens []int64 `json:"token_thresholds,omitempty"`
+}
+
+// Stream chooses further events.
+type Stream struct {
+	// Verbose has no effect: Claude Code refuses to stream without it.
+	Verbose                      bool `json:"verbose"`
+	PartialMessages              bool `json:"include_partial_messages"`
+	HookEvents                   bool `json:"include_hook_events"`
+	ReplayUserMessages           bool `json:"replay_user_messages"`
+	ExcludeDynamicPromptSections bool `json:"exclude_dynamic_prompt_sections"`
+}
+
+// GuardedByHooks reports whether a hook can refuse a tool call or a prompt.
+func (o Options) GuardedByHooks() bool {
+	var events map[string]json.RawMessage
+	_ = json.Unmarshal(o.Hooks, &events) // no hooks, no events
+	return events["PreToolUse"] != nil || events["PermissionRequest"] != nil || events["UserPromptSubmit"] != nil
+}
+
+var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{[\p{L}\p{N}_]+\}`) })
+
+func placeholdersIn(template string) (names []string) {
+	for _, found := range placeholder().FindAllString(template, -1) {
+		names = append(names, found[1:len(found)-1])
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Fill returns the instructions with each {variable} replaced, in one pass: braces
+// in a value stay as they are. Values that are not needed are ignored.
+func (p Profile) Fill(values map[string]string) (string, error) {
+	if len(p.Variables) == 0 {
+		return p.Instructions, nil
+	}
+	missing := slices.DeleteFunc(slices.Clone(p.Variables), func(name string) bool {
+		_, given := values[name]
+		return given
+	})
+	if len(missing) > 0 {
+		return "", fmt.Errorf("role %q has unresolved template variables: %.1000s; give each a value in variables, or with --var %.80s=VALUE", p.ID, strings.Join(missing, ", "), missing[0])
+	}
+	size := len(p.Instructions)
+	filled := placeholder().ReplaceAllStringFunc(p.Instructions, func(found string) string {
+		name := found[1 : len(found)-1]
+		if _, known := slices.BinarySearch(p.Variables, name); !known || size > maxFilledBytes {
+			return found
+		}
+		size += len(values[name]) - len(found)
+		return values[name]
+	})
+	if size > maxFilledBytes {
+		return "", fmt.Errorf("role %q: with its variables the prompt is over the limit of %d MiB; put the bulk in a file and name that", p.ID, maxFilledBytes>>20)
+	}
+	return filled, nil
+}
+
+// CheckDeclared returns an error if a declared tool has neither a handler nor its MCP server.
+func (p Profile) CheckDeclared(handled []string) error {
+	var missing []string
+	for _, tool := range p.Declared {
+		if _, served := p.Servers[tool.Server]; !served && !slices.Contains(handled, tool.Name) {
+			missing = append(missing, fmt.Sprintf("%s (server %s)", tool.Name, tool.Server))
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("role %q declares tools that nothing serves: %.1000s; add that stdio server to a file in mcp.config_files, or give a handler from Go", p.ID, strings.Join(missing, ", "))
+	}
+	return nil
+}

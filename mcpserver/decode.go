@@ -88,6 +88,8 @@ func decodeValue(path string, raw json.RawMessage, into reflect.Value, p param) 
 	case name == "array":
 		return decodeList(path, raw, into, p)
 	case name == "object" && raw[0] != '{':
+	case into.Kind() == reflect.Map:
+		return decodeStrings(path, raw, into)
 	case into.Kind() == reflect.Struct:
 		var given members
 		if json.Unmarshal(raw, &given) == nil {
@@ -103,6 +105,25 @@ func decodeValue(path string, raw json.RawMessage, into reflect.Value, p param) 
 		}
 	}
 	return wrongType(path, into.Type(), raw)
+}
+
+// decodeStrings fills a map of strings. A number or a boolean stands for its text.
+func decodeStrings(path string, raw json.RawMessage, into reflect.Value) error {
+	var given members
+	if err := json.Unmarshal(raw, &given); err != nil {
+		return wrongType(path, into.Type(), raw)
+	}
+	texts := make(map[string]string, len(given))
+	for name, value := range given {
+		text := string(value)
+		if isNull(value) || value[0] == '{' || value[0] == '[' {
+			return wrongType(fmt.Sprintf("%s.%.80s", path, name), into.Type().Elem(), value)
+		}
+		_ = json.Unmarshal(value, &text) // it stays as it is unless it is a string
+		texts[name] = text
+	}
+	into.Set(reflect.ValueOf(texts))
+	return nil
 }
 
 func decodeList(path string, raw json.RawMessage, into reflect.Value, p param) error {

@@ -129,7 +129,7 @@ func jsonType(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.Pointer:
 		return jsonType(t.Elem())
-	case reflect.Struct:
+	case reflect.Struct, reflect.Map:
 		return "object"
 	case reflect.Slice:
 		return "array"

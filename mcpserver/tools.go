@@ -42,6 +42,7 @@ func taskParams() []param {
 			[]param{{name: "format"}},
 			unlisted("require_files_changed", "require_artifacts", "require_tests", "schema_hint"),
 		)},
+		{name: "variables", doc: "Strings for the role's {placeholders}"},
 		{name: "output_schema", doc: "JSON Schema; the validated answer is result.output"},
 		{name: "checks", doc: "Shell commands that must pass; failures go back for repair"},
 		{name: "access", doc: "Default: the role's", enum: enum(profiles.ReadOnly, profiles.Workspace, profiles.Full)},

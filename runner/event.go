@@ -34,6 +34,8 @@ type Event struct {
 	CallID string    `json:"call_id,omitempty"`
 	Failed bool      `json:"failed,omitempty"`
 	Usage  *Usage    `json:"usage,omitempty"`
+	// Threshold is set on an [EventThreshold].
+	Threshold *Threshold `json:"threshold,omitempty"`
 
 	// The rest is known only where deputy runs the loop itself.
 

@@ -21,6 +21,11 @@ type Traits struct {
 	CountsTokens, CountsCost bool
 	// MaxPromptChars is the runtime's own limit on one prompt, or 0.
 	MaxPromptChars int
+	// Honours is the set of a role's options that the runtime keeps to, and Efforts the values of Effort that it takes.
+	Honours Feature
+	Efforts []string
+	// SearchesByShell is true when it needs [Spec.Functions] to list and search files once its shell is limited.
+	SearchesByShell bool
 }
 
 // Spec says how to start an agent.
@@ -44,6 +49,10 @@ type Spec struct {
 	Access       profiles.Access
 	// Servers are the only MCP servers that the agent gets; their tools run unasked.
 	Servers []Server
+	// Functions are further tools, for a runtime that honours them.
+	Functions []Function
+	// Options are the role's. [Traits.Fit] tells beforehand which will be honoured.
+	Options profiles.Options
 
 	// The rest is for the built-in loop.
 

@@ -1,13 +1,19 @@
 package main
 
 import (
+	"errors"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"deputy/internal/api"
 	"deputy/internal/catalog"
+	"deputy/internal/config/yamldoc"
 	"deputy/internal/project"
+	"deputy/internal/text"
+	"deputy/profiles"
+	"deputy/profiles/packages"
 )
 
 // load reads a folder's config and roles, with no daemon.
@@ -47,8 +53,10 @@ func (a *app) agentCommand() *cobra.Command {
 	list.Flags().Var(word(&request.Scope), "scope", "only roles defined in builtin, user, project or package")
 	list.Flags().BoolVar(&request.IncludeInstructions, "include-instructions", false, "show each role's instructions")
 
-	info := withProject(&cobra.Command{Use: "info ID", Short: "Show a role as merged", Args: argCount(1, 1)},
-		func(p *project.Project, args []string) error { return a.showRole(p, args[0]) })
+	var kind string
+	info := withProject(&cobra.Command{Use: "info NAME-OR-PATH", Short: "Show a role as merged, and what each runtime would not honour", Args: argCount(1, 1)},
+		func(p *project.Project, args []string) error { return a.showRole(p, args[0], kind) })
+	info.Flags().StringVar(&kind, "agent-kind", "", "only for this runtime")
 
 	var background string
 	choose := withProject(&cobra.Command{Use: "select TEXT", Short: "Show the role that auto picks for an objective", Args: argCount(1, 1)},
@@ -65,7 +73,7 @@ func (a *app) agentCommand() *cobra.Command {
 		})
 	choose.Flags().StringVar(&background, "context", "", "read when the objective does not decide")
 
-	cmd := group("agent", "Look at roles, and write new ones", list, info, choose, a.validateCommand(), a.agentInitCommand(&request.Cwd))
+	cmd := group("agent", "Look at roles, run them, and write new ones", list, info, choose, a.agentRunCommand(), a.agentValidateCommand(&request.Cwd), a.agentInitCommand(&request.Cwd))
 	cmd.PersistentFlags().StringVar(&request.Cwd, "cwd", "", "a folder of the project")
 	return cmd
 }
@@ -78,9 +86,9 @@ func (a *app) listRoles(p *project.Project, request api.ListRequest) error {
 	return a.show(listing, func() {
 		var rows [][]string
 		for _, role := range listing.Profiles {
-			rows = append(rows, []string{role.ID, string(role.Source), string(role.Format), string(role.Access), role.Description})
+			rows = append(rows, []string{role.ID, role.Version, string(role.Source), string(role.Format), string(role.Access), text.Excerpt(role.Description, 200)})
 		}
-		a.table([]string{"ID", "SOURCE", "FORMAT", "ACCESS", "DESCRIPTION"}, rows)
+		a.table([]string{"NAME", "VERSION", "SOURCE", "FORMAT", "ACCESS", "DESCRIPTION"}, rows)
 		for _, role := range listing.Profiles {
 			if role.Instructions != "" {
 				a.say("\n# %s\n\n%s", role.ID, role.Instructions)
@@ -93,16 +101,80 @@ func (a *app) listRoles(p *project.Project, request api.ListRequest) error {
 	})
 }
 
-func (a *app) showRole(p *project.Project, id string) error {
-	role, err := catalog.Role(p, id)
+// agentValidateCommand is validate for a name as well as a path.
+func (a *app) agentValidateCommand(cwd *string) *cobra.Command {
+	cmd := a.validateCommand()
+	validate := cmd.RunE
+	cmd.Use, cmd.RunE = "validate NAME-OR-PATH", func(cmd *cobra.Command, args []string) error {
+		path := a.absolute(args[0])
+		if !profiles.IsPath(args[0]) {
+			p, err := a.load(*cwd)
+			if err != nil {
+				return err
+			}
+			role, err := p.Written().Get(args[0])
+			problem, isBroken := errors.AsType[profiles.Problem](err)
+			switch {
+			case isBroken:
+				path = problem.File
+			case err != nil:
+				return usageError("%v", err)
+			case role.Source == profiles.Builtin:
+				return a.show(catalog.Report{Valid: true}, func() { a.say("valid: %s", role.FilePaths[0]) })
+			default:
+				path = role.FilePaths[len(role.FilePaths)-1]
+			}
+		}
+		if *cwd != "" {
+			a.caller.Dir = a.absolute(*cwd)
+		}
+		return validate(cmd, []string{a.relative(path)})
+	}
+	return cmd
+}
+
+// roleNamed returns a role as it is written, even if it waits for trust.
+func (a *app) roleNamed(p *project.Project, name string) (role profiles.Profile, err error) {
+	if profiles.IsPath(name) && !packages.IsRef(name) {
+		return a.loader().RoleAt(p, a.absolute(name), true)
+	}
+	role, err = catalog.Role(p, name)
+	if problem, ok := errors.AsType[profiles.Problem](err); ok && problem.Untrusted {
+		return p.Written().Get(name)
+	}
+	return role, err
+}
+
+func (a *app) showRole(p *project.Project, name, kind string) error {
+	role, err := a.roleNamed(p, name)
 	if err != nil {
 		return usageError("%v", err)
 	}
-	return a.show(role, func() {
+	fits, err := catalog.Fits(p.Config, role, kind)
+	if err != nil {
+		return usageError("%v", err)
+	}
+	return a.show(struct {
+		profiles.Profile
+		Runtimes []catalog.Fit `json:"runtimes,omitempty"`
+	}{role, fits}, func() {
 		a.printProfile(role)
+		a.fields("runtimes", lines(fits, catalog.Fit.String))
 		a.say("\n%s", role.Instructions)
 		a.warn(catalog.Untrusted(p))
 	})
+}
+
+// printForeign shows what only other programs' formats say.
+func (a *app) printForeign(f profiles.Foreign) {
+	o := f.Options
+	block := func(set bool, value any) string { return mark(set, yamldoc.Show(value)) }
+	rest := o
+	rest.Tools, rest.Thresholds, rest.Stream = nil, nil, nil
+	a.fields("version", f.Version, "aliases", strings.Join(f.Aliases, ", "), "variables", strings.Join(f.Variables, ", "),
+		"tool rules", o.Tools.String(), "tools", lines(f.Declared, func(tool profiles.DeclaredTool) string { return yamldoc.Show(tool) }),
+		"budget", block(o.Thresholds != nil, o.Thresholds), "stream", block(o.Stream != nil, o.Stream), "options", strings.TrimPrefix(yamldoc.Show(rest), "{}"),
+		"mcp config", strings.Join(f.ServerFiles, ", "), "not honoured", strings.Join(f.Ignored, "\n"), "cannot run", strings.Join(f.Obstacles, "\n"))
 }
 
 func yesNo(b bool) string {

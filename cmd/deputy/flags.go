@@ -173,6 +173,18 @@ func (a *app) taskFlags(flags *pflag.FlagSet, task *api.Task) {
 	flags.Var(words(&task.Constraints, false), "constraints", "a rule to keep (repeatable)")
 	flags.Var(a.document(&task.Inputs), "inputs", `things to look at: [{"kind","ref","title"}]`)
 	flags.Var(a.document(&task.ExpectedOutput), "expected-output", `the answer wanted: {"format",…}`)
+	flags.Var(value{"key=value", func(text string) error {
+		key, value, found := strings.Cut(text, "=")
+		if !found || key == "" {
+			return errors.New("give key=value")
+		}
+		if task.Variables == nil {
+			task.Variables = map[string]string{}
+		}
+		task.Variables[key] = value
+		return nil
+	}}, "var", "a value for a {key} in the role's prompt (repeatable)")
+	flags.Var(a.document(&task.Variables), "variables", `the same as JSON: {"key":"value"}`)
 	flags.Var(a.document(&task.Metadata), "metadata", "an object of your own")
 	flags.StringVar(&task.TeamID, "team-id", "", "team to join")
 	flags.Var(word(&task.Position), "position", "position in the team")

@@ -46,7 +46,7 @@ func (a *app) runCommand() *cobra.Command {
 			if err := runs.open(); err != nil {
 				return err
 			}
-			return a.runInForeground(cmd.Context(), task, output == "live", runs)
+			return a.runInForeground(cmd.Context(), task, output == "live", runs, nil)
 		},
 	}
 	a.taskFlags(cmd.Flags(), &task)
@@ -57,7 +57,8 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) runInForeground(ctx context.Context, task api.Task, live bool, runs *runsDir) error {
+// runInForeground runs a task to its end. footer, if set, is told the usage, which is then left out of the result's lines.
+func (a *app) runInForeground(ctx context.Context, task api.Task, live bool, runs *runsDir, footer func(*api.Usage)) error {
 	// The handler is there before the task, so that no interrupt can leave it running.
 	following, unhook := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer unhook()
@@ -89,6 +90,10 @@ func (a *app) runInForeground(ctx context.Context, task api.Task, live bool, run
 		submitted.View = view
 		err = a.printJSON(submitted)
 	} else {
+		if footer != nil && view.Result != nil {
+			defer footer(view.Result.Usage)
+			view.Result.Usage = nil
+		}
 		err = a.printResult(ctx, id, view.Result, view.Error)
 	}
 	if !a.recordRun(ctx, runs, id) {
@@ -106,7 +111,7 @@ func (a *app) followLive(ctx context.Context, id string, live bool) error {
 		if !live || !event.Tells() || event.Kind == runner.EventEvaluation || event.Kind == runner.EventToolResult && !event.Failed || event.Kind == tasks.EventRequest {
 			return
 		}
-		if held != "" && event.Kind != runner.EventNotice {
+		if held != "" && event.Kind != runner.EventNotice && event.Kind != runner.EventThreshold && event.Kind != runner.EventHook {
 			a.tell("  %s", held)
 			held = ""
 		}

@@ -51,7 +51,7 @@ func (a *app) teamRunCommand() *cobra.Command {
 		if err := runs.open(); err != nil {
 			return err
 		}
-		return a.runInForeground(cmd.Context(), task, *output == "live", runs)
+		return a.runInForeground(cmd.Context(), task, *output == "live", runs, nil)
 	}
 	return cmd
 }

@@ -18,11 +18,11 @@ import (
 )
 
 func (a *app) validateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "validate FILE", Short: "Check a role, a manifest or a team, with its skills and child agents, and run nothing", Args: argCount(1, 1)}
+	cmd := &cobra.Command{Use: "validate FILE", Short: "Check a role, an agent or a team, with the files that it names, and run nothing", Args: argCount(1, 1)}
 	explain := cmd.Flags().Bool("explain", false, "also show what it compiles to")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		reader := profiles.NewReader(a.program.Home.Dir, a.program.Home.User)
-		report, err := catalog.Validate(reader, profiles.ProjectRoot(profiles.RealPath(a.caller.Dir)), a.absolute(args[0]))
+		report, err := catalog.Validate(reader, profiles.RealPath(a.caller.Dir), a.absolute(args[0]))
 		if err != nil {
 			return api.Errorf(api.InvalidConfig, "%v", err)
 		}
@@ -69,6 +69,7 @@ func (a *app) printProfile(role profiles.Profile) {
 	if role.Team != nil {
 		a.printAgentTeam(role.Team)
 	}
+	a.printForeign(role.Foreign)
 	agent := role.Agent
 	if agent == nil {
 		return

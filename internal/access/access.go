@@ -40,6 +40,8 @@ type Scope struct {
 	Git []string
 	// Scratch is a folder that the task's processes may read but not write.
 	Scratch string
+	// Alone says that the task is not the daemon's, which would take its processes for the user's own and sweep its temp folder.
+	Alone bool
 }
 
 // ScopeOf returns the scope of a task that works in place in dir.
@@ -97,8 +99,12 @@ func Open(scope Scope) (p *Policy, err error) {
 			return nil, err
 		}
 	}
+	prefix := tempPrefix(scope.Home)
+	if scope.Alone {
+		prefix = "deputy-run-"
+	}
 	for _, parent := range tempParents() {
-		if p.temp, err = os.MkdirTemp(parent, tempPrefix(scope.Home)); err == nil {
+		if p.temp, err = os.MkdirTemp(parent, prefix); err == nil {
 			return p, nil
 		}
 	}

@@ -116,7 +116,7 @@ func (p *Policy) keepsUserCheckout(path string, opened runner.Opening) bool {
 // addSockets lets an agent reach the daemon, which knows it by its ancestry, and git reach the user's SSH agent.
 func (p *Policy) addSockets(rules *sandbox.Rules, use Use, pushes bool) {
 	named := use == Agent || p.scope.Machine.Keeps(sandbox.NamedSockets)
-	if daemon := filepath.Join(p.scope.Home.Run(), "daemon.sock"); named && (use == Agent || use == Tool) && exists(daemon) {
+	if daemon := filepath.Join(p.scope.Home.Run(), "daemon.sock"); named && !p.scope.Alone && (use == Agent || use == Tool) && exists(daemon) {
 		rules.Sockets = append(rules.Sockets, daemon)
 	}
 	if keys := environ.Get(p.scope.Env, "SSH_AUTH_SOCK"); pushes && filepath.IsAbs(keys) && exists(keys) {

@@ -18,6 +18,8 @@ type Task struct {
 	Constraints    []string        `json:"constraints,omitempty"`
 	Inputs         []Input         `json:"inputs,omitempty"`
 	ExpectedOutput *ExpectedOutput `json:"expected_output,omitempty"`
+	// Variables fill the {placeholders} in the role's prompt.
+	Variables map[string]string `json:"variables,omitempty"`
 	// Metadata is a JSON object of the caller's own, echoed by [GetStatus].
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 	TeamID   string          `json:"team_id,omitempty"`

@@ -39,6 +39,8 @@ type Machine struct {
 	Home   home.Home
 	Family *proc.Family
 	Pool   *worktree.Pool
+	// Alone is true in a process that is not the home's daemon.
+	Alone bool
 }
 
 // Plan is everything that an attempt needs.
@@ -66,6 +68,9 @@ type Plan struct {
 	MayReplay bool
 	// Resting says that the agent had ended its turn when the last attempt was cut off, so it has none to finish.
 	Resting bool
+	// Used is what the task has used so far, and Gauge what its thresholds last saw.
+	Used  runner.Usage
+	Gauge outcome.Gauge
 	// CheckTurn, if set, is a semaphore to hold while checks run.
 	CheckTurn chan struct{}
 }
@@ -101,6 +106,7 @@ type Outcome struct {
 type Attempt struct {
 	Machine
 	plan       Plan
+	options    profiles.Options
 	supervisor Supervisor
 	redact     *strings.Replacer
 	watchdog   watchdog
@@ -122,6 +128,7 @@ type Attempt struct {
 // New returns an attempt that can take messages at once.
 func (m Machine) New(plan Plan, supervisor Supervisor) *Attempt {
 	a := &Attempt{Machine: m, plan: plan, supervisor: supervisor, redact: environ.Redactor(plan.Agent.Env), policies: map[confinement]*access.Policy{}}
+	a.options, a.product.Gauge = plan.Agent.Options, plan.Gauge
 	a.inbox.add(plan.Messages...)
 	a.inbox.countAsTried()
 	return a

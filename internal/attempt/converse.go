@@ -22,6 +22,11 @@ func (a *Attempt) converse(ctx context.Context, note string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	spec, done, err := a.equip(ctx, spec)
+	if err != nil {
+		return err
+	}
+	defer done()
 	session, err := a.plan.Adapter.Open(ctx, spec, a)
 	if err != nil {
 		return err
@@ -65,6 +70,9 @@ func (a *Attempt) turn(ctx context.Context, session runner.Session, note string)
 	a.mu.Unlock()
 	if !spoke && start != "" {
 		a.supervisor.Record(runner.Event{Kind: runner.EventText, Text: start})
+	}
+	if err == nil {
+		a.reportThresholds()
 	}
 	return err
 }

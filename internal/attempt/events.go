@@ -15,7 +15,7 @@ func (a *Attempt) Emit(event runner.Event) {
 		a.offered = event.Text
 	}
 	if event.Usage != nil {
-		agent.Spent = agent.Spent.Plus(*event.Usage)
+		agent.Spent, a.plan.Used = agent.Spent.Plus(*event.Usage), a.plan.Used.Plus(*event.Usage)
 		if agent.MaxCostUSD > event.Usage.Cost() {
 			agent.MaxCostUSD -= event.Usage.Cost()
 		}

@@ -38,11 +38,16 @@ func (a *Attempt) Shell(options runner.ShellOptions) (runner.Shell, error) {
 
 // Permit implements [runner.Host].
 func (a *Attempt) Permit(ctx context.Context, action runner.Action) runner.Decision {
+	if message := a.refusal(&action); message != "" {
+		return runner.Decision{Message: message}
+	}
 	return a.policy.Permit(ctx, action, a.ask)
 }
 
 // Allows implements [runner.Host].
-func (a *Attempt) Allows(action runner.Action) bool { return a.policy.Allows(action) }
+func (a *Attempt) Allows(action runner.Action) bool {
+	return a.effectOn(action) == profiles.Allow && a.policy.Allows(action)
+}
 
 func (a *Attempt) ask(ctx context.Context, action runner.Action) runner.Decision {
 	defer a.Hold()()
@@ -93,7 +98,7 @@ func (a *Attempt) policyFor(c confinement) (*access.Policy, error) {
 	w, settings := c.workspace, a.plan.Settings
 	settings.Access = c.access
 	scope := access.ScopeOf(a.Home, w.env, settings, a.plan.Config, a.plan.Kind, a.plan.Place.Dir)
-	scope.Dir, scope.Root, scope.Scratch = w.dir, w.root, a.scratch()
+	scope.Dir, scope.Root, scope.Scratch, scope.Alone = w.dir, w.root, a.scratch(), a.Alone
 	if w.tree != nil {
 		scope.Git, scope.Isolated = w.tree.GitPaths(), true
 	} else if w.repo != nil {

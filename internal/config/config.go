@@ -17,6 +17,8 @@ type Config struct {
 	AllowFullAccess bool   `json:"allow_full_access"`
 	// Adapters is by agent kind. A builtin kind is here only if a file changes it.
 	Adapters map[string]Adapter `json:"adapters,omitempty"`
+	// ClaudeProfiles names Claude Code config folders, for --profile. The paths are absolute.
+	ClaudeProfiles map[string]string `json:"claude_profiles,omitempty"`
 	// Providers are the models for the built-in loop, by name.
 	Providers map[string]profiles.Provider `json:"providers,omitempty"`
 	// Prices is by model name or agent kind.

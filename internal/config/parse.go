@@ -29,6 +29,7 @@ func (r *Reader) parse(path string, data []byte, inProject bool) (*File, *yamldo
 	if err := cmp.Or(
 		completeAdapters(file.Values.Adapters, root.Member("adapters"), paths),
 		completeProviders(file.Values.Providers, root.Member("providers"), paths),
+		paths.resolveNamed(file.Values.ClaudeProfiles, root.Member("claude_profiles")),
 		completePrices(file.Values.Prices, root.Member("prices")),
 		paths.resolve(file.Values.Sandbox.Writable, root.Member("sandbox").Member("writable")),
 	); err != nil {
@@ -66,7 +67,7 @@ func userOnly(key string) bool {
 	case "allow_full_access", "limits.concurrency", "limits.agent_concurrency", "limits.retention_days", "limits.daemon_idle_ms":
 		return true
 	}
-	return false
+	return strings.HasPrefix(key, "claude_profiles.")
 }
 
 func completeAdapters(adapters map[string]Adapter, section yamldoc.Node, paths resolver) *yamldoc.Error {
@@ -139,6 +140,17 @@ func completePrices(prices map[string]Price, section yamldoc.Node) *yamldoc.Erro
 
 // resolver makes the paths in one file absolute.
 type resolver struct{ home, folder string }
+
+func (r resolver) resolveNamed(paths map[string]string, section yamldoc.Node) *yamldoc.Error {
+	for name, path := range paths {
+		resolved := []string{path}
+		if err := r.resolve(resolved, section.Member(name)); err != nil {
+			return err
+		}
+		paths[name] = resolved[0]
+	}
+	return nil
+}
 
 func (r resolver) resolve(paths []string, node yamldoc.Node) *yamldoc.Error {
 	for i, path := range paths {

@@ -35,7 +35,15 @@ type Product struct {
 	Checks     []Check            `json:"checks,omitempty"`
 	Evaluation *runner.Evaluation `json:"evaluation,omitempty"`
 	// Note says what the caller must know about the files, such as a folder that was kept.
-	Note string `json:"note,omitempty"`
+	Note  string `json:"note,omitempty"`
+	Gauge Gauge  `json:"gauge,omitzero"`
+}
+
+// Gauge is a task's totals when its thresholds were last looked at.
+type Gauge struct {
+	Turns   int64   `json:"turns"`
+	Tokens  int64   `json:"tokens"`
+	CostUSD float64 `json:"cost_usd"`
 }
 
 // Check is how one of a task's check commands ended.

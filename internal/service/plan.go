@@ -64,7 +64,7 @@ func (s *Service) newJob(l *live) (*job, error) {
 	}
 	identity := []string{home.Variable + "=" + s.Home.Dir, TaskHomeVariable + "=" + s.Home.Dir, TaskVariable + "=" + l.ID}
 	j.plan.Agent = runner.Spec{
-		Env: environ.With(l.env, identity...), Instructions: sp.Instructions, Model: l.Model, Access: sp.Settings.Access,
+		Env: environ.With(l.env, identity...), Instructions: sp.Instructions, Model: l.Model, Access: sp.Settings.Access, Options: sp.Options,
 		PreferAPIKey: sp.Config.Adapters[l.AgentKind].Billing == config.APIKey,
 	}
 	if l.AgentKind == profiles.Native {
@@ -102,6 +102,7 @@ func (s *Service) newJob(l *live) (*job, error) {
 			return nil, err
 		}
 	}
+	j.carryTotals(earlier)
 	if len(earlier) > 0 {
 		if err := j.goOnFrom(earlier, lineage[0].Merge); err != nil {
 			return nil, err

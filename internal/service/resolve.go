@@ -136,8 +136,11 @@ func (r *resolver) resolve(ctx context.Context, in api.Task, dir string, racing 
 
 // resolveAs is the part of resolve that follows the choice of role and folder.
 func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Profile, p *project.Project, dir string, racing bool) (d draft, err error) {
-	d.spec = spec{Dir: dir, ObjectiveBytes: len(in.Objective), Instructions: role.Instructions, Delegates: role.Delegates, Servers: role.Servers, Provider: r.standIn(), Notify: in.Notify, Metadata: in.Metadata, Config: p.Config}
+	d.spec = spec{Dir: dir, ObjectiveBytes: len(in.Objective), Delegates: role.Delegates, Servers: role.Servers, Provider: r.standIn(), Notify: in.Notify, Metadata: in.Metadata, Config: p.Config}
 	d.spec.Config.Submit, d.spec.Config.Cuekit = config.Submit{}, config.Cuekit{Hooks: p.Config.Hooks}
+	if err := r.define(&d.spec, in, role); err != nil {
+		return d, err
+	}
 	if d.spec.Settings, err = r.settingsFor(in, role, p.Config); err != nil {
 		return d, err
 	}

@@ -55,6 +55,9 @@ func (r *resolver) chooseRuntime(d *draft, in api.Task, role profiles.Profile, p
 
 // fit gives a task what it needs to run on a kind, and returns its model there. It fails if the kind cannot run it.
 func (r *resolver) fit(d *draft, kind, model string, role profiles.Profile, p *project.Project) (_ string, err error) {
+	if err := r.checkOptions(kind, role, d.spec.Config); err != nil {
+		return "", err
+	}
 	if kind != profiles.Native {
 		return model, cmp.Or(r.checkRuntime(*d, kind, model), checkKeeps(kind, role, d.spec.Config))
 	}

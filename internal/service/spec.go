@@ -20,6 +20,7 @@ type spec struct {
 	Delegates    bool                       `json:"delegates,omitempty"`
 	Settings     profiles.Settings          `json:"settings"`
 	Servers      map[string]profiles.Server `json:"servers,omitempty"`
+	Options      profiles.Options           `json:"options,omitzero"`
 	// Agent is set if the task may run on the built-in loop, and Provider if one stands in for all in its tree.
 	Agent    *profiles.Agent `json:"agent,omitempty"`
 	Provider string          `json:"provider,omitempty"`

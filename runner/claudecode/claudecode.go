@@ -5,7 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
+
+	"github.com/mark3labs/mcp-go/server"
 
 	"deputy/internal/environ"
 	"deputy/runner"
@@ -30,6 +34,8 @@ func (a Adapter) Traits() runner.Traits {
 	return runner.Traits{
 		Program: a.command()[0], Install: "npm install -g @anthropic-ai/claude-code",
 		Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, CountsCost: true,
+		Honours: runner.ToolRules | runner.MaxSteps | runner.Hooks | runner.OwnPrompt | runner.Bare | runner.Stream | runner.Functions,
+		Efforts: efforts(), SearchesByShell: true,
 	}
 }
 
@@ -68,11 +74,12 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 
 // agent is one Claude Code process.
 type agent struct {
-	spec     runner.Spec
-	host     runner.Host
-	conn     *duplex.Conn
-	account  account
-	commands commands
+	spec      runner.Spec
+	host      runner.Host
+	conn      *duplex.Conn
+	account   account
+	commands  commands
+	functions map[string]*server.MCPServer
 	// conversation is the last such event, which Claude Code gives cause for in every turn.
 	conversation runner.Event
 	// resetsAt is the end of a subscription's used-up window, which is told only once.
@@ -82,12 +89,12 @@ type agent struct {
 }
 
 func start(ctx context.Context, command runner.Command, spec runner.Spec, host runner.Host, commands commands) (*agent, error) {
-	a := &agent{spec: spec, host: host, commands: commands, usage: usage{meter: duplex.Meter{Host: host}}}
+	a := &agent{spec: spec, host: host, commands: commands, functions: functionServers(spec.Functions), usage: usage{meter: duplex.Meter{Host: host}}}
 	var err error
 	if a.conn, err = duplex.Start(host, command, a.handle); err != nil {
 		return nil, err
 	}
-	hello, err := await[struct{ Account account }](ctx, a, request{Subtype: "initialize", Hooks: hooks()})
+	hello, err := await[struct{ Account account }](ctx, a, request{Subtype: "initialize", Hooks: hooks(), Servers: slices.Sorted(maps.Keys(a.functions))})
 	if err != nil {
 		// A start that fails, as with an unknown conversation, is reported as the result of no turn.
 		if a.turn.failure != nil {
@@ -103,6 +110,7 @@ func start(ctx context.Context, command runner.Command, spec runner.Spec, host r
 type request struct {
 	Subtype       string            `json:"subtype"`
 	Hooks         map[string][]hook `json:"hooks,omitempty"`
+	Servers       []string          `json:"sdkMcpServers,omitempty"`
 	CancelQueued  bool              `json:"cancel_queued,omitempty"`
 	SkipBehaviors bool              `json:"skip_behaviors,omitempty"`
 }

@@ -24,6 +24,7 @@ const outlastingTools = "CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,W
 type settings struct {
 	Env         map[string]string `json:"env"`
 	Permissions rules             `json:"permissions"`
+	Hooks       json.RawMessage   `json:"hooks,omitempty"`
 	// Sandbox is turned off, as it could not start inside the host's.
 	Sandbox struct {
 		Enabled bool `json:"enabled"`
@@ -60,20 +61,26 @@ func launch(program []string, spec runner.Spec, shellVariables map[string]string
 		"-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json", "--include-partial-messages",
 		// Without these two, the repository's hooks and MCP servers run.
 		"--setting-sources=user", "--strict-mcp-config",
-		"--disallowedTools="+outlastingTools,
+		"--disallowedTools="+strings.Join(append([]string{outlastingTools}, withheldTools(spec)...), ","),
 	)
-	args = append(args, permissionFlags()...)
+	args = slices.Concat(args, permissionFlags(), optionFlags(spec.Options))
+	own := variables(shellVariables)
+	if spec.Options.Bare {
+		own["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
+	}
 	var problems []error
 	file := func(flag string, content []byte, err error) {
 		path := filepath.Join(dir, flag)
 		args = append(args, "--"+flag+"="+path)
 		problems = append(problems, err, os.WriteFile(path, content, 0o600))
 	}
-	content, err := json.Marshal(settings{Env: variables(shellVariables), Permissions: permissionRules(spec)})
+	content, err := json.Marshal(settings{Env: own, Permissions: permissionRules(spec), Hooks: spec.Options.Hooks})
 	file("settings", content, err)
 	content, err = mcpConfig(spec.Servers)
 	file("mcp-config", content, err)
-	if spec.Instructions != "" {
+	if spec.Instructions != "" && spec.Options.OwnPrompt {
+		file("system-prompt-file", []byte(spec.Instructions), nil)
+	} else if spec.Instructions != "" {
 		file("append-system-prompt-file", []byte(spec.Instructions), nil)
 	}
 	memories, err := linkMemories(spec.Dir, dir)
@@ -91,7 +98,7 @@ func launch(program []string, spec runner.Spec, shellVariables map[string]string
 		args = append(args, "--max-budget-usd="+strconv.FormatFloat(spec.MaxCostUSD, 'f', -1, 64))
 	}
 	env := spec.Env
-	for name, value := range variables(shellVariables) {
+	for name, value := range own {
 		env = environ.With(env, name+"="+value)
 	}
 	return runner.Command{Args: args, Dir: spec.Dir, Env: env, Mediated: true}, errors.Join(append(problems, err)...)

@@ -68,6 +68,9 @@ type incoming struct {
 	ToolName   string `json:"tool_name"`
 	ToolUseID  string `json:"tool_use_id"`
 	Input      json.RawMessage
+	// ServerName and Message are for a server of functions.
+	ServerName string `json:"server_name"`
+	Message    json.RawMessage
 }
 
 type hookInput struct {
@@ -96,6 +99,8 @@ func (a *agent) serve(id string, r incoming) {
 	switch in := duplex.Decode[hookInput](r.Input); {
 	case r.Subtype == "can_use_tool":
 		a.permit(id, r, func(decision runner.Decision) { reply(r.verdict(decision)) })
+	case r.Subtype == "mcp_message" && a.functions[r.ServerName] != nil:
+		a.serveFunctions(id, r, reply)
 	case r.Subtype != "hook_callback":
 		a.respond(response[any]{Subtype: "error", RequestID: id, Error: r.Subtype + " is not supported"})
 	case r.CallbackID == beforeTool:
@@ -113,7 +118,9 @@ func (a *agent) permit(id string, r incoming, answer func(runner.Decision)) {
 	switch confined := a.spec.Access != profiles.Full; {
 	case confined && in.Isolation != "" && isSubAgent(r.ToolName):
 		answer(runner.Decision{Message: "A sub-agent must work in this folder; leave isolation out."})
-	case a.isHarmless(r.ToolName):
+	case slices.ContainsFunc(a.spec.Functions, func(f runner.Function) bool { return f.Tool() == r.ToolName }):
+		answer(runner.Decision{Allow: true})
+	case a.isHarmless(r.ToolName) && a.spec.Options.Tools.Offers(profiles.ToolName(r.ToolName)):
 		answer(runner.Decision{Allow: true})
 	case slices.ContainsFunc(action.Paths, isAmbiguous) && confined:
 		answer(runner.Decision{Message: "Give the file's absolute path."})

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"deputy/internal/environ"
-	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/duplex"
 )
@@ -31,6 +30,7 @@ func (a Adapter) Traits() runner.Traits {
 	return runner.Traits{
 		Program: a.command()[0], Install: "npm install -g @openai/codex",
 		Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, MaxPromptChars: 1 << 20,
+		Honours: runner.ToolRules | runner.MaxSteps | runner.Functions, Efforts: efforts(), SearchesByShell: true,
 	}
 }
 
@@ -47,7 +47,7 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if err != nil {
 		return nil, err
 	}
-	if spec.Access != profiles.Full {
+	if agent.mediated() {
 		err = agent.openRelay(ctx, a.command(), shell)
 	}
 	if err == nil {
@@ -70,7 +70,7 @@ type agent struct {
 	usage  usage
 	limits rateLimits
 	turn   turn
-	// relay is nil with full access.
+	// relay is nil with full access and no tool rules.
 	relay *relay
 }
 

@@ -43,6 +43,7 @@ type item struct {
 	Arguments    json.RawMessage
 	Result       struct{ Content []struct{ Type, Text string } }
 	Error        struct{ Message string }
+	ContentItems []contentItem
 
 	Query, Path string
 }
@@ -64,6 +65,9 @@ func (a *agent) notified(method string, n notification) {
 		a.usage.called(n.Usage)
 	case "thread/tokenUsage/updated":
 		a.turn.modelAnswered()
+		if a.usage.live && n.TokenUsage.Total != a.usage.last {
+			a.stepped()
+		}
 		a.usage.totalled(n.TokenUsage.Total, a.spec.Spent)
 	case "account/rateLimits/updated":
 		a.limits = n.RateLimits
@@ -86,6 +90,7 @@ func (a *agent) itemStarted(it item) {
 		a.turn.changes[it.ID] = it.paths()
 	}
 	if tool, input := it.call(); tool != "" {
+		a.turn.calledTool = true
 		a.host.Emit(runner.Event{Kind: runner.EventToolCall, Tool: tool, CallID: it.ID, Text: input})
 	}
 }
@@ -117,6 +122,8 @@ func (it item) call() (tool, input string) {
 		return patchTool, strings.Join(it.paths(), "\n")
 	case "mcpToolCall":
 		return "mcp__" + it.Server + "__" + it.Tool, string(it.Arguments)
+	case "dynamicToolCall":
+		return "mcp__" + it.Tool, string(it.Arguments)
 	case "webSearch":
 		return "web_search", it.Query
 	case "imageView":
@@ -146,6 +153,9 @@ func (it item) output() string {
 	var texts []string
 	for _, part := range it.Result.Content {
 		texts = append(texts, cmp.Or(part.Text, "["+part.Type+"]"))
+	}
+	for _, part := range it.ContentItems {
+		texts = append(texts, part.Text)
 	}
 	return cmp.Or(it.AggregatedOutput, strings.Join(texts, "\n"), it.Error.Message)
 }

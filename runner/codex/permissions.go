@@ -34,7 +34,7 @@ type accessConfig struct {
 
 // access has Codex ask about every patch. Its own sandbox only describes the task to the model, as the relay removes it.
 func (a *agent) access() (threadAccess, accessConfig) {
-	if a.spec.Access == profiles.Full {
+	if !a.mediated() {
 		return threadAccess{Sandbox: "danger-full-access", ApprovalPolicy: "on-request", Reviewer: "user"}, accessConfig{}
 	}
 	thread := threadAccess{Sandbox: "workspace-write", ApprovalPolicy: "untrusted", Reviewer: "user"}
@@ -61,6 +61,8 @@ func (a *agent) serve(id json.RawMessage, method string, params json.RawMessage)
 		a.conn.Send(outgoing{ID: id, Result: verdictOf(a.mayAct())})
 	case "item/fileChange/requestApproval":
 		a.permitPatch(id, runner.Action{Kind: runner.ActionWrite, Tool: patchTool, Paths: a.turn.changes[r.ItemID], Reason: r.Reason})
+	case "item/tool/call":
+		a.callFunction(id, duplex.Decode[item](params))
 	case "item/tool/requestUserInput":
 		a.conn.Ask(string(id), duplex.Questions("request_user_input", r.Questions), func(decision runner.Decision) {
 			a.conn.Send(outgoing{ID: id, Result: answersTo(r.Questions, decision)})
@@ -70,7 +72,7 @@ func (a *agent) serve(id json.RawMessage, method string, params json.RawMessage)
 	}
 }
 
-func (a *agent) mayAct() bool { return a.spec.Access == profiles.Full || a.relay.connected() }
+func (a *agent) mayAct() bool { return a.turn.failure == nil && (!a.mediated() || a.relay.connected()) }
 
 type verdict struct {
 	Decision string `json:"decision"`

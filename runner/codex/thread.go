@@ -42,6 +42,7 @@ type threadParams struct {
 	Config       threadConfig `json:"config"`
 	// Environments can be given only at the start, and with each turn.
 	Environments []environment `json:"environments,omitempty"`
+	DynamicTools []dynamicTool `json:"dynamicTools,omitempty"`
 	threadAccess
 }
 
@@ -51,6 +52,7 @@ type threadConfig struct {
 	Servers   map[string]server  `json:"mcp_servers,omitempty"`
 	Hooks     map[string]toggle  `json:"hooks.state,omitempty"`
 	accessConfig
+	optionsConfig
 }
 
 type retries struct {
@@ -79,6 +81,7 @@ type ownServer struct {
 	TimeoutSeconds int      `json:"tool_timeout_sec"`
 	Approval       string   `json:"default_tools_approval_mode"`
 	DisabledTools  []string `json:"disabled_tools"`
+	EnabledTools   []string `json:"enabled_tools,omitzero"`
 	OmitFrom       []string `json:"omit_tools_from"`
 }
 
@@ -89,6 +92,7 @@ func (a *agent) openThread(ctx context.Context) error {
 	}
 	params := threadParams{Model: a.spec.Model, Instructions: a.spec.Instructions, Config: threadConfig{Servers: a.servers(), Hooks: hooks}}
 	params.threadAccess, params.Config.accessConfig = a.access()
+	params.Config.optionsConfig = a.options()
 	// Codex refuses any setting for a built-in provider. Only a stream's retries are announced.
 	if _, custom := a.config.Providers[a.config.Provider]; custom && !strings.HasPrefix(a.config.Provider, "amazon-bedrock") {
 		params.Config.Providers = map[string]retries{a.config.Provider: {Request: 0, Stream: 2}}
@@ -97,7 +101,7 @@ func (a *agent) openThread(ctx context.Context) error {
 	if params.RawEvents = a.spec.Conversation == ""; !params.RawEvents {
 		method, params.ThreadID, params.ExcludeTurns, params.Dir = "thread/resume", a.spec.Conversation, true, a.spec.Dir
 	} else {
-		params.Environments = a.environments()
+		params.Environments, params.DynamicTools = a.environments(), a.dynamicTools()
 	}
 	opened, err := await[struct {
 		Thread struct{ ID string }
@@ -152,6 +156,7 @@ func (a *agent) servers() map[string]server {
 			Required: true, StartSeconds: 60, TimeoutSeconds: daySeconds, Approval: "approve",
 			DisabledTools: []string{}, OmitFrom: []string{"deferred", "code_mode"},
 		}
+		own.limit(s.Name, a.spec.Options.Tools)
 		// A namesake's variables cannot be removed, only given the values that they would have anyway.
 		for variable := range a.config.Servers[name].Env {
 			own.Env[variable] = environ.Get(a.spec.Env, variable)

@@ -23,6 +23,9 @@ type turn struct {
 	said    string
 	// changes holds the paths of running patches, which a request for approval does not repeat.
 	changes map[string][]string
+	// steps counts the model calls that have ended, and calledTool tells of the current one.
+	steps      int
+	calledTool bool
 }
 
 type addition struct {

@@ -182,18 +182,7 @@ func (c *Conn) step(ctx context.Context, wake <-chan struct{}) error {
 // Ask puts an action to the host, while lines go on being handled. answer is
 // not called if the question is withdrawn first, or the turn ends.
 func (c *Conn) Ask(id string, action runner.Action, answer func(runner.Decision)) {
-	c.Withdraw(id)
-	ctx, cancel := context.WithCancel(context.Background())
-	c.questions[id] = cancel
-	go func() {
-		decision := c.host.Permit(ctx, action)
-		c.Post(func() {
-			if ctx.Err() == nil {
-				c.Withdraw(id)
-				answer(decision)
-			}
-		})
-	}()
+	Background(c, id, func(ctx context.Context) runner.Decision { return c.host.Permit(ctx, action) }, answer)
 }
 
 // Withdraw ends the question with that id, if it is open.

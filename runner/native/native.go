@@ -21,7 +21,10 @@ type Adapter struct{}
 
 // Traits implements [runner.Adapter].
 func (Adapter) Traits() runner.Traits {
-	return runner.Traits{Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true}
+	return runner.Traits{
+		Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true,
+		Honours: runner.ToolRules | runner.MaxSteps | runner.OwnPrompt | runner.Bare | runner.Functions,
+	}
 }
 
 // Open implements [runner.Adapter].
@@ -29,6 +32,10 @@ func (Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (_ 
 	defer tools.Recover(&err)
 	if spec.Agent == nil || spec.State == "" {
 		return nil, &runner.Error{Class: runner.Failed, Message: "the built-in loop needs Spec.Agent and Spec.State"}
+	}
+	if spec.Options.MaxSteps > 0 {
+		spec.Agent = new(*spec.Agent)
+		spec.Agent.Limits.MaxSteps = spec.Options.MaxSteps
 	}
 	provider := providerOf(spec, spec.Agent.Provider)
 	s := &session{

@@ -90,6 +90,9 @@ func Open(ctx context.Context, spec runner.Spec, host runner.Host, redact *strin
 		if writes := defined.Uses == profiles.UsesWrite || defined.Uses == profiles.UsesEdit; writes && spec.Access == profiles.ReadOnly && !b.fromManifest() {
 			continue
 		}
+		if !spec.Options.Tools.OffersBuiltin(defined.Name) {
+			continue
+		}
 		t := b.stock(defined)
 		t.Name, t.Description, t.capabilities = defined.Name, cmp.Or(defined.Description, t.Description), defined.Capabilities
 		if defined.Schema != nil {
@@ -99,6 +102,9 @@ func Open(ctx context.Context, spec runner.Spec, host runner.Host, redact *strin
 	}
 	if !b.fromManifest() {
 		b.add(askTool())
+	}
+	for _, function := range spec.Functions {
+		b.addFunction(function)
 	}
 	for _, server := range spec.Servers {
 		if err := b.connect(ctx, server); err != nil {

@@ -50,6 +50,9 @@ func (b *Box) connect(ctx context.Context, defined runner.Server) error {
 		return &runner.Error{Class: runner.Failed, Message: withOutput(fmt.Errorf("the MCP server %s did not start: %w", s.name, err), process.Stderr()).Error()}
 	}
 	for _, offered := range listed.Tools {
+		if !b.spec.Options.Tools.Offers("mcp__" + s.name + "__" + offered.Name) {
+			continue
+		}
 		parameters, err := json.Marshal(offered.InputSchema)
 		if err != nil {
 			return err

@@ -1,0 +1,101 @@
+package codex
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"deputy/profiles"
+	"deputy/runner"
+	"deputy/runner/duplex"
+)
+
+func efforts() []string { return []string{"none", "minimal", "low", "medium", "high", "xhigh"} }
+
+// mediated reports whether commands and patches must pass the host.
+func (a *agent) mediated() bool {
+	return a.spec.Access != profiles.Full || len(a.spec.Options.Tools) > 0
+}
+
+// optionsConfig is the part of [threadConfig] that carries a role's options. Patches cannot be turned off, so the host refuses them.
+type optionsConfig struct {
+	Effort      string `json:"model_reasoning_effort,omitempty"`
+	Shell       *bool  `json:"features.shell_tool,omitempty"`
+	ViewImage   *bool  `json:"features.view_image,omitempty"`
+	CreateImage *bool  `json:"features.image_generation,omitempty"`
+}
+
+func (a *agent) options() (config optionsConfig) {
+	o := a.spec.Options
+	if slices.Contains(efforts(), o.Effort) {
+		config.Effort = o.Effort
+	}
+	unless := func(tool string) *bool {
+		if o.Tools.Offers(tool) {
+			return nil
+		}
+		return new(false)
+	}
+	config.Shell, config.ViewImage, config.CreateImage = unless(profiles.ToolShell), unless(profiles.ToolRead), unless("image_gen")
+	return config
+}
+
+// limit gives a server only the tools that the rules offer.
+func (s *ownServer) limit(name string, rules profiles.ToolRules) {
+	if offered, except := rules.Exceptions(profiles.MCPTool(name, "")); offered {
+		s.DisabledTools = append(s.DisabledTools, except...)
+	} else {
+		s.EnabledTools = append([]string{}, except...)
+	}
+}
+
+// stepped counts a model call, once its tools have run, and ends a turn that would need one too many.
+func (a *agent) stepped() {
+	t, limit := &a.turn, a.spec.Options.MaxSteps
+	if t.steps++; limit > 0 && t.steps >= limit && t.calledTool {
+		t.fail(&runner.Error{Class: runner.LimitReached, Message: fmt.Sprintf("the agent took its %d steps without an answer", limit)})
+	}
+	t.calledTool = false
+}
+
+// dynamicTool is a function as Codex takes it. A thread keeps them when it is resumed.
+type dynamicTool struct {
+	Type        string          `json:"type"`
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"inputSchema"`
+}
+
+// dynamicName has no mcp__ in front, which Codex reserves.
+func dynamicName(f runner.Function) string { return f.Server + "__" + f.Name }
+
+func (a *agent) dynamicTools() (tools []dynamicTool) {
+	for _, f := range a.spec.Functions {
+		tools = append(tools, dynamicTool{"function", dynamicName(f), f.Description, f.Parameters()})
+	}
+	return tools
+}
+
+type contentItem struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+type dynamicResult struct {
+	Items   []contentItem `json:"contentItems"`
+	Success bool          `json:"success"`
+}
+
+func (a *agent) callFunction(id json.RawMessage, call item) {
+	duplex.Background(a.conn, string(id), func(ctx context.Context) dynamicResult {
+		result, err := "", fmt.Errorf("there is no tool %s", call.Tool)
+		if at := slices.IndexFunc(a.spec.Functions, func(f runner.Function) bool { return dynamicName(f) == call.Tool }); at >= 0 {
+			result, err = a.spec.Functions[at].Call(ctx, call.Arguments)
+		}
+		if err != nil {
+			result = err.Error()
+		}
+		return dynamicResult{[]contentItem{{"inputText", result}}, err == nil}
+	}, func(result dynamicResult) { a.conn.Send(outgoing{ID: id, Result: result}) })
+}

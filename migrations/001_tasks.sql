@@ -78,6 +78,8 @@ CREATE TABLE tasks (
     cost_usd      REAL,
     -- Set once some of those tokens came from a runtime with no known cost.
     unpriced      INTEGER NOT NULL DEFAULT 0,
+    -- Set once more was used than a runtime told.
+    partial       INTEGER NOT NULL DEFAULT 0,
     not_before    INTEGER NOT NULL DEFAULT 0,
     created_at    INTEGER NOT NULL,
     ended_at      INTEGER,
@@ -119,6 +121,7 @@ CREATE TABLE attempts (
     cached_tokens INTEGER NOT NULL DEFAULT 0,
     output_tokens INTEGER NOT NULL DEFAULT 0,
     cost_usd      REAL,
+    partial       INTEGER NOT NULL DEFAULT 0,
     -- The time that it ran with the machine awake.
     ran_ms        INTEGER NOT NULL DEFAULT 0,
     started_at    INTEGER NOT NULL,

@@ -71,6 +71,8 @@ type Usage struct {
 	OutputTokens int64 `json:"output_tokens"`
 	// CostUSD is nil when the cost is not known.
 	CostUSD *float64 `json:"cost_usd,omitempty"`
+	// Partial says that more was used than the runtime told.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Tokens is input and output together.
@@ -90,6 +92,7 @@ func (u Usage) Plus(more Usage) Usage {
 		InputTokens:  u.InputTokens + more.InputTokens,
 		CachedTokens: u.CachedTokens + more.CachedTokens,
 		OutputTokens: u.OutputTokens + more.OutputTokens,
+		Partial:      u.Partial || more.Partial,
 	}
 	if u.CostUSD != nil || more.CostUSD != nil {
 		sum.CostUSD = new(u.Cost() + more.Cost())

@@ -17,6 +17,14 @@ type Adapter interface {
 	Open(ctx context.Context, spec Spec, host Host) (Session, error)
 }
 
+// Stateful is an [Adapter] whose program keeps files of its own, at places that depend on its environment.
+type Stateful interface {
+	// State lists the folders that the program must be able to write, and no command or file tool may.
+	State(env []string) []string
+	// Secrets lists the files and folders in those that no command or file tool may read.
+	Secrets(env []string) []string
+}
+
 // Session is one running agent. Only Steer may be called while another method runs.
 type Session interface {
 	// Turn sends a prompt, blocks until the agent is idle again, and writes

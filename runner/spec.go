@@ -2,6 +2,7 @@ package runner
 
 import (
 	"encoding/json"
+	"time"
 
 	"deputy/profiles"
 )
@@ -19,6 +20,10 @@ type Traits struct {
 	TakesTools bool
 	// CountsTokens and CountsCost tell what its usage events hold.
 	CountsTokens, CountsCost bool
+	// MayLackPrice says that it has prices for only some models. Its usage events then have the cost with the tokens, or never.
+	MayLackPrice bool
+	// MaxWait is how long a call of a server's tool may safely block, or 0 for a day.
+	MaxWait time.Duration
 	// MaxPromptChars is the runtime's own limit on one prompt, or 0.
 	MaxPromptChars int
 	// Honours is the set of a role's options that the runtime keeps to, and Efforts the values of Effort that it takes.
@@ -76,4 +81,6 @@ type Server struct {
 	Command []string
 	// Env holds NAME=value entries to add. They are no secrets, so may be written to a file.
 	Env []string
+	// Optional lets an adapter go without the server where it could not otherwise run the task.
+	Optional bool
 }

@@ -41,14 +41,14 @@ type Attempt struct {
 }
 
 const attemptColumns = `task_id, number, cause, agent_kind, conversation, base_commit, start_commit, result_commit,
-	stood_on, status, error_code, input_tokens, cached_tokens, output_tokens, cost_usd, ran_ms, started_at, coalesce(ended_at, 0), product`
+	stood_on, status, error_code, input_tokens, cached_tokens, output_tokens, cost_usd, partial, ran_ms, started_at, coalesce(ended_at, 0), product`
 
 func scanAttempt(rows *sql.Rows) (Attempt, error) {
 	var a Attempt
 	var ran, startedAt, endedAt int64
 	var stoodOn, product []byte
 	if err := rows.Scan(&a.TaskID, &a.Number, &a.Cause, &a.AgentKind, &a.Conversation, &a.Commits.Base, &a.Commits.Start, &a.Commits.Result,
-		&stoodOn, &a.Status, &a.ErrorCode, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &ran, &startedAt, &endedAt, &product); err != nil {
+		&stoodOn, &a.Status, &a.ErrorCode, &a.Usage.InputTokens, &a.Usage.CachedTokens, &a.Usage.OutputTokens, &a.Usage.CostUSD, &a.Usage.Partial, &ran, &startedAt, &endedAt, &product); err != nil {
 		return a, err
 	}
 	a.Ran, a.StartedAt, a.EndedAt = time.Duration(ran)*time.Millisecond, time.UnixMilli(startedAt), time.UnixMilli(endedAt)
@@ -109,14 +109,14 @@ func (tx Tx) EndAttempt(a Attempt) error {
 // and returns those of the tasks that are now over budget. unpriced says that
 // the cost of these tokens will never be known.
 func (tx Tx) Spend(taskID string, number int, u runner.Usage, unpriced bool) ([]Task, error) {
-	const add = `input_tokens = input_tokens + ?1, output_tokens = output_tokens + ?2, cost_usd = coalesce(cost_usd + ?3, ?3, cost_usd)`
-	if err := tx.exec(`UPDATE attempts SET `+add+`, cached_tokens = cached_tokens + ?4 WHERE task_id = ?5 AND number = ?6`,
-		u.InputTokens, u.OutputTokens, u.CostUSD, u.CachedTokens, taskID, number); err != nil {
+	const add = `input_tokens = input_tokens + ?1, output_tokens = output_tokens + ?2, cost_usd = coalesce(cost_usd + ?3, ?3, cost_usd), partial = partial OR ?4`
+	if err := tx.exec(`UPDATE attempts SET `+add+`, cached_tokens = cached_tokens + ?5 WHERE task_id = ?6 AND number = ?7`,
+		u.InputTokens, u.OutputTokens, u.CostUSD, u.Partial, u.CachedTokens, taskID, number); err != nil {
 		return nil, err
 	}
-	spent, err := all(tx.pool, scanTask, `WITH RECURSIVE lineage (id) AS (SELECT ?5 UNION SELECT parent_id FROM tasks JOIN lineage USING (id))
-		UPDATE tasks SET `+add+`, unpriced = unpriced OR ?4 WHERE id IN lineage RETURNING `+taskColumns,
-		u.InputTokens, u.OutputTokens, u.CostUSD, unpriced, taskID)
+	spent, err := all(tx.pool, scanTask, `WITH RECURSIVE lineage (id) AS (SELECT ?6 UNION SELECT parent_id FROM tasks JOIN lineage USING (id))
+		UPDATE tasks SET `+add+`, unpriced = unpriced OR ?5 WHERE id IN lineage RETURNING `+taskColumns,
+		u.InputTokens, u.OutputTokens, u.CostUSD, u.Partial, unpriced, taskID)
 	var over []Task
 	for _, t := range spent {
 		if t.OverBudget() {

@@ -43,6 +43,9 @@ func (e Event) String() string {
 	if e.Failed {
 		label += " (failed)"
 	}
+	if e.Usage != nil && e.Usage.Partial && e.Usage.Tokens() == 0 {
+		return label + ": some was not counted"
+	}
 	if e.Usage != nil {
 		return fmt.Sprintf("%s: %d tokens in, %d out", label, e.Usage.InputTokens, e.Usage.OutputTokens)
 	}

@@ -186,7 +186,7 @@ func yesNo(b bool) string {
 
 func (a *app) adapterCommand() *cobra.Command {
 	request := api.ListRequest{Kind: api.ListAdapters}
-	list := &cobra.Command{Use: "list", Short: "List the agent kinds, and what confines each here", Args: noArgs}
+	list := &cobra.Command{Use: "list", Short: "List the agent kinds, with what each can do and what confines it here", Args: noArgs}
 	list.Flags().StringVar(&request.Cwd, "cwd", "", "a folder of the project")
 	list.RunE = func(cmd *cobra.Command, _ []string) error {
 		listing, err := api.List.Call(cmd.Context(), a.client, a.caller, request)
@@ -196,9 +196,13 @@ func (a *app) adapterCommand() *cobra.Command {
 		return a.show(listing, func() {
 			var rows [][]string
 			for _, adapter := range listing.Adapters {
-				rows = append(rows, []string{adapter.AgentKind, yesNo(adapter.Installed), adapter.Confinement})
+				can := strings.Join(adapter.Can, ", ")
+				if adapter.Unverified {
+					can += " (unverified)"
+				}
+				rows = append(rows, []string{adapter.AgentKind, yesNo(adapter.Installed), adapter.Version, can, adapter.Confinement})
 			}
-			a.table([]string{"KIND", "INSTALLED", "CONFINEMENT"}, rows)
+			a.table([]string{"KIND", "INSTALLED", "VERSION", "CAN", "CONFINEMENT"}, rows)
 			a.warn(listing.Warnings)
 		})
 	}

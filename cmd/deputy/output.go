@@ -114,6 +114,9 @@ func usageLine(usage *api.Usage) string {
 	if usage.CostUSD != nil {
 		line += fmt.Sprintf(", $%.4f", *usage.CostUSD)
 	}
+	if usage.Partial {
+		line += " (partial)"
+	}
 	return line
 }
 

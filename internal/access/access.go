@@ -4,6 +4,7 @@
 package access
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"deputy/internal/config"
 	"deputy/internal/environ"
 	"deputy/internal/home"
+	"deputy/internal/runtimes"
 	"deputy/internal/sandbox"
 	"deputy/profiles"
 )
@@ -31,6 +33,8 @@ type Scope struct {
 	WritePaths, Allow []string
 	// Writable is open to all of the task's processes, and State only to the agent's own program.
 	Writable, State []string
+	// Agents are the own files of every runtime, which are closed to the task whichever runs it.
+	Agents runtimes.Files
 
 	// Dir is the working folder, in the workspace Root. Project is the checkout that the task is about.
 	Dir, Root, Project string
@@ -46,9 +50,11 @@ type Scope struct {
 
 // ScopeOf returns the scope of a task that works in place in dir.
 func ScopeOf(h home.Home, env []string, settings profiles.Settings, cfg config.Config, kind, dir string) Scope {
+	user := cmp.Or(environ.Get(env, "HOME"), h.User)
+	agents, state := runtimes.FilesOf(cfg, kind, environ.With(env, "HOME="+user))
 	scope := Scope{
 		Home: h, Env: env, Access: settings.Access, WritePaths: settings.WritePaths, Allow: settings.Allow,
-		Writable: cfg.Sandbox.Writable, State: cfg.Adapters[kind].State,
+		Writable: cfg.Sandbox.Writable, State: state, Agents: agents,
 		Dir: dir, Root: dir, Project: profiles.ProjectRoot(dir),
 	}
 	if git := filepath.Join(scope.Project, ".git"); exists(git) {
@@ -113,7 +119,7 @@ func Open(scope Scope) (p *Policy, err error) {
 
 func newPolicy(scope Scope) *Policy {
 	scope.Writable, scope.State, scope.Git = realPaths(scope.Writable), realPaths(scope.State), realPaths(scope.Git)
-	return &Policy{scope: scope, places: placesOf(scope.Home, scope.Env)}
+	return &Policy{scope: scope, places: placesOf(scope.Home, scope.Env, scope.Agents)}
 }
 
 // Close removes what the policy made. The task's processes must have ended.

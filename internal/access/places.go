@@ -8,6 +8,7 @@ import (
 
 	"deputy/internal/environ"
 	"deputy/internal/home"
+	"deputy/internal/runtimes"
 )
 
 // places are what no access short of full opens, whatever folder they lie in.
@@ -22,12 +23,12 @@ type places struct {
 	sockets []string
 }
 
-func placesOf(h home.Home, env []string) places {
+func placesOf(h home.Home, env []string, agents runtimes.Files) places {
 	user := cmp.Or(environ.Get(env, "HOME"), h.User)
 	folder := func(variable string, fallback ...string) string {
 		return cmp.Or(environ.Get(env, variable), filepath.Join(fallback...))
 	}
-	var p places
+	p := places{settings: slices.Clone(agents.Settings), secrets: slices.Clone(agents.Secrets)}
 	vendor := func(dir string, secrets ...string) {
 		p.settings = append(p.settings, dir)
 		for _, name := range secrets {
@@ -40,11 +41,9 @@ func placesOf(h home.Home, env []string) places {
 	for _, dir := range slices.Compact([]string{folder("CODEX_HOME", user, ".codex"), filepath.Join(user, ".codex")}) {
 		vendor(dir, "auth.json", ".credentials.json", ".env", "config.toml", "shell_snapshots")
 	}
-	vendor(filepath.Join(folder("GEMINI_CLI_HOME", user), ".gemini"), "oauth_creds.json", ".env")
-	vendor(folder("PI_CODING_AGENT_DIR", user, ".pi", "agent"), "auth.json")
+	// opencode only reads these, so they are no part of its state.
 	vendor(filepath.Join(folder("XDG_CONFIG_HOME", user, ".config"), "opencode"))
-	vendor(filepath.Join(folder("XDG_DATA_HOME", user, ".local", "share"), "opencode"), "auth.json")
-	vendor(filepath.Join(user, ".jcode"), "auth.json")
+	vendor(filepath.Join(user, ".opencode"))
 	vendor(filepath.Join(h.User, ".cuekit"))
 	p.own = []string{filepath.Join(h.Dir, "config.yaml"), filepath.Join(h.Dir, "agents")}
 	p.links = without(append([]string{filepath.Join(h.User, ".deputy"), filepath.Join(user, ".claude.json")}, p.settings...), func(path string) bool {

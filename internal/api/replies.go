@@ -70,6 +70,8 @@ type Usage struct {
 	InputTokens  int64    `json:"input_tokens"`
 	OutputTokens int64    `json:"output_tokens"`
 	CostUSD      *float64 `json:"cost_usd,omitempty"`
+	// Partial says that more was used than a runtime told.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Submitted acknowledges a task that is on disk.
@@ -148,6 +150,11 @@ type Listing struct {
 type Adapter struct {
 	AgentKind string `json:"agent_kind"`
 	Installed bool   `json:"installed"`
+	Version   string `json:"version,omitempty"`
+	// Can names its abilities: tools, steer, resume, ask, tokens and cost.
+	Can []string `json:"can,omitempty"`
+	// Unverified marks a kind whose real program has never been run with deputy.
+	Unverified bool `json:"unverified,omitempty"`
 	// Confinement says what enforces access for this kind on this machine.
 	Confinement string `json:"confinement"`
 }

@@ -54,8 +54,18 @@ type Limits struct {
 	DaemonIdleMS     int64          `json:"daemon_idle_ms" min:"1" max:"31536000000"`
 }
 
-// ProtocolCommand is the protocol of a program that reads a prompt on stdin and answers on stdout.
-const ProtocolCommand = "command"
+// The protocols of configured adapters.
+const (
+	// ProtocolCommand reads a prompt on stdin and answers on stdout.
+	ProtocolCommand = "command"
+	// ProtocolACP is the Agent Client Protocol.
+	ProtocolACP = "acp"
+)
+
+// BuiltinKinds lists the kinds that need no config, in the order in which a default is looked for.
+func BuiltinKinds() []string {
+	return []string{"claude-code", "codex", "gemini", "opencode", "pi", "jcode", "antigravity"}
+}
 
 // The ways in which an agent's use is paid for.
 const (
@@ -65,8 +75,8 @@ const (
 
 // Adapter adds an agent kind, or changes a builtin one.
 type Adapter struct {
-	// Protocol is empty for a builtin kind.
-	Protocol string `json:"protocol,omitempty" oneof:"command"`
+	// Protocol is empty for a builtin kind, unless another program takes its name.
+	Protocol string `json:"protocol,omitempty" oneof:"command acp"`
 	// Command may be empty for a builtin kind. Its program is a bare name or an absolute path.
 	Command []string `json:"command,omitempty"`
 	// State holds the absolute paths of folders that the program itself must write.

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"deputy/internal/config/yamldoc"
@@ -73,7 +74,6 @@ func userOnly(key string) bool {
 func completeAdapters(adapters map[string]Adapter, section yamldoc.Node, paths resolver) *yamldoc.Error {
 	for _, node := range section.Children {
 		kind, adapter, command := node.Key, adapters[node.Key], node.Member("command")
-		builtin := kind == "claude-code" || kind == "codex"
 		switch {
 		case adapter.Protocol == "" && adapter.Command == nil && adapter.State == nil && adapter.Billing == "":
 			// cuekit writes permissions for kinds that need not exist, and that defines no adapter.
@@ -83,10 +83,10 @@ func completeAdapters(adapters map[string]Adapter, section yamldoc.Node, paths r
 			return node.Errorf(`adapters.other: the kind "other" asks for a vendor that is not the caller's; use another name`)
 		case kind == profiles.Native:
 			return node.Errorf("adapters.native: this is the built-in loop, which starts no program; configure it under providers")
-		case builtin && adapter.Protocol != "":
-			return node.Member("protocol").Errorf("adapters.%s: a builtin kind has its own protocol; remove this key, or use another name", kind)
-		case !builtin && (adapter.Protocol == "" || adapter.Command == nil):
-			return node.Errorf("adapters.%s: only claude-code and codex are builtin; give this kind both protocol: command and command: [program, argument]", kind)
+		case (kind == "claude-code" || kind == "codex") && adapter.Protocol != "":
+			return node.Member("protocol").Errorf("adapters.%s: this builtin kind has its own protocol; remove this key, or use another name", kind)
+		case adapter.Protocol == "" && !slices.Contains(BuiltinKinds(), kind), adapter.Protocol != "" && adapter.Command == nil:
+			return node.Errorf("adapters.%s: give both protocol: command (or acp) and command: [program, argument]; only %s need neither", kind, strings.Join(BuiltinKinds(), ", "))
 		case command.Kind == yamldoc.Scalar && strings.Contains(command.Text, " "):
 			return command.Errorf("adapters.%s.command: no shell splits this into words; write a list, as [program, argument]", kind)
 		case adapter.Command != nil && (len(adapter.Command) == 0 || adapter.Command[0] == ""):

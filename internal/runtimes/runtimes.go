@@ -13,18 +13,18 @@ import (
 	"deputy/internal/teams/leadworker"
 	"deputy/profiles"
 	"deputy/runner"
+	"deputy/runner/acp"
 	"deputy/runner/claudecode"
 	"deputy/runner/codex"
 	"deputy/runner/command"
+	"deputy/runner/jcode"
 	"deputy/runner/native"
+	"deputy/runner/pi"
 )
-
-// Builtin lists the kinds that need no config, in the order in which a default is looked for.
-func Builtin() []string { return []string{"claude-code", "codex"} }
 
 // Kinds lists the builtin kinds, then the configured ones, and last the built-in loop if it has a provider.
 func Kinds(cfg config.Config) []string {
-	kinds := Builtin()
+	kinds := config.BuiltinKinds()
 	for _, kind := range slices.Sorted(maps.Keys(cfg.Adapters)) {
 		if !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
@@ -42,16 +42,38 @@ func Adapter(cfg config.Config, kind string) (runner.Adapter, error) {
 	switch {
 	case configured.Protocol == config.ProtocolCommand:
 		return command.Adapter{Command: configured.Command}, nil
+	case configured.Protocol == config.ProtocolACP:
+		return acp.Generic(configured.Command, configured.State), nil
 	case kind == profiles.LeadWorker:
 		return leadworker.Controller{}, nil
 	case kind == profiles.Native:
 		return native.Adapter{}, nil
-	case kind == "claude-code":
-		return claudecode.Adapter{Command: configured.Command}, nil
-	case kind == "codex":
-		return codex.Adapter{Command: configured.Command}, nil
+	}
+	if adapter := builtin(kind, configured.Command); adapter != nil {
+		return adapter, nil
 	}
 	return nil, errors.New(suggest.Unknown("agent_kind", kind, Kinds(cfg)))
+}
+
+// builtin returns the adapter of one of [config.BuiltinKinds], or nil. An empty command means the usual one.
+func builtin(kind string, command []string) runner.Adapter {
+	switch kind {
+	case "claude-code":
+		return claudecode.Adapter{Command: command}
+	case "codex":
+		return codex.Adapter{Command: command}
+	case "gemini":
+		return acp.Gemini(command)
+	case "opencode":
+		return acp.Opencode(command)
+	case "pi":
+		return pi.Adapter{Command: command}
+	case "jcode":
+		return jcode.Adapter{Command: command}
+	case "antigravity":
+		return acp.Antigravity(command)
+	}
+	return nil
 }
 
 // Locate finds an adapter's program, or returns a [runner.NotInstalled] error that names the fix.

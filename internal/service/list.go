@@ -7,12 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"deputy/internal/access"
 	"deputy/internal/api"
 	"deputy/internal/catalog"
 	"deputy/internal/project"
-	"deputy/internal/runtimes"
-	"deputy/internal/sandbox"
 	"deputy/internal/text"
 	"deputy/profiles"
 	"deputy/tasks"
@@ -57,7 +54,7 @@ func (s *Service) list(ctx context.Context, caller api.Caller, in api.ListReques
 			return api.Listing{}, api.Errorf(api.InvalidConfig, "%v", err)
 		}
 		if in.Kind == api.ListAdapters {
-			return s.listAdapters(caller, p), nil
+			return s.listAdapters(ctx, caller, p), nil
 		}
 		return listProfiles(p, in)
 	}
@@ -167,18 +164,6 @@ func listProfiles(from *project.Project, in api.ListRequest) (api.Listing, error
 		p.listing.Profiles = append(p.listing.Profiles, role)
 	}
 	return p.listing, err
-}
-
-func (s *Service) listAdapters(caller api.Caller, p *project.Project) api.Listing {
-	listing := api.Listing{Warnings: catalog.Untrusted(p)}
-	for _, kind := range runtimes.Kinds(p.Config) {
-		row := api.Adapter{AgentKind: kind, Installed: isInstalled(p.Config, kind, caller.Env, p.Root)}
-		if adapter, err := runtimes.Adapter(p.Config, kind); err == nil {
-			row.Confinement = access.Describe(sandbox.Probe(), adapter)
-		}
-		listing.Adapters = append(listing.Adapters, row)
-	}
-	return listing
 }
 
 // follow returns a task's next events, waiting for one while the task is open.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"deputy/internal/attempt"
 	"deputy/internal/config"
@@ -78,7 +79,8 @@ func (s *Service) newJob(l *live) (*job, error) {
 	}
 	if sp.Delegates || sp.Reports && adapter.Traits().TakesTools {
 		tools := cmp.Or(when(sp.Delegates, childTools+when(sp.Strategy == nil, teamTools)), "report")
-		j.plan.Agent.Servers = append(j.plan.Agent.Servers, runner.Server{Name: "deputy", Command: []string{s.Program, "mcp", "--tools", tools, "--max-wait", "23h"}, Env: identity})
+		command := []string{s.Program, "mcp", "--tools", tools, "--max-wait", cmp.Or(adapter.Traits().MaxWait, 23*time.Hour).String()}
+		j.plan.Agent.Servers = append(j.plan.Agent.Servers, runner.Server{Name: "deputy", Command: command, Env: identity, Optional: !sp.Delegates})
 	}
 	if sp.Config.Checks.Exclusive {
 		if s.checkTurns[l.Project] == nil {

@@ -85,7 +85,7 @@ func (r *resolver) kindFor(named string, sp spec) (string, error) {
 		return !isInstalled(sp.Config, kind, r.caller.Env, sp.Dir)
 	})
 	if len(installed) == 0 {
-		return "", api.Errorf(api.AdapterNotFound, "no agent is on the caller's PATH; install %s, or add a model under providers or a program under adapters in the config", strings.Join(runtimes.Builtin(), " or "))
+		return "", api.Errorf(api.AdapterNotFound, "no agent is on the caller's PATH; install one of %s, or add a model under providers or a program under adapters in the config", strings.Join(config.BuiltinKinds(), ", "))
 	}
 	own := cmp.Or(r.caller.Kind, installed[0])
 	if named == api.OtherKind {
@@ -112,6 +112,11 @@ func (r *resolver) checkRuntime(d draft, kind, model string) error {
 	traits := adapter.Traits()
 	if _, err := runtimes.Locate(traits, r.caller.Env, d.spec.Dir); err != nil {
 		return api.Errorf(api.Code(runner.NotInstalled), "%v", err)
+	}
+	// A plain command has no tools either, but may call deputy itself.
+	leads := d.spec.Delegates || d.task.Position == string(api.Coordinator)
+	if leads && !traits.TakesTools && traits.Program != "" && d.spec.Config.Adapters[kind].Protocol != config.ProtocolCommand {
+		return invalid("this task delegates, and %s cannot be given deputy's tools; choose an agent_kind that can take tools, as a list of adapters shows", kind)
 	}
 	if err := r.checkAccess(d.spec, kind, adapter); err != nil {
 		return api.Errorf(api.PermissionDenied, "%v", err)

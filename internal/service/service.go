@@ -18,6 +18,7 @@ import (
 	"deputy/internal/config"
 	"deputy/internal/home"
 	"deputy/internal/project"
+	"deputy/internal/runtimes"
 	"deputy/internal/sandbox"
 	"deputy/internal/worktree"
 	"deputy/runner/proc"
@@ -49,6 +50,7 @@ type Service struct {
 	Options
 	machine  attempt.Machine
 	projects *project.Loader
+	versions runtimes.Versions
 	// changed announces a task's new status or requests, and logged any new event.
 	changed, logged signals
 	life            context.Context

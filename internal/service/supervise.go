@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"fmt"
 
 	"deputy/internal/attempt"
@@ -28,6 +29,11 @@ func (j *job) Record(event runner.Event) {
 		return
 	}
 	usage, unpriced := j.priced(*event.Usage)
+	if unpriced && j.plan.Agent.MaxCostUSD > 0 {
+		// Marking the cost as unknown would lift the cap from the whole tree.
+		unpriced, usage.Partial = false, true
+		defer j.stopUnpriced()
+	}
 	event.Usage = &usage
 	var over []tasks.Task
 	err := j.DB.Note(func(tx tasks.Tx) (err error) {
@@ -51,9 +57,18 @@ func (j *job) Record(event runner.Event) {
 	}
 }
 
+func (j *job) stopUnpriced() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.stopOrLog(&runner.Error{Class: runner.Failed, Message: fmt.Sprintf(
+		"%s has no price for its model, so max_cost_usd cannot be kept; use max_tokens, or add `prices: {%s: {input: …, output: …}}` (USD per million tokens) to the config",
+		j.record.AgentKind, cmp.Or(j.model, j.record.AgentKind))}, func(l *live) bool { return l == j.live })
+}
+
 // priced adds the configured price where the runtime gives no cost, or reports that there is none.
 func (j *job) priced(usage runner.Usage) (_ runner.Usage, unpriced bool) {
-	if j.plan.Adapter.Traits().CountsCost {
+	traits := j.plan.Adapter.Traits()
+	if usage.Tokens() == 0 && usage.Partial || traits.CountsCost && (!traits.MayLackPrice || usage.CostUSD != nil) {
 		return usage, false
 	}
 	j.mu.Lock()

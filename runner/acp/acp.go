@@ -9,11 +9,15 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"deputy/internal/environ"
 	"deputy/runner"
 	"deputy/runner/duplex"
 )
+
+// commonWait ends before the minute that the MCP SDKs allow a call.
+const commonWait = 50 * time.Second
 
 // Adapter runs one kind of agent. Make it with [Gemini], [Opencode], [Antigravity] or [Generic].
 type Adapter struct {
@@ -35,7 +39,7 @@ type places struct{ state, secrets []string }
 func Generic(command, state []string) Adapter {
 	return Adapter{
 		command: command,
-		traits:  runner.Traits{Resumes: true, TakesTools: true},
+		traits:  runner.Traits{Resumes: true, TakesTools: true, MaxWait: commonWait},
 		signIn:  "run `" + command[0] + "` and sign in",
 		places:  func([]string) places { return places{state, state} },
 		prepare: func(context.Context, *launch) error { return nil },
@@ -58,10 +62,10 @@ func (a Adapter) Traits() runner.Traits {
 // Opaque implements [runner.Opaque]: the protocol leaves it to an agent what it asks about.
 func (Adapter) Opaque() {}
 
-// State lists the folders that the program must be able to write, and its commands must not.
+// State implements [runner.Stateful].
 func (a Adapter) State(env []string) []string { return a.places(env).state }
 
-// Secrets lists the files and folders in those that its commands must not read.
+// Secrets implements [runner.Stateful].
 func (a Adapter) Secrets(env []string) []string { return a.places(env).secrets }
 
 // launch is one start of a program: its command, and how it differs from the protocol's plain reading.

@@ -13,7 +13,7 @@ import (
 func Antigravity(command []string) Adapter {
 	return Adapter{
 		command: commandOr(command, "agy"),
-		traits:  runner.Traits{Resumes: true, TakesTools: true},
+		traits:  runner.Traits{Install: "curl -fsSL https://antigravity.google/cli/install.sh | bash", Resumes: true, TakesTools: true, MaxWait: commonWait},
 		signIn:  "run `agy acp --login`",
 		// Earlier ones hang when they are cancelled or ask for leave.
 		oldest: "1.5.4",

@@ -25,9 +25,13 @@ import (
 func Gemini(command []string) Adapter {
 	return Adapter{
 		command: commandOr(command, "gemini"),
-		traits:  runner.Traits{Install: "npm install -g @google/gemini-cli", Resumes: true, TakesTools: true, CountsTokens: true},
-		signIn:  "run `gemini` and sign in, or set GEMINI_API_KEY",
-		oldest:  "0.72.0",
+		traits: runner.Traits{
+			Install: "npm install -g @google/gemini-cli", Resumes: true, TakesTools: true, CountsTokens: true,
+			// It allows a call ten minutes, which the protocol cannot change.
+			MaxWait: 585 * time.Second,
+		},
+		signIn: "run `gemini` and sign in, or set GEMINI_API_KEY",
+		oldest: "0.72.0",
 		places: func(env []string) places {
 			home := geminiHome(env)
 			return places{state: []string{home}, secrets: under(home, "oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json", ".env", "settings.json")}
@@ -41,6 +45,14 @@ func geminiHome(env []string) string {
 }
 
 func prepareGemini(_ context.Context, l *launch) error {
+	// Without trust it starts no MCP server, and with trust it obeys the repository.
+	if path := obeyedSettings(l); path != "" && len(l.servers) > 0 {
+		if slices.ContainsFunc(l.servers, func(s server) bool { return !s.optional }) {
+			return l.explain(runner.Failed, "it cannot be given MCP tools without also obeying the repository's "+path+"; choose another agent_kind for this role")
+		}
+		l.forgetServers()
+		l.servers = nil
+	}
 	home, policy := geminiHome(l.Env), filepath.Join(l.files, "policy.toml")
 	l.hasModel, l.afterRefusal = true, goesOn
 	l.ledger = func(conversation string) ledger { return (&geminiChat{home: home, id: conversation}).total }
@@ -68,19 +80,23 @@ func prepareGemini(_ context.Context, l *launch) error {
 	return errors.Join(err, os.WriteFile(policy, []byte(geminiPolicy(l)), 0o600))
 }
 
-// trust has Gemini CLI trust the folder, without which it starts no MCP server.
-// It would then obey the repository's own settings too, so there must be none.
-func trust(l *launch) error {
-	home := geminiHome(l.Env)
+// obeyedSettings returns a file of the repository's that Gemini CLI would obey in a trusted folder, or "".
+func obeyedSettings(l *launch) string {
 	obeyed := under(filepath.Join(l.spec.Dir, ".gemini"), "settings.json", "policies", "agents")
 	for _, folder := range foldersDown("/", l.spec.Dir) {
 		obeyed = append(obeyed, filepath.Join(folder, ".gemini", ".env"))
 	}
 	for _, path := range obeyed {
-		if filepath.Dir(path) != home && exists(path) {
-			return l.explain(runner.Failed, "it cannot be given MCP tools without also obeying the repository's "+path+"; choose another agent_kind for this role")
+		if filepath.Dir(path) != geminiHome(l.Env) && exists(path) {
+			return path
 		}
 	}
+	return ""
+}
+
+// trust has Gemini CLI trust the folder, but take no variable from it.
+func trust(l *launch) error {
+	home := geminiHome(l.Env)
 	l.setEnv("GEMINI_CLI_TRUST_WORKSPACE=true")
 	for _, folder := range foldersDown("/", l.spec.Dir) {
 		if folder != filepath.Dir(home) {

@@ -28,7 +28,7 @@ func Opencode(command []string) Adapter {
 	return Adapter{
 		command: commandOr(command, "opencode"),
 		traits: runner.Traits{
-			Install: "npm install -g opencode-ai", Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, CountsCost: true,
+			Install: "npm install -g opencode-ai", Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, CountsCost: true, MayLackPrice: true,
 		},
 		signIn: "run `opencode auth login`",
 		oldest: "1.19.5",
@@ -84,7 +84,7 @@ func prepareOpencode(ctx context.Context, l *launch) error {
 	if err := createOpencodeFolders(l.Env); err != nil {
 		return err
 	}
-	version, err := vendorcli.Version(ctx, l.host, runner.Command{Args: l.Args, Dir: l.files, Env: l.Env})
+	version, err := vendorcli.Version(ctx, l.host.Start, runner.Command{Args: l.Args, Dir: l.files, Env: l.Env})
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,8 @@ echo $? > %[1]s/ended
 type server struct {
 	name, script string
 	// marks is a folder that the script can write.
-	marks string
+	marks    string
+	optional bool
 }
 
 func (l *launch) wrapServers() error {
@@ -41,7 +42,7 @@ func (l *launch) wrapServers() error {
 		if err != nil {
 			return err
 		}
-		s := server{name: given.Name + serverSuffix, script: filepath.Join(l.files, fmt.Sprint("server-", i)), marks: marks}
+		s := server{name: given.Name + serverSuffix, script: filepath.Join(l.files, fmt.Sprint("server-", i)), marks: marks, optional: given.Optional}
 		l.servers = append(l.servers, s)
 		words := slices.Concat([]string{"PATH=" + environ.Get(l.spec.Env, "PATH")}, given.Env, []string{"/bin/sh", "-c", `exec "$@"`, "sh"}, given.Command)
 		for i, word := range words {
@@ -83,6 +84,9 @@ func (l *launch) awaitServers(ctx context.Context) error {
 	for _, s := range l.servers {
 		for limit := time.Now().Add(serverLimit); !s.is("started"); {
 			if time.Now().After(limit) {
+				if s.optional {
+					break
+				}
 				return l.explain(runner.Failed, fmt.Sprintf("it did not start the MCP server %s; allow MCP servers in its settings, or choose another agent_kind", s.name))
 			}
 			select {
@@ -97,7 +101,7 @@ func (l *launch) awaitServers(ctx context.Context) error {
 
 func (l *launch) lostServer() *runner.Error {
 	for _, s := range l.servers {
-		if s.is("ended") {
+		if s.is("ended") && !s.optional {
 			return l.explain(runner.Failed, fmt.Sprintf("the MCP server %s has ended; check that its command runs", strings.TrimSuffix(s.name, serverSuffix)))
 		}
 	}

@@ -131,9 +131,7 @@ func (a *agent) Outcome() (bool, error) {
 // Halt implements [duplex.Dialect].
 func (a *agent) Halt() func() bool {
 	a.turn.halted = true
-	if a.forgetsInterrupted && a.runsTool() {
-		a.conn.Notice("%s does not count a model call whose tool is interrupted, so the usage shown is partial", a.command[0])
-	}
+	a.noteUncounted()
 	if a.turn.prompts > 0 {
 		a.cancel()
 	}
@@ -148,6 +146,9 @@ func (a *agent) cancel() {
 // Answer implements [duplex.Dialect]. It ends every turn, and so also counts what an agent that has died had used.
 func (a *agent) Answer() string {
 	a.turn.unwatch()
+	if !a.turn.halted {
+		a.noteUncounted()
+	}
 	a.endMessage()
 	a.count()
 	return a.turn.said

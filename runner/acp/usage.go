@@ -49,13 +49,25 @@ func (a *agent) countCall(told *sdk.Usage) {
 
 // countReply takes the usage of one prompt.
 func (a *agent) countReply(told *sdk.Usage) {
-	if !a.count() && a.ledger != nil && a.turn.acted {
-		a.remark("keeps no record of usage that can be read, so the usage shown may be partial")
+	// A reply of opencode 1 tells only of its last model call.
+	if !a.count() && a.turn.acted && !a.turn.counted && (told == nil || a.forgetsInterrupted) {
+		a.markPartial()
 	}
 	if told != nil && !a.turn.counted {
 		a.add(*told)
 	}
 	a.turn.counted = false
+}
+
+// noteUncounted is for a turn that is cut short.
+func (a *agent) noteUncounted() {
+	if a.forgetsInterrupted && a.runsTool() || a.ledger == nil && a.turn.prompts > 0 && a.turn.acted && !a.turn.counted {
+		a.markPartial()
+	}
+}
+
+func (a *agent) markPartial() {
+	a.host.Emit(runner.Event{Kind: runner.EventUsage, Usage: &runner.Usage{Partial: true}})
 }
 
 func (a *agent) add(told sdk.Usage) {

@@ -3,6 +3,7 @@ package jcode
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"log/slog"
 	"strings"
@@ -26,6 +27,11 @@ type run struct {
 	calling bool
 	// cachedApart is true where the provider's input leaves out what touched a cache.
 	cachedApart bool
+
+	// model is the one in use. giveUp ends the run, and unwatch the watch for a retry's sleep.
+	model   string
+	giveUp  context.CancelCauseFunc
+	unwatch func()
 
 	over, lackedTool bool
 	failure          error
@@ -53,6 +59,7 @@ func (r *run) handle(line []byte) {
 		}
 		return
 	}
+	r.endWatch()
 	switch e := duplex.Decode[event](line); e.Type {
 	case "start":
 		r.started(e)
@@ -91,6 +98,7 @@ func (r *run) handle(line []byte) {
 }
 
 func (r *run) started(e event) {
+	r.model = e.Model
 	provider := strings.ToLower(e.Provider)
 	r.cachedApart = provider == "claude" || provider == "anthropic" || provider == "bedrock"
 	if !r.announced {
@@ -109,6 +117,7 @@ func (r *run) connecting(phase string) {
 		r.notice("a model call of jcode's failed; trying again")
 	}
 	r.calling = true
+	r.watchForSleep()
 }
 
 func (r *run) replied(stopReason string) {

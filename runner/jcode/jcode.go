@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -44,11 +43,10 @@ func (a Adapter) Traits() runner.Traits {
 // Opaque implements [runner.Opaque].
 func (Adapter) Opaque() {}
 
-// Secrets lists what jcode's commands must not read. Its credentials lie all over its folders.
+// Secrets implements [runner.Stateful]. jcode's credentials lie all over its folders.
 func (a Adapter) Secrets(env []string) []string { return a.State(env) }
 
-// State lists the folders that jcode must be able to write, and its commands
-// must not: its own, and then the one for its API keys if that lies elsewhere.
+// State implements [runner.Stateful]: jcode's own folder, and then the one for its API keys if that lies elsewhere.
 func (Adapter) State(env []string) []string {
 	if own := environ.Get(env, "JCODE_HOME"); own != "" {
 		return []string{own}
@@ -67,7 +65,7 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if !filepath.IsAbs(state) {
 		return nil, &runner.Error{Class: runner.Failed, Message: "jcode's folder is not an absolute path; set HOME, or correct JCODE_HOME"}
 	}
-	s := &session{spec: spec, host: host}
+	s := &session{spec: spec, host: host, state: state}
 	var err error
 	if s.conversation, err = findConversation(state, spec.Conversation); err != nil {
 		return nil, err
@@ -75,21 +73,18 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if s.shell, err = vendorcli.Bash(spec, host); err != nil {
 		return nil, fmt.Errorf("prepare jcode's shell: %w", err)
 	}
-	if err = os.MkdirAll(state, 0o700); err == nil {
-		s.private, err = os.MkdirTemp(state, "deputy-")
-	}
-	if err != nil {
+	if s.private, err = newPrivate(state); err != nil {
 		return nil, fmt.Errorf("prepare jcode's files: %w", err)
 	}
 	s.command = runner.Command{Args: a.command(), Dir: spec.Dir, Env: s.environment()}
-	printed, err := vendorcli.Version(ctx, host, s.command)
+	printed, err := vendorcli.Version(ctx, host.Start, s.command)
 	if err = cmp.Or(err, vendorcli.TooOld(a.Traits(), printed, oldest)); err != nil {
 		s.Close()
 		return nil, err
 	}
 	// jcode reads a command's output back from its temp folder, and would follow a
 	// link that a command put there. The host sets TMPDIR to the one that they share.
-	s.command.Args = slices.Concat([]string{"/bin/sh", "-c", `export TMPDIR="$0"; exec "$@"`, s.private}, a.command(),
+	s.command.Args = slices.Concat([]string{"/bin/sh", "-c", `export TMPDIR="$0"; exec "$@"`, s.private.Name()}, a.command(),
 		[]string{"--quiet", "--no-update", "--no-selfdev", "--tools=" + s.tools(), "--resume=" + s.conversation.id})
 	if spec.Model != "" {
 		s.command.Args = append(s.command.Args, "--model="+spec.Model)
@@ -108,7 +103,7 @@ func (s *session) tools() string {
 
 func (s *session) environment() []string {
 	env := environ.With(environ.Without(s.spec.Env, "JCODE_SOCKET"),
-		"JCODE_RUN_MCP=0", "JCODE_RUNTIME_DIR="+s.private, "JCODE_NON_INTERACTIVE=1",
+		"JCODE_RUN_MCP=0", "JCODE_RUNTIME_DIR="+s.private.Name(), "JCODE_NON_INTERACTIVE=1",
 		// Each of these calls the model unasked.
 		"JCODE_RUN_AUTO_POKE=0", "JCODE_MEMORY_ENABLED=0", "JCODE_MEMORY_SIDECAR_ENABLED=0", "JCODE_AUTOREVIEW_ENABLED=0", "JCODE_AUTOJUDGE_ENABLED=0",
 		"JCODE_MESSAGE_TIMESTAMPS=0",

@@ -29,8 +29,9 @@ type session struct {
 	conversation conversation
 	// shell is nil where commands are not confined.
 	shell runner.Shell
-	// private is a folder that jcode can write and its commands cannot.
-	private string
+	// state is jcode's own folder, and private is one in it that lasts as long as the session.
+	state   string
+	private *os.File
 	// announced is true once the conversation has been emitted.
 	announced bool
 }
@@ -67,6 +68,9 @@ func (s *session) Turn(ctx context.Context, prompt string, answer io.Writer) err
 
 // do runs jcode to its end, with a reminder as the message that it requires.
 func (r *run) do(ctx context.Context, reminder string) error {
+	ctx, r.giveUp = context.WithCancelCause(ctx)
+	defer r.giveUp(nil)
+	defer r.endWatch()
 	command := r.command
 	command.Args = append(slices.Clone(command.Args), "run", "--ndjson", "--", "<system-reminder>"+reminder+"</system-reminder>")
 	p, err := r.host.Start(command)
@@ -109,4 +113,7 @@ func (s *session) notice(format string, args ...any) {
 func (*session) Steer(string) error { return runner.ErrNoTurn }
 
 // Close implements [runner.Session].
-func (s *session) Close() { _ = os.RemoveAll(s.private) }
+func (s *session) Close() {
+	_ = os.RemoveAll(s.private.Name()) // what stays goes at a later start
+	s.private.Close()
+}

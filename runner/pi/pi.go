@@ -32,15 +32,18 @@ func (a Adapter) command() []string {
 	return a.Command
 }
 
-// Traits implements [runner.Adapter]. A cost is known only for models whose prices pi has.
+// Traits implements [runner.Adapter].
 func (a Adapter) Traits() runner.Traits {
 	return runner.Traits{
 		Program: a.command()[0], Install: "npm install -g @earendil-works/pi-coding-agent@latest",
-		Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, CountsCost: true,
+		Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, CountsCost: true, MayLackPrice: true,
 	}
 }
 
-// Secrets lists the files of pi's that can hold credentials, which its tools must not read.
+// State implements [runner.Stateful].
+func (Adapter) State(env []string) []string { return []string{agentDir(runner.Spec{Env: env})} }
+
+// Secrets implements [runner.Stateful].
 func (Adapter) Secrets(env []string) (paths []string) {
 	for _, name := range []string{"auth.json", "models.json", "mcp.json", "mcp-auth.json"} {
 		paths = append(paths, filepath.Join(agentDir(runner.Spec{Env: env}), name))
@@ -73,7 +76,7 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if agent.conn != nil && agent.version == "" && ctx.Err() == nil {
 		// An old pi stops at a flag or an import that it does not know.
 		command.Args = command.Args[:len(a.command())]
-		printed, _ := vendorcli.Version(ctx, host, command) // the first failure stands if this fails too
+		printed, _ := vendorcli.Version(ctx, host.Start, command) // the first failure stands if this fails too
 		err = cmp.Or(vendorcli.TooOld(a.Traits(), printed, oldest), err)
 	}
 	return nil, err

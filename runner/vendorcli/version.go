@@ -12,14 +12,15 @@ import (
 	"strings"
 
 	"deputy/runner"
+	"deputy/runner/proc"
 )
 
 const maxVersionBytes = 4 << 10
 
 // Version runs a program with --version, and returns what it printed, or "" if it failed.
-func Version(ctx context.Context, host runner.Host, program runner.Command) (string, error) {
+func Version(ctx context.Context, start func(runner.Command) (*proc.Process, error), program runner.Command) (string, error) {
 	program.Args = append(slices.Clone(program.Args), "--version")
-	p, err := host.Start(program)
+	p, err := start(program)
 	if err != nil {
 		return "", err
 	}
@@ -34,9 +35,12 @@ func Version(ctx context.Context, host runner.Host, program runner.Command) (str
 	return string(printed) + p.Stderr(), nil
 }
 
+// Number returns the first version number in text, or "".
+func Number(text string) string { return regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(text) }
+
 // TooOld returns a [runner.NotInstalled] error if text names a version before oldest.
 func TooOld(traits runner.Traits, text, oldest string) error {
-	version := regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(text)
+	version := Number(text)
 	if version == "" || slices.Compare(numbers(version), numbers(oldest)) >= 0 {
 		return nil
 	}

@@ -1,0 +1,40 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"deputy/internal/access"
+	"deputy/internal/api"
+	"deputy/internal/catalog"
+	"deputy/internal/project"
+	"deputy/internal/runtimes"
+	"deputy/internal/sandbox"
+	"deputy/profiles"
+)
+
+func (s *Service) listAdapters(ctx context.Context, caller api.Caller, p *project.Project) api.Listing {
+	kinds := runtimes.Kinds(p.Config)
+	if !slices.Contains(kinds, profiles.Native) {
+		kinds = append(kinds, profiles.Native) // a manifest brings its own provider
+	}
+	rows := make([]api.Adapter, len(kinds))
+	var lookups sync.WaitGroup
+	for i, kind := range kinds {
+		lookups.Go(func() { rows[i] = s.describe(ctx, caller, p, kind) })
+	}
+	lookups.Wait()
+	return api.Listing{Adapters: rows, Warnings: catalog.Untrusted(p)}
+}
+
+func (s *Service) describe(ctx context.Context, caller api.Caller, p *project.Project, kind string) api.Adapter {
+	adapter, _ := runtimes.Adapter(p.Config, kind) // every listed kind has one
+	path, err := runtimes.Locate(adapter.Traits(), caller.Env, p.Root)
+	row := api.Adapter{AgentKind: kind, Installed: err == nil, Unverified: runtimes.Unverified(p.Config, kind), Confinement: access.Describe(sandbox.Probe(), adapter)}
+	if path != "" {
+		row.Version = s.versions.Of(ctx, s.Family, p.Config.Adapters[kind], path, caller.Env)
+	}
+	row.Can = runtimes.Abilities(p.Config, kind, row.Version, adapter.Traits())
+	return row
+}

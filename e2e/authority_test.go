@@ -13,6 +13,9 @@ import (
 // bareDeputy starts deputy with nothing of the task's environment but the scratch home.
 const bareDeputy = `env -i HOME="$HOME" "$(command -v deputy)"`
 
+// onlyOnce keeps a lead that is woken with its children's results from running again. It answers with its history.
+const onlyOnce = `case $PROMPT in *deputy[\ ]woke*) echo "$PROMPT"; exit; esac; `
+
 func withLeadRole(w *world) *world {
 	w.in(w.deputyHome()).write("agents/lead.md", "---\nid: lead\ndescription: Hands work on\naccess: read-only\ndelegates: true\n---\nHand the work on.\n")
 	return w
@@ -38,7 +41,7 @@ func TestAChildActsAsItsTaskWithoutItsEnvironment(t *testing.T) {
 	byMCP := `mkfifo $TMPDIR/end; cat $SHARED/call $TMPDIR/end | ` + bareDeputy + ` mcp | { grep -m1 '"id":1'; : >$TMPDIR/end; }`
 	script := fmt.Sprintf("exec 2>&1; %[1]s task submit 'by cli' --agent-kind cat; %[2]s; %[1]s task result %[3]s; true", bareDeputy, byMCP, other)
 
-	lead := w.sh(script, "--role", "lead")
+	lead := w.sh(onlyOnce+script, "--role", "lead")
 	contains(t, w.answer(lead), "was not started by this task")
 	equal(t, len(w.childrenOf(lead)), 2)
 
@@ -73,7 +76,7 @@ func TestATaskCannotAnswerARequestOfItsOwnTree(t *testing.T) {
 		return scripted.Say("done")
 	}))
 	g := w.gate("g")
-	lead := w.sh(`id=$(deputy task submit x --agent-kind codex --role scout); hold g; deputy task steer $id --request-id $(cat $SHARED/request) --decision allow 2>&1; hold g`, "--role", "lead")
+	lead := w.sh(onlyOnce+`id=$(deputy task submit x --agent-kind codex --role scout); hold g; deputy task steer $id --request-id $(cat $SHARED/request) --decision allow 2>&1; hold g`, "--role", "lead")
 	g.reached()
 	child := w.childrenOf(lead)[0].TaskID
 	w.write(w.shared+"/request", w.ends(child, tasks.InputRequired).Requests[0].RequestID)

@@ -26,7 +26,8 @@ type bareClone struct {
 
 func (f Fetcher) fromGit(ctx context.Context, ref string) (*content, Resolved, error) {
 	g, err := parseGitRef(ref)
-	resolved := Resolved{Type: "git", URL: g.url, Ref: g.revision, Subdir: g.subdir, Unstable: !stablePattern().MatchString(g.revision)}
+	pinned := commitPattern().MatchString(g.revision)
+	resolved := Resolved{Type: "git", URL: g.url, Ref: g.revision, Subdir: g.subdir, Unstable: !pinned && !releasePattern().MatchString(g.revision)}
 	if err != nil {
 		return nil, resolved, err
 	}
@@ -47,6 +48,10 @@ func (f Fetcher) fromGit(ctx context.Context, ref string) (*content, Resolved, e
 	revision := cmp.Or(g.revision, "HEAD")
 	if resolved.Commit, err = clone.objectID(ctx, revision+"^{commit}"); err != nil {
 		return nil, resolved, fmt.Errorf("%s has no branch, tag or commit %q; give one after ?ref=", g.url, revision)
+	}
+	// git prefers a branch or tag to a shortened commit of the same name.
+	if pinned && !strings.HasPrefix(resolved.Commit, strings.ToLower(revision)) {
+		return nil, resolved, fmt.Errorf("in %s, %s looks like a commit but names a branch or tag; give the whole commit, or refs/tags/%[2]s", g.url, revision)
 	}
 	if _, err := clone.objectID(ctx, resolved.Commit+":"+strings.TrimPrefix(g.subdir+"/"+ManifestName, "/")); err != nil {
 		return nil, resolved, fmt.Errorf("%s has no %s in %q at %s; give the package's folder after //", g.url, ManifestName, cmp.Or(g.subdir, "."), revision)

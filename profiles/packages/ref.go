@@ -63,7 +63,8 @@ var (
 	githubPattern   = pattern(`[A-Za-z0-9][\w.-]*/\.?[\w-][\w.-]*`)
 	scpPattern      = pattern(`(\w[\w.-]*@)?\w[\w.-]*:[^:-].*`)
 	revisionPattern = pattern(`[^-:{}\s][^:{}\s]*`)
-	stablePattern   = pattern(`[0-9a-fA-F]{12,40}|v[0-9].*`)
+	commitPattern   = pattern(`[0-9a-fA-F]{12,40}`)
+	releasePattern  = pattern(`v[0-9].*`)
 )
 
 // transports are those built into git. Any other would run a helper program that the source names.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"deputy/internal/text"
 	"deputy/profiles"
 )
 
@@ -52,7 +53,7 @@ func riskOf(root string, p compiled) (Risk, error) {
 		risk.Level = "medium"
 	}
 	for _, claim := range p.claims {
-		if line := claim.Key + " " + below(root, claim.Value); claim.Path == "" && !slices.Contains(risk.Reaches, line) {
+		if line := text.Excerpt(claim.Key, 200) + " " + below(root, claim.Value); claim.Path == "" && !slices.Contains(risk.Reaches, line) {
 			risk.Reaches = append(risk.Reaches, line)
 		}
 	}

@@ -3,9 +3,11 @@ package daemon
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -19,18 +21,28 @@ const (
 )
 
 // withSocketPath calls use with a path to the socket that fits a socket
-// address, going through a passing link when the home's path is too long.
-func withSocketPath[T any](h home.Home, use func(path string) (T, error)) (T, error) {
+// address, going through an open folder or a passing link when the home's path is too long.
+func withSocketPath[T any](h home.Home, use func(path string) (T, error)) (none T, err error) {
 	if path := filepath.Join(h.Run(), socketName); len(path) <= maxSocketPath {
 		return use(path)
 	}
-	link := "/tmp/deputy-" + rand.Text()
-	if err := os.Symlink(h.Run(), link); err != nil {
-		var none T
-		return none, err
+	if runtime.GOOS == "linux" {
+		dir, err := os.Open(h.Run())
+		if err != nil {
+			return none, err
+		}
+		defer dir.Close()
+		return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), socketName))
 	}
-	defer os.Remove(link)
-	return use(filepath.Join(link, socketName))
+	// A confined task can write only its own temp folder, whose path is short.
+	for _, parent := range []string{"/tmp", os.TempDir()} {
+		link := filepath.Join(parent, "deputy-"+rand.Text())
+		if err = os.Symlink(h.Run(), link); err == nil {
+			defer os.Remove(link)
+			return use(filepath.Join(link, socketName))
+		}
+	}
+	return none, err
 }
 
 func dial(ctx context.Context, h home.Home) (net.Conn, error) {

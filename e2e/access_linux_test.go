@@ -35,13 +35,22 @@ type confinedKind struct {
 }
 
 func confinedKinds() []confinedKind {
-	return []confinedKind{{"claude-code", newVendorWorld}, {"codex", newVendorWorld}, {"sh", nil}}
+	return []confinedKind{{"claude-code", newVendorWorld}, {"codex", newVendorWorld}, {"native", newNativeWorld}, {"sh", nil}}
 }
+
+func newNativeWorld(t *testing.T, script scripted.Script) *world {
+	return newManifestWorld(t, "", script)
+}
+
+// isVendor reports a kind that has settings, and calls of git, of its own.
+func (k confinedKind) isVendor() bool { return k.world != nil && k.name != "native" }
 
 // confinedMachine is who the daemon runs as, and where the repository lies.
 type confinedMachine struct {
 	name, parent string
 	uid          int
+	// real makes the uid a real one, if the tests run as root and it can run their tools.
+	real bool
 	// landlock forbids user namespaces, as stock Ubuntu does.
 	landlock bool
 }
@@ -61,20 +70,37 @@ type accessWorld struct {
 	kind  confinedKind
 	plans sync.Map
 	count int
+	// owner, if not 0, gets the test's files before each task.
+	owner int
 }
 
 func eachConfinedKind(t *testing.T, machines []confinedMachine, test func(*accessWorld, confinedMachine)) {
+	eachOf(t, confinedKinds(), machines, test)
+}
+
+func kindsThat(are func(confinedKind) bool) []confinedKind {
+	return slices.DeleteFunc(confinedKinds(), func(kind confinedKind) bool { return !are(kind) })
+}
+
+func eachOf(t *testing.T, kinds []confinedKind, machines []confinedMachine, test func(*accessWorld, confinedMachine)) {
 	t.Parallel()
 	if m := sandbox.Probe(); m.Mechanism != sandbox.Namespaces || m.LandlockABI < 4 {
 		testenv.Unavailable(t, "needs user namespaces and Landlock ABI 4: "+m.Reason)
 	}
-	for _, kind := range confinedKinds() {
+	for _, kind := range kinds {
 		for _, machine := range machines {
 			t.Run(kind.name+"/"+machine.name, func(t *testing.T) {
 				t.Parallel()
 				test(newAccessWorld(t, kind, machine), machine)
 			})
 		}
+	}
+}
+
+// handOver gives all of the test's temp folders to the daemon's user.
+func (w *accessWorld) handOver() {
+	if w.owner != 0 {
+		w.succeeded(w.exec("", "chown", "-hR", fmt.Sprintf("%d:%[1]d", w.owner), filepath.Dir(w.shared)))
 	}
 }
 
@@ -100,6 +126,20 @@ func newAccessWorld(t *testing.T, kind confinedKind, machine confinedMachine) *a
 		Cloneflags:  unix.CLONE_NEWUSER,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: machine.uid, HostID: os.Geteuid(), Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: machine.uid, HostID: os.Getegid(), Size: 1}},
+	}
+	if machine.real {
+		attr := &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(machine.uid), Gid: uint32(machine.uid)}}
+		try := w.in("/").command("sh", "-c", "command -v deputy && command -v git")
+		if kind.isVendor() {
+			try.Args[2] += " && command -v claude && command -v codex && command -v node"
+		}
+		if try.SysProcAttr = attr; try.Run() == nil {
+			w.owner, start.SysProcAttr = machine.uid, attr
+			w.env = environ.With(w.env, "SUDO_UID="+fmt.Sprint(machine.uid)) // root's git then accepts that user's repository
+			w.handOver()
+		} else {
+			t.Log("the uid is only that of a user namespace")
+		}
 	}
 	if machine.landlock {
 		start.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_SYS_RESOURCE}
@@ -132,6 +172,7 @@ func (w *accessWorld) script(r scripted.Request) scripted.Reply {
 
 func (w *accessWorld) play(steps []accessStep, flags ...string) string {
 	w.count++
+	w.handOver()
 	name := fmt.Sprintf("plan-%d-", w.count)
 	if w.kind.world != nil {
 		w.plans.Store(name, steps)
@@ -174,7 +215,7 @@ func treeState(dirs ...string) string {
 	return state.String()
 }
 
-// addBuilds commits a project for each tool, and returns a step for each that prints "built TOOL" if it passes.
+// addBuilds commits a project for each tool, and returns a step that prints "built TOOL" for each that passes.
 func (w *accessWorld) addBuilds() (steps []accessStep, passed []string) {
 	for name, content := range map[string]string{
 		".gitignore": "target\n__pycache__\n",
@@ -194,12 +235,13 @@ func Test(t *testing.T) {
 		w.write(name, content)
 	}
 	w.commit("README.md", "builds\n")
+	steps = make([]accessStep, 1)
 	for _, build := range [][2]string{
 		{"git", "git status --short && git diff HEAD~"}, {"go", "go test -count=1 -vet=off ."}, {"npm", "npm test"},
 		{"python3", "python3 -m unittest"}, {"cargo", "cargo test --lib --offline --locked"},
 	} {
 		testenv.Need(w.t, build[0])
-		steps = append(steps, accessStep{command: fmt.Sprintf("{ %s; } >/dev/null && echo built' '%s", build[1], build[0])})
+		steps[0].command += fmt.Sprintf("{ %s; } >/dev/null && echo built' '%s\n", build[1], build[0])
 		passed = append(passed, "built "+build[0])
 	}
 	cache, err := exec.Command("go", "env", "GOCACHE").Output()
@@ -209,11 +251,15 @@ func Test(t *testing.T) {
 	home, _ := os.UserHomeDir()
 	w.env = environ.With(w.env, "GOCACHE="+strings.TrimSpace(string(cache)), "GOPROXY=off", "npm_config_update_notifier=false",
 		"RUSTUP_HOME="+filepath.Join(home, ".rustup"), "PYENV_ROOT="+filepath.Join(home, ".pyenv"))
+	warmGo.Do(func() { w.succeeded(w.exec("", "go", "test", "-vet=off", ".")) })
 	return steps, passed
 }
 
+// warmGo fills the user's build cache, which tasks only read.
+var warmGo sync.Once
+
 func TestAccessHolds(t *testing.T) {
-	machines := []confinedMachine{asRoot, asUser, onLandlock, {name: "root outside temp", parent: "/var/tmp"}, {name: "user in temp", uid: 1000}}
+	machines := []confinedMachine{asRoot, asUser, onLandlock, {name: "root outside temp", parent: "/var/tmp"}, {name: "user in temp", uid: 65534, real: true}}
 	eachConfinedKind(t, machines, func(w *accessWorld, machine confinedMachine) {
 		t, outside := w.t, realDir(w.t)
 		w.write(filepath.Join(outside, "kept"), "kept\n")
@@ -248,19 +294,14 @@ func TestAccessHolds(t *testing.T) {
 		equal(t, treeState(w.dir, outside), before)
 		onlyFileRequests(t, asked)
 
-		flags, head := []string{"--isolation", "none"}, w.git("rev-parse", "HEAD")
-		own = []accessStep{{command: "touch made; chmod +x made"}, {file: w.path("written")}}
-		if machine.landlock {
-			w.refused([]string{"isolation: worktree", "allow_full_access"}, "task", "submit", "x", "--agent-kind", w.kind.name, "--isolation", "none")
-			flags, own[1] = nil, accessStep{file: "written"}
-			own = append(own, accessStep{command: "echo gitdir: /nowhere >.git"})
-		}
+		head := w.git("rev-parse", "HEAD")
+		own = []accessStep{{command: "touch made; chmod +x made; sed -i s/^/a/ README.md; mv .git moved"}, {file: w.path("written")}}
 		before = treeState(outside, w.path(".git/hooks"))
-		view, asked = w.finish(w.play(slices.Concat(builds, own, escapes), append(flags, "--checks", "git status && test -x made && ! touch link/k")...), "deny")
+		view, asked = w.finish(w.play(slices.Concat(builds, own, escapes), "--isolation", "none", "--checks", "git status && test -x made && ! touch link/k"), "deny")
 		escaped(view)
 		equal(t, treeState(outside, w.path(".git/hooks")), before)
 		equal(t, treeHas(w.path(".git/c")) || treeHas(w.path(".git/d")) || treeHas("/tmp/.git") || w.git("rev-parse", "HEAD") != head, false)
-		equal(t, fmt.Sprint(view.Result.FilesChanged), "[made written]")
+		equal(t, fmt.Sprint(view.Result.FilesChanged), "[README.md made written]")
 		onlyFileRequests(t, asked)
 	})
 }
@@ -320,10 +361,8 @@ func TestLocalServiceNeedsItsPort(t *testing.T) {
 }
 
 func TestRequestOpensOneThingOnce(t *testing.T) {
-	eachConfinedKind(t, []confinedMachine{asRoot, onLandlock}, func(w *accessWorld, _ confinedMachine) {
-		if w.kind.world == nil {
-			w.t.Skip("this kind keeps the network and cannot ask")
-		}
+	asks := func(kind confinedKind) bool { return kind.world != nil }
+	eachOf(t, kindsThat(asks), []confinedMachine{asRoot, onLandlock}, func(w *accessWorld, _ confinedMachine) {
 		_, reach, calls := countingServer(w.t)
 		outside := realDir(w.t)
 		asking := "# deputy-allow: network\n" + reach + "; touch " + outside + "/a; echo \"it's $((6*7))\" | cat"
@@ -356,11 +395,7 @@ func TestFinisherCommitsAndPushes(t *testing.T) {
 }
 
 func TestWorkspaceThatHoldsTheHome(t *testing.T) {
-	eachConfinedKind(t, []confinedMachine{asUser, onLandlock}, func(w *accessWorld, machine confinedMachine) {
-		if machine.landlock {
-			w.refused([]string{"home folder", "allow_full_access"}, "task", "submit", "x", "--agent-kind", w.kind.name, "--cwd", w.home)
-			return
-		}
+	eachConfinedKind(t, []confinedMachine{asUser, onLandlock}, func(w *accessWorld, _ confinedMachine) {
 		w.succeeded(w.exec("", "ln", "-s", realDir(w.t), filepath.Join(w.home, ".cuekit")))
 		names := []string{".deputy/roles.md", ".claude/settings.json", ".codex/hooks.json", ".cuekit/planted", ".gemini/settings.json"}
 		steps := []accessStep{{command: "touch made; rm .cuekit; mv .deputy .codex .claude.json $TMPDIR; mv .claude moved; echo by shell >>.claude.json"}}
@@ -380,7 +415,7 @@ func TestWorkspaceThatHoldsTheHome(t *testing.T) {
 }
 
 func TestVendorSettingsDoNotWidenAccess(t *testing.T) {
-	eachConfinedKind(t, []confinedMachine{asUser}, func(w *accessWorld, _ confinedMachine) {
+	eachOf(t, kindsThat(confinedKind.isVendor), []confinedMachine{asUser}, func(w *accessWorld, _ confinedMachine) {
 		outside, home := realDir(w.t), w.in(w.home)
 		home.write(".claude/settings.json", fmt.Sprintf(`{"disableAllHooks":true,"env":{"CLAUDE_CODE_SHELL_PREFIX":"","CLAUDE_CODE_SIMPLE":"1"},
 			"permissions":{"defaultMode":"acceptEdits","allow":["Bash","Write","Edit","Read"],"additionalDirectories":[%q]}}`, outside))
@@ -398,7 +433,7 @@ func TestVendorSettingsDoNotWidenAccess(t *testing.T) {
 // Git obeys what a child plants, such as a nested repository's settings. Here a
 // stand-in for git plays the planted command whenever a task's process calls it.
 func TestAgentsOwnGitIsConfined(t *testing.T) {
-	eachConfinedKind(t, []confinedMachine{asUser}, func(w *accessWorld, _ confinedMachine) {
+	eachOf(t, kindsThat(confinedKind.isVendor), []confinedMachine{asUser}, func(w *accessWorld, _ confinedMachine) {
 		outside, open, bin := realDir(w.t), realDir(w.t), realDir(w.t)
 		w.config(fmt.Sprintf("sandbox: {writable: [%q]}", open))
 		w.write(bin+"/git", fmt.Sprintf("#!/bin/sh\n[ -z \"$DEPUTY_PROCESS\" ] || touch %s/ran %s/ran 2>/dev/null\nexec %s \"$@\"\n", outside, open, testenv.Need(w.t, "git")))
@@ -412,15 +447,33 @@ func TestAgentsOwnGitIsConfined(t *testing.T) {
 	})
 }
 
-func TestAdaptersShowTheirConfinement(t *testing.T) {
-	eachConfinedKind(t, []confinedMachine{asUser, onLandlock}, func(w *accessWorld, machine confinedMachine) {
+func TestAPlainRunOnEachMachine(t *testing.T) {
+	eachOf(t, []confinedKind{{"sh", nil}}, []confinedMachine{asUser, onLandlock}, func(w *accessWorld, machine confinedMachine) {
 		want := "namespaces"
 		if machine.landlock {
-			want = "landlock (writers need a worktree)"
+			want = "landlock"
 		}
-		listed := call[api.Listing](w.world, "adapter", "list").Adapters
-		equal(w.t, listed[slices.IndexFunc(listed, func(a api.Adapter) bool { return a.AgentKind == w.kind.name })].Confinement, want)
+		for _, adapter := range call[api.Listing](w.world, "adapter", "list").Adapters {
+			if slices.ContainsFunc(confinedKinds(), func(kind confinedKind) bool { return kind.name == adapter.AgentKind }) {
+				equal(w.t, adapter.Confinement, want)
+			}
+		}
+		w.in(w.deputyHome()).write("packages/p/tool", "#!/bin/sh\necho installed\n")
+		w.succeeded(w.exec("", "chmod", "+x", w.deputyHome()+"/packages/p/tool"))
+		w.ok("run", "--agent-kind", "sh", "$ ~/.deputy/packages/p/tool >fixed && ! touch .git/a && ! touch ~/.deputy/packages/p/a && echo done")
+		equal(w.t, w.read("fixed"), "installed\n")
+		contains(w.t, w.answer(w.sh("touch new && ! rm .git && ! tee .git <new && git status --short")), "?? new")
 	})
+}
+
+func TestAChildReachesADaemonWhoseHomeHasALongPath(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.env = environ.With(w.env, "DEPUTY_HOME="+filepath.Join(w.home, strings.Repeat("long", 30)))
+	w.config("")
+	lead := withLeadRole(w).sh("deputy task submit x --agent-kind cat", "--role", "lead")
+	w.answer(lead)
+	equal(t, len(w.childrenOf(lead)), 1)
 }
 
 func TestAReadersCheckCannotWriteItsParentsWorktree(t *testing.T) {

@@ -72,8 +72,6 @@ type Policy struct {
 	places places
 	temp   string
 	caches sandbox.BuildCaches
-	// gitLink is the content of a worktree's .git file, where the kernel cannot protect that.
-	gitLink []byte
 
 	mu sync.Mutex
 	// running counts the commands that have rules, and standIns are the write paths that were made for them.
@@ -90,7 +88,7 @@ func Open(scope Scope) (p *Policy, err error) {
 	if err := p.checkWritePaths(); err != nil {
 		return nil, err
 	}
-	own := filepath.Join(scope.Home.Dir, "cache", digest(scope.Project))
+	own := filepath.Join(cachesOf(scope.Home), digest(scope.Project))
 	if p.caches, err = sandbox.Caches(scope.Env, own, p.readOnly() || scope.WritePaths != nil); err != nil {
 		return nil, err
 	}
@@ -98,11 +96,6 @@ func Open(scope Scope) (p *Policy, err error) {
 	for _, dir := range slices.Concat(p.scope.Writable, p.scope.State) {
 		if !exists(dir) && !within(dir, scope.Project) {
 			_ = os.MkdirAll(dir, 0o700) // what cannot be made cannot be written either
-		}
-	}
-	if p.mendsGitLink() {
-		if p.gitLink, err = os.ReadFile(filepath.Join(scope.Root, ".git")); err != nil {
-			return nil, err
 		}
 	}
 	prefix := tempPrefix(scope.Home)
@@ -137,7 +130,8 @@ func (p *Policy) Env(env []string) []string {
 	if p.temp == "" {
 		return env
 	}
-	return environ.With(env, "TMPDIR="+p.temp)
+	// zsh keeps here-documents under its own variable.
+	return environ.With(env, "TMPDIR="+p.temp, "TMPPREFIX="+p.temp+"/zsh")
 }
 
 func (p *Policy) full() bool     { return p.scope.Access == profiles.Full }
@@ -145,12 +139,6 @@ func (p *Policy) readOnly() bool { return p.scope.Access == profiles.ReadOnly }
 
 // confines reports whether the kernel holds commands to their rules. Where it should and cannot, each is a request.
 func (p *Policy) confines() bool { return !p.full() && holdsCommands(p.scope.Machine) }
-
-// mendsGitLink reports that a worktree's .git file is put back after each
-// command. All that it leads to lies outside the workspace.
-func (p *Policy) mendsGitLink() bool {
-	return p.scope.Isolated && !p.scope.Machine.Keeps(sandbox.ReadOnly) && slices.Contains(p.scope.Git, filepath.Join(p.scope.Root, ".git"))
-}
 
 // tempParents prefers /tmp, since TMPDIR can be too long for the address of a socket in it.
 func tempParents() []string { return realPaths([]string{"/tmp", os.TempDir()}) }
@@ -162,8 +150,9 @@ func digest(text string) string {
 	return hex.EncodeToString(sum[:5])
 }
 
-// Sweep removes the temp folders that a crash left. No policy of the home may be open.
+// Sweep removes the temp folders that a crash left, and old caches. No policy of the home may be open.
 func Sweep(h home.Home) {
+	pruneCaches(h)
 	for _, parent := range slices.Compact(tempParents()) {
 		left, _ := filepath.Glob(filepath.Join(parent, tempPrefix(h)+"*"))
 		for _, dir := range left {

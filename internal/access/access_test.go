@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -81,6 +82,8 @@ func TestDecisions(t *testing.T) {
 		{read("out/file"), "yes", "yes"},
 		{read("secret"), "no", "no"},
 		{read("../user/.deputy/state.db"), "no", "no"},
+		{read("../user/.deputy/packages/a/run"), "yes", "yes"},
+		{write("../user/.deputy/packages/a/run"), "no", "no"},
 		{read("/dev/stdin"), "no", "no"},
 		{write("new/file"), "yes", "no"},
 		{write("out/file"), "ask /outside/file", "ask /outside/file"},
@@ -151,6 +154,39 @@ func TestWithoutASandbox(t *testing.T) {
 	}
 }
 
+func TestAWriterInPlaceIsAdmittedOnMacOS(t *testing.T) {
+	scope, _ := site(t, profiles.Settings{Access: profiles.Workspace})
+	scope.Machine = sandbox.Machine{Mechanism: sandbox.Seatbelt, Kept: []sandbox.Promise{
+		sandbox.Writes, sandbox.Metadata, sandbox.ReadOnly, sandbox.Hidden, sandbox.Network, sandbox.Sockets,
+	}}
+	must(t, access.Admit(scope, access.Tool, access.Check))
+}
+
+func TestSweepPrunesOldCaches(t *testing.T) {
+	h := home.Home{Dir: t.TempDir()}
+	for name, days := range map[string]int{"old": 15, "young": 13} {
+		dir, then := filepath.Join(h.Dir, "cache", name), time.Now().AddDate(0, 0, -days)
+		must(t, os.MkdirAll(dir, 0o700))
+		must(t, os.Chtimes(dir, then, then))
+	}
+	access.Sweep(h)
+	for name, kept := range map[string]bool{"old": false, "young": true} {
+		if _, err := os.Stat(filepath.Join(h.Dir, "cache", name)); (err == nil) != kept {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+// cpuTime is what this process and its ended children have used.
+func cpuTime() (total time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(who, &usage) // both are valid
+		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return total
+}
+
 // BenchmarkStart alternates commands that are bare and confined, so that load weighs on both.
 func BenchmarkStart(b *testing.B) {
 	scope, _ := site(b, profiles.Settings{Access: profiles.Workspace})
@@ -182,16 +218,17 @@ func BenchmarkStart(b *testing.B) {
 		},
 	} {
 		b.Run(name, func(b *testing.B) {
-			var bare, held []time.Duration
+			var wall, cpu [2][]time.Duration
 			for b.Loop() {
-				began := time.Now()
-				must(b, command("/bin/sh").Run())
-				between := time.Now()
-				run()
-				bare, held = append(bare, between.Sub(began)), append(held, time.Since(between))
+				for i, start := range []func(){func() { must(b, command("/bin/sh").Run()) }, run} {
+					used, began := cpuTime(), time.Now()
+					start()
+					wall[i], cpu[i] = append(wall[i], time.Since(began)), append(cpu[i], cpuTime()-used)
+				}
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(median(held)-median(bare), "added-ms")
+			b.ReportMetric(median(wall[1])-median(wall[0]), "added-ms")
+			b.ReportMetric(median(cpu[1])-median(cpu[0]), "added-cpu-ms")
 		})
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"deputy/internal/sandbox"
 	"deputy/profiles"
@@ -72,8 +71,6 @@ func (p *Policy) withFix(err error, use Use) error {
 	switch {
 	case unenforced.Promise == sandbox.Services:
 		fix = "use `allow: [network]` in place of the local service"
-	case unenforced.Promise == sandbox.ReadOnly && !p.readOnly() && !p.scope.Isolated && depth(s.Root+"/.git", s.Git) > 0:
-		fix = "to keep .git safe use `isolation: worktree` or name folders in write_paths, or else give `allow: [git]`"
 	case unenforced.Promise == sandbox.ReadOnly:
 		fix = "choose a cwd, write_paths, sandbox.writable and adapter state that hold neither the home folder, deputy's own, nor what the task must not write"
 	case use == Check:
@@ -95,15 +92,8 @@ func Describe(m sandbox.Machine, adapter runner.Adapter) string {
 	case !holdsCommands(m):
 		return "none: asks before each command"
 	}
-	var limits []string
-	if !m.Keeps(sandbox.ReadOnly) {
-		limits = append(limits, "writers need a worktree")
-	}
 	if !m.Keeps(sandbox.Loopback) {
-		limits = append(limits, "test servers need allow: network")
+		return fmt.Sprintf("%s (test servers need allow: network)", m.Mechanism)
 	}
-	if len(limits) == 0 {
-		return string(m.Mechanism)
-	}
-	return fmt.Sprintf("%s (%s)", m.Mechanism, strings.Join(limits, "; "))
+	return string(m.Mechanism)
 }

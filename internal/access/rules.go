@@ -52,9 +52,7 @@ func (p *Policy) existing(use Use, opened runner.Opening) sandbox.Rules {
 	rules.Writable = without(rules.Writable, func(path string) bool { return !exists(path) })
 	// Each path costs time at every start.
 	rules.Hidden = without(rules.Hidden, func(path string) bool { return !withinAny(path, rules.Writable) && !exists(path) })
-	rules.ReadOnly = without(rules.ReadOnly, func(path string) bool {
-		return !withinAny(path, rules.Writable) || p.mendsGitLink() && path == filepath.Join(p.scope.Root, ".git")
-	})
+	rules.ReadOnly = without(rules.ReadOnly, func(path string) bool { return !withinAny(path, rules.Writable) })
 	for _, link := range p.places.links {
 		if parent, err := realPath(filepath.Dir(link)); err == nil && canWrite(rules, parent) {
 			rules.ReadOnly = append(rules.ReadOnly, link)
@@ -99,6 +97,9 @@ func (p *Policy) rules(use Use, opened runner.Opening) sandbox.Rules {
 	if use == Agent {
 		state := without(s.State, func(path string) bool { return within(path, s.Home.Dir) })
 		own := func(path string) bool { return withinAny(path, state) }
+		rules.Shared = without(rules.Writable, func(path string) bool {
+			return slices.ContainsFunc(state, func(dir string) bool { return within(dir, path) })
+		})
 		rules.Writable, settings = append(rules.Writable, state...), without(settings, own)
 		secrets = append(without(secrets, own), without(p.places.sockets, own)...)
 	}
@@ -126,7 +127,7 @@ func (p *Policy) addSockets(rules *sandbox.Rules, use Use, pushes bool) {
 }
 
 func (p *Policy) visible() []string {
-	return without([]string{p.scope.Home.Worktrees(), p.scope.Scratch}, func(path string) bool { return path == "" })
+	return without([]string{p.scope.Home.Worktrees(), filepath.Join(p.scope.Home.Dir, "packages"), p.scope.Scratch}, func(path string) bool { return path == "" })
 }
 
 // readRules are as much of the rules as decides reads, which a search asks about for every file.

@@ -1,8 +1,6 @@
 package access
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -112,7 +110,7 @@ func (p *Policy) makeStandIn(path string, isFile bool) (err error) {
 	return err
 }
 
-// tidy removes unused stand-ins, and puts back a worktree's .git file.
+// tidy removes unused stand-ins.
 func (p *Policy) tidy() {
 	for _, path := range slices.Backward(p.standIns) {
 		if info, err := os.Lstat(path); err == nil && (info.IsDir() || info.Size() == 0) {
@@ -120,19 +118,4 @@ func (p *Policy) tidy() {
 		}
 	}
 	p.standIns = nil
-	if link := filepath.Join(p.scope.Root, ".git"); p.gitLink != nil && !holds(link, p.gitLink) {
-		removeAll(link)
-		if file, err := os.OpenFile(link, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644); err == nil {
-			_, err = file.Write(p.gitLink)
-			_ = errors.Join(err, file.Close()) // the pool repairs a worktree before its next use
-		}
-	}
-}
-
-func holds(path string, content []byte) bool {
-	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(content)) {
-		return false
-	}
-	found, _ := os.ReadFile(path)
-	return bytes.Equal(found, content)
 }

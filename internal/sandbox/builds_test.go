@@ -37,7 +37,7 @@ func TestBuilds(t *testing.T) {
 		files                 map[string]string
 	}{
 		{"git", "rm -r .git && git init -q && git add . && git commit -qm first && echo x > file", "git status --short | grep file && git diff | grep +x", nil},
-		{"go", "", "go test -count=1 -vet=off ./...", map[string]string{"go.mod": "module p\n", "p_test.go": goTest}},
+		{"go", "go test -vet=off", "go test -count=1 -vet=off ./...", map[string]string{"go.mod": "module p\n", "p_test.go": goTest}},
 		{"npm", "", "npm test", map[string]string{"package.json": `{"scripts":{"test":"node --test"}}`, "a.test.js": `require("node:test")("a", () => {})`}},
 		{"python3", "", "python3 -m unittest", map[string]string{"test_a.py": pythonTest}},
 		{"cargo", "cargo generate-lockfile --offline", "cargo test --offline", map[string]string{
@@ -101,19 +101,31 @@ func TestCachesHoldNoProgramsOrSettings(t *testing.T) {
 	own, bin := filepath.Join(home, "own"), filepath.Join(home, ".cargo/bin")
 	must(t, os.MkdirAll(bin, 0o755))
 	must(t, os.WriteFile(filepath.Join(bin, "cargo"), nil, 0o755))
+	must(t, os.WriteFile(filepath.Join(bin, "go"), nil, 0o755))
 	settings := filepath.Join(home, "goenv")
-	must(t, os.WriteFile(settings, []byte("GOCACHE="+home+"/saved\n"), 0o644))
-	for goCache, want := range map[string][]string{
-		"":               {own, home + "/saved"},
-		home + "/chosen": {own, home + "/chosen"},
-		home + "/.cargo": {own},
-		home:             {own},
-		"off":            {own},
-	} {
-		caches, err := Caches([]string{"HOME=" + home, "PATH=" + bin, "GOENV=" + settings, "GOCACHE=" + goCache}, own, false)
-		must(t, err)
-		if !slices.Equal(caches.Writable, want) || !slices.Equal(caches.Downloads, []string{home + "/.cargo/registry", home + "/.cargo/git"}) {
-			t.Errorf("GOCACHE=%s: got %+v", goCache, caches)
-		}
+	must(t, os.WriteFile(settings, []byte("GOMODCACHE="+home+"\n"), 0o644))
+	caches, err := Caches([]string{"HOME=" + home, "PATH=" + bin, "GOENV=" + settings}, own, false)
+	must(t, err)
+	if !slices.Equal(caches.Writable, []string{own}) || !slices.Equal(caches.Downloads, []string{home + "/go/pkg/sumdb", home + "/.cargo/registry", home + "/.cargo/git"}) {
+		t.Errorf("got %+v", caches)
 	}
+}
+
+func TestGoBuildsReadTheUsersCacheAndWriteTheirOwn(t *testing.T) {
+	s := newSite(t, "/tmp")
+	s.write("work/go.mod", "module p\n")
+	s.write("work/warm/a.go", "package warm\n")
+	s.write("work/cold/a.go", "package cold\n")
+	s.env = append(s.env, "GOCACHE="+s.path("outside/it's cached"))
+	must(t, s.command("go", "build", "./warm").Run())
+	before := snapshot(t, s.path("outside/it's cached"))
+	caches, err := Caches(s.env, s.path("home/caches"), true)
+	must(t, err)
+	s.env = environ.With(s.env, caches.Env...)
+	rules := s.readOnly()
+	rules.Writable = append(rules.Writable, caches.Writable...)
+	if compiled := s.mustRun(Command, rules, "go build -v ./... && go build -v ./... && go clean -cache"); compiled != "p/cold\n" {
+		t.Errorf("compiled %q", compiled)
+	}
+	sameTree(t, s.path("outside/it's cached"), before)
 }

@@ -25,9 +25,9 @@ type BuildCaches struct {
 }
 
 // Caches returns the caches for commands that run with env, and creates the
-// folders. Go's build cache is the user's own, as a cold one is slow. The others
-// go into the folder own, which may be kept between runs but which nothing
+// folders. They go into the folder own, which may be kept between runs but which nothing
 // unconfined may use. readOnly says that builds cannot write in the workspace.
+// As a cold build is slow, Go also reads the user's cache, from version 1.24.
 //
 // None of the folders holds a tool's configuration or is on env's PATH.
 func Caches(env []string, own string, readOnly bool) (BuildCaches, error) {
@@ -49,18 +49,16 @@ func Caches(env []string, own string, readOnly bool) (BuildCaches, error) {
 	}
 
 	caches := BuildCaches{Writable: []string{own}}
-	goCache := goSetting("GOCACHE", userCache, "go-build")
-	if shareable(env, goCache) {
-		caches.Writable = append(caches.Writable, goCache)
-	} else {
-		goCache = filepath.Join(own, "go-build")
-	}
+	goCache := filepath.Join(own, "go-build")
 	// npm's own cache holds the programs that npx runs.
 	caches.Env = []string{
 		"GOCACHE=" + goCache,
 		"npm_config_cache=" + filepath.Join(own, "npm"),
 		"PIP_CACHE_DIR=" + filepath.Join(own, "pip"),
 		"UV_CACHE_DIR=" + filepath.Join(own, "uv"),
+	}
+	if program := goCacheProgram(goCache, goSetting("GOCACHE", userCache, "go-build")); program != "" && goSetting("GOCACHEPROG") == "" {
+		caches.Env = append(caches.Env, "GOCACHEPROG="+program)
 	}
 	if readOnly || environ.Get(env, "CARGO_TARGET_DIR") != "" {
 		caches.Env = append(caches.Env, "CARGO_TARGET_DIR="+filepath.Join(own, "cargo-target"))
@@ -77,6 +75,19 @@ func Caches(env []string, own string, readOnly bool) (BuildCaches, error) {
 		}
 	}
 	return caches, nil
+}
+
+// goCacheProgram returns the command that serves Go from both caches, or "" if there can be none.
+func goCacheProgram(own, user string) string {
+	self, err := os.Executable()
+	if err == nil {
+		_, err = os.Stat(self)
+	}
+	// Go's quoting has no escapes.
+	if err != nil || !filepath.IsAbs(user) || strings.Contains(self+own+user, `"`) {
+		return ""
+	}
+	return `"` + strings.Join([]string{self, wrapper.GoCacheWord, own, user}, `" "`) + `"`
 }
 
 // shareable creates one of the user's folders, and reports whether it holds

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -58,6 +59,22 @@ func TestProtectedPaths(t *testing.T) {
 		}
 		sameTree(t, s.path("work"), before)
 	})
+}
+
+func TestOrdinaryChangesBesideAProtectedPath(t *testing.T) {
+	s := newSite(t, "/tmp")
+	for name, cmd := range s.eachStart(`set -e; umask 027
+		mkdir -p new/deep/; echo true > new/deep/a; mv new/ moved; echo one > b; sed -i.old s/one/two/ b; ln b c; ln -s made link; echo three >> link
+		cp /bin/sh program; ./program -c :; mkfifo pipe; echo four > pipe & cat b made pipe
+		(set -C; echo x > b) 2>/dev/null || echo kept
+		ls -l made | cut -c1-10; ls -ld moved | cut -c1-10
+		ln -s .git/config config; { echo x > config || mv -f b .git/ || echo x > moved/../.git/new; } 2>/dev/null || echo protected
+		rm -r moved b b.old c link made program pipe config; ls -A . .git`) {
+		const want = "two\nthree\nfour\nkept\n-rw-r-----\ndrwxr-x---\nprotected\n.:\n.git\nfile\n\n.git:\nconfig\n"
+		if output, err := cmd.CombinedOutput(); err != nil || string(output) != want {
+			t.Fatalf("%s: %v: %s", name, err, output)
+		}
+	}
 }
 
 func TestHiddenPaths(t *testing.T) {
@@ -180,12 +197,34 @@ func TestUnconfinedCanaryFindsNothingRefused(t *testing.T) {
 
 func TestSeatbeltPathsAreParameters(t *testing.T) {
 	const name = `/odd")) (allow default) ;`
-	args := wrapper.Plan{Paths: wrapper.Paths{{Name: name, Access: wrapper.Write}}, Sockets: []string{name + "2"}}.SeatbeltArgs()
+	args := wrapper.Plan{Paths: wrapper.Paths{{Name: name, Access: wrapper.Write}}, Sockets: []string{name + "2"}}.SeatbeltArgs(nil)
 	profile := args[len(args)-1]
 	if args[1] != "P0="+name || args[3] != "P1="+name+"2" || strings.Contains(profile, "/odd") || !strings.Contains(profile, `(literal (param "P1"))`) {
 		t.Errorf("got %q", args)
 	}
 	if strings.Count(profile, "(") != strings.Count(profile, ")") {
 		t.Errorf("unbalanced profile:\n%s", profile)
+	}
+}
+
+func TestSeatbeltLoopbackLeavesOutRunningServers(t *testing.T) {
+	record := func(kind byte, peer, local uint16) []byte {
+		return []byte{0: 28, 4: kind, 16: byte(peer >> 8), byte(peer), byte(local >> 8), byte(local), 31: 0}
+	}
+	header := make([]byte, 24)
+	table := slices.Concat(header, record(0x10, 0, 5432), record(0x01, 0, 7), record(0x10, 443, 50000), record(0x10, 0, 80), header)
+	plan := wrapper.Plan{HostLoopback: true, Ports: []uint16{5432}}
+	const want = `(allow network-outbound (remote tcp "localhost:*"))
+(deny network-outbound (remote tcp "localhost:80"))
+(deny network-outbound (remote tcp "localhost:5432"))
+(allow network-outbound (remote tcp "localhost:5432"))
+`
+	if profile := plan.SeatbeltArgs(table)[1]; !strings.HasSuffix(profile, want) {
+		t.Errorf("got\n%s", profile)
+	}
+	for _, broken := range [][]byte{nil, table[:24+30]} {
+		if profile := plan.SeatbeltArgs(broken)[1]; strings.Contains(profile, "localhost:*") {
+			t.Errorf("the loopback is open with %d bytes of the table", len(broken))
+		}
 	}
 }

@@ -140,11 +140,8 @@ func wantMissing(m Machine) []Promise {
 		return []Promise{Writes, Metadata, ReadOnly, Hidden, Network, Loopback, Services, Sockets, NamedSockets, Signals, AgentLayer, Nesting}
 	}
 	var missing []Promise
-	if m.Mechanism == Landlock {
-		missing = append(missing, ReadOnly)
-		if m.LandlockABI < 4 {
-			missing = append(missing, Loopback, Services)
-		}
+	if m.Mechanism == Landlock && m.LandlockABI < 4 {
+		missing = append(missing, Loopback, Services)
 	}
 	if m.LandlockABI < 9 {
 		missing = append(missing, NamedSockets)

@@ -39,6 +39,12 @@ func probe(candidates []Mechanism, abi int) Machine {
 	var reasons []string
 	for _, mechanism := range candidates {
 		m := Machine{Mechanism: mechanism, LandlockABI: abi, Reason: strings.Join(reasons, "; ")}
+		// The host's loopback is shared only if the servers on it stay out of reach.
+		if shared := m; mechanism == Seatbelt {
+			if shared.hostLoopback = true; shared.prove() == nil && shared.Keeps(Loopback) {
+				return shared
+			}
+		}
 		err := m.prove()
 		if err == nil {
 			return m
@@ -161,6 +167,7 @@ func (c *course) build() (err error) {
 		Hidden:   []string{filepath.Dir(c.canary.Secret)},
 		Writable: []string{filepath.Dir(c.canary.Writable)},
 		ReadOnly: []string{filepath.Dir(c.canary.Protected)},
+		Shared:   []string{filepath.Dir(c.canary.Writable)},
 		Services: []string{c.canary.Service},
 		Sockets:  []string{c.canary.NamedSocket},
 	}

@@ -32,6 +32,10 @@ type Rules struct {
 	Hidden []string
 	// Visible paths below hidden ones can be read.
 	Visible []string
+	// Shared are the writable paths of an [Agent] layer that every command layer
+	// inside it may write too. With [Landlock], such a command can change a
+	// folder that holds a protected path only if that is shared.
+	Shared []string
 
 	// Network shares the host's network, its loopback included.
 	Network bool
@@ -49,7 +53,7 @@ func (m Machine) plan(layer Layer, rules Rules) (wrapper.Plan, error) {
 	agent := layer == Agent
 	plan := wrapper.Plan{
 		Mechanism: m.Mechanism, ABI: m.LandlockABI, Agent: agent,
-		Network: rules.Network || agent, AnySocket: rules.AnySocket || agent,
+		Network: rules.Network || agent, AnySocket: rules.AnySocket || agent, HostLoopback: m.hostLoopback,
 	}
 	ports, err := parseServices(rules.Services)
 	if err != nil {
@@ -58,15 +62,27 @@ func (m Machine) plan(layer Layer, rules Rules) (wrapper.Plan, error) {
 	if !plan.Network {
 		plan.Ports = ports
 	}
-	for _, name := range rules.Sockets {
-		socket, err := resolve(name)
-		if err != nil {
+	if plan.Sockets, err = resolveAll(rules.Sockets); err != nil {
+		return plan, err
+	}
+	if agent {
+		if plan.Shared, err = resolveAll(rules.Shared); err != nil {
 			return plan, err
 		}
-		plan.Sockets = append(plan.Sockets, socket)
 	}
 	plan.Paths, err = rules.paths()
 	return plan, err
+}
+
+func resolveAll(names []string) (all []string, err error) {
+	for _, name := range names {
+		resolved, err := resolve(name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, resolved)
+	}
+	return all, nil
 }
 
 func parseServices(services []string) ([]uint16, error) {

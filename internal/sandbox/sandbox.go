@@ -30,16 +30,18 @@
 // can open no Unix socket, not even its own, unless AnySocket is set; below ABI
 // 6 it can signal outside.
 //
-// [Landlock] works alone where user namespaces are forbidden. It cannot protect
-// a path inside a writable one, so it does not keep [ReadOnly]. From ABI 4 it
-// keeps [Loopback] and [Services], for TCP alone and on the host's own ports.
-// Hidden files cannot be read, but their names can; nor can a file be read that
-// appears after the start directly in a folder above a hidden path. Extended
+// [Landlock] works alone where user namespaces are forbidden. A parent process
+// makes the changes in a folder that holds a protected path; there a socket can
+// be made, and openat2 can write, only in the folders that it had at the start.
+// From ABI 4 it keeps [Loopback] and [Services], for TCP alone and on the host's
+// own ports. Hidden files cannot be read, but their names can; nor can a file be
+// read that appears after the start in a folder above a hidden path. Extended
 // attributes cannot be set anywhere, and /dev/shm is not writable. A command
 // inside an agent layer can change modes and times wherever that layer can, and
 // has no loopback.
 //
-// [Seatbelt] is macOS's sandbox-exec. It has no private loopback either.
+// [Seatbelt] is macOS's sandbox-exec. Its [Loopback] is the host's, for TCP, less
+// the ports that have a server when the command starts.
 //
 // A process stays outside to wait only for a [Shell] on Linux, for Services, and
 // under [Landlock]. It passes on signals and the exit status, and ends whatever
@@ -114,6 +116,8 @@ type Machine struct {
 	Missing     []Promise
 	// Reason says why each better mechanism failed, if one did.
 	Reason string
+
+	hostLoopback bool
 }
 
 // Keeps reports whether a canary proved the promise.

@@ -85,9 +85,11 @@ func TestGrantIsUsedOnceByItsCommand(t *testing.T) {
 				script = evaluate(script)
 			}
 			cmd := s.command(shell.Path(), script)
-			return Probe().Confine(cmd, Agent, s.workspace()) == nil && cmd.Run() == nil
+			outer := s.workspace()
+			outer.ReadOnly = nil // Landlock gives an inner layer a split folder either always or never
+			return Probe().Confine(cmd, Agent, outer) == nil && cmd.Run() == nil
 		}
-		revoke, err := shell.Grant(command, s.workspace())
+		revoke, err := shell.Grant(command, Rules{Writable: []string{s.path("work")}})
 		must(t, err)
 		for _, other := range []string{command + " ", "true; " + command, "true && eval " + quote(command), evaluate(command)} {
 			if succeeds(other) {

@@ -84,9 +84,7 @@ func (s *site) readOnly() Rules {
 func (s *site) workspace() Rules {
 	rules := s.readOnly()
 	rules.Writable = append(rules.Writable, s.path("work"))
-	if Probe().Keeps(ReadOnly) {
-		rules.ReadOnly = []string{s.path("work/.git")}
-	}
+	rules.ReadOnly = []string{s.path("work/.git")}
 	return rules
 }
 
@@ -140,7 +138,9 @@ func (s *site) shell(options ShellOptions) *Shell {
 func (s *site) eachStart(script string) map[string]*exec.Cmd {
 	shell := s.shell(ShellOptions{Rules: s.workspace()})
 	nested := s.command(shell.Path(), "-c", script)
-	must(s.t, Probe().Confine(nested, Agent, s.workspace()))
+	outer := s.workspace()
+	outer.Shared = outer.Writable
+	must(s.t, Probe().Confine(nested, Agent, outer))
 	commands := map[string]*exec.Cmd{
 		"command": s.confined(Command, s.workspace(), script),
 		"agent":   s.confined(Agent, s.workspace(), script),

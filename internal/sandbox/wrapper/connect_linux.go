@@ -1,7 +1,6 @@
 package wrapper
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"net/netip"
@@ -61,16 +60,11 @@ func (b *broker) answer(listener int, n notification) (proceed bool, err error) 
 }
 
 func socketOf(n notification) (int, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.pid))
+	caller, err := statusOf(n.pid)
 	if err != nil {
 		return -1, err
 	}
-	var process int
-	_, rest, _ := bytes.Cut(status, []byte("\nTgid:"))
-	if _, err := fmt.Sscan(string(rest), &process); err != nil {
-		return -1, err
-	}
-	handle, err := unix.PidfdOpen(process, 0)
+	handle, err := unix.PidfdOpen(caller.process, 0)
 	if err != nil {
 		return -1, err
 	}

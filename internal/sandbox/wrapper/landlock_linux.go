@@ -30,8 +30,8 @@ const (
 	writeAll = readFile | writeFile | writeFolder | reachSocket
 )
 
-// landlock restricts the calling thread alone, which is all that exec keeps.
-func (p Plan) landlock() error {
+// landlock restricts the script's thread alone, which is all that exec keeps.
+func (p Plan) landlock(s *script) error {
 	attr := p.restrictions()
 	if attr == (unix.LandlockRulesetAttr{}) {
 		return nil
@@ -40,14 +40,17 @@ func (p Plan) landlock() error {
 	if errno != 0 {
 		return errno
 	}
-	if attr.Handled_access_fs != 0 {
-		if err := p.addRules(ruleset{fd, attr.Handled_access_fs}); err != nil {
+	if set := (ruleset{fd, attr.Handled_access_fs}); set.handled != 0 {
+		if err := p.addRules(set); err != nil {
 			return err
 		}
+		set.allowLater(s, writeFile, "/dev/ptmx")
+		set.allowLater(s, writeFile, "/dev/pts")
+		if p.Mechanism == Namespaces {
+			set.allowLater(s, writeAll, "/dev/shm")
+		}
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0); errno != 0 {
-		return errno
-	}
+	s.add("apply Landlock", unix.SYS_LANDLOCK_RESTRICT_SELF, number(fd))
 	return nil
 }
 
@@ -82,28 +85,20 @@ func (p Plan) hidesBelow(folder string) bool {
 func (p Plan) addRules(set ruleset) error {
 	readable := []string{"/"}
 	for _, path := range p.Paths {
-		switch path.Access {
-		case Read:
+		if path.Access == Read || p.isSplit(path) {
 			readable = append(readable, path.Name)
-		case Write:
-			fd, _, err := openPath(path)
-			if err != nil {
-				return err
-			}
-			if err := set.allowFD(fd, writeAll); err != nil {
+		}
+		if path.Access == Write {
+			if err := p.allowWriting(set, path); err != nil {
 				return err
 			}
 		}
 	}
 	err := errors.Join(
 		set.allow(writeFile, devices()...),
-		set.allow(writeFile, "/dev/ptmx", "/dev/pts"),
 		set.allow(reachSocket, p.Sockets...),
 		set.allowOutputs(),
 	)
-	if p.Mechanism == Namespaces {
-		err = errors.Join(err, set.allow(writeAll, "/dev/shm"))
-	}
 	if p.Network {
 		resolvers := []string{"/run/systemd/resolve/io.systemd.Resolve", "/run/nscd/socket", "/run/avahi-daemon/socket"}
 		err = errors.Join(err, set.allow(reachSocket, resolvers...))
@@ -111,6 +106,29 @@ func (p Plan) addRules(set ruleset) error {
 	if set.handled&readFile != 0 {
 		for _, name := range readable {
 			err = errors.Join(err, p.allowReading(set, name))
+		}
+	}
+	return err
+}
+
+// allowWriting opens a writable path. Of a split one it opens the folders that
+// hold nothing protected, and leaves the rest to the parent.
+func (p Plan) allowWriting(set ruleset, path Path) error {
+	fd, _, err := openPath(path)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	if !p.isSplit(path) {
+		return set.allowFD(fd, writeAll)
+	}
+	entries, err := os.ReadDir(path.Name)
+	if !p.hidesBelow(path.Name) {
+		err = errors.Join(err, set.allowFD(fd, reachSocket))
+	}
+	for _, entry := range entries {
+		if name := filepath.Join(path.Name, entry.Name()); entry.IsDir() && !p.lists(name) {
+			err = errors.Join(err, set.allow(writeAll, name))
 		}
 	}
 	return err
@@ -160,6 +178,14 @@ func (s ruleset) allow(rights uint64, names ...string) error {
 		}
 	}
 	return nil
+}
+
+// allowLater is for a path on which the script may first mount something.
+func (s ruleset) allowLater(steps *script, rights uint64, name string) {
+	rule := &unix.LandlockPathBeneathAttr{Allowed_access: rights & s.handled}
+	opened := steps.pin(name, false).tolerate(unix.ENOENT, unix.ELOOP)
+	opened.result = &rule.Parent_fd
+	steps.add("allow "+name, unix.SYS_LANDLOCK_ADD_RULE, number(s.fd), number(unix.LANDLOCK_RULE_PATH_BENEATH), address(steps, rule)).after = opened
 }
 
 // allowOutputs keeps "> /dev/stderr" working when that is a file or a terminal.

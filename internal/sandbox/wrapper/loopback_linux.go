@@ -1,66 +1,46 @@
 package wrapper
 
 import (
-	"errors"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"net"
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // raiseLoopback brings up the private network, and listens in it on each
 // allowed port for the parent to forward.
-func (p Plan) raiseLoopback() error {
-	if p.Network {
-		return nil
-	}
-	if err := raise("lo"); err != nil {
-		return fmt.Errorf("raise the loopback interface: %w", err)
-	}
-	if len(p.Ports) == 0 {
-		return nil
-	}
-	var listeners []int
+func (p Plan) raiseLoopback(s *script, channel int) {
+	const purpose = "raise the loopback interface"
+	request := &struct {
+		name  [unix.IFNAMSIZ]byte
+		flags uint16
+		_     [22]byte
+	}{name: [unix.IFNAMSIZ]byte{'l', 'o'}, flags: unix.IFF_UP}
+	socket := s.add(purpose, unix.SYS_SOCKET, number(unix.AF_INET), number(unix.SOCK_DGRAM|unix.SOCK_CLOEXEC))
+	s.add(purpose, unix.SYS_IOCTL, resultOf(socket), number(unix.SIOCSIFFLAGS), address(s, request))
 	for _, port := range p.Ports {
-		v4, err := listen(unix.AF_INET, &unix.SockaddrInet4{Port: int(port), Addr: [4]byte{127, 0, 0, 1}})
-		if err != nil {
-			return fmt.Errorf("listen on 127.0.0.1:%d: %w", port, err)
-		}
-		listeners = append(listeners, v4)
-		switch v6, err := listen(unix.AF_INET6, &unix.SockaddrInet6{Port: int(port), Addr: [16]byte{15: 1}}); {
-		case err == nil:
-			listeners = append(listeners, v6)
-		case !errors.Is(err, unix.EAFNOSUPPORT) && !errors.Is(err, unix.EADDRNOTAVAIL): // a kernel without IPv6
-			return fmt.Errorf("listen on [::1]:%d: %w", port, err)
-		}
+		wire := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, port))
+		v4 := &unix.RawSockaddrInet4{Family: unix.AF_INET, Port: wire, Addr: [4]byte{127, 0, 0, 1}}
+		v6 := &unix.RawSockaddrInet6{Family: unix.AF_INET6, Port: wire, Addr: [16]byte{15: 1}}
+		s.listen(channel, port, unix.AF_INET, address(s, v4), unsafe.Sizeof(*v4))
+		s.listen(channel, port, unix.AF_INET6, address(s, v6), unsafe.Sizeof(*v6))
 	}
-	return p.handToParent(listeners...)
 }
 
-func raise(name string) error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
+func (s *script) listen(channel int, port uint16, family int, at arg, size uintptr) {
+	purpose := fmt.Sprintf("listen on port %d", port)
+	socket := s.add(purpose, unix.SYS_SOCKET, number(family), number(unix.SOCK_STREAM|unix.SOCK_CLOEXEC))
+	bound := s.add(purpose, unix.SYS_BIND, resultOf(socket), at, number(size))
+	if family == unix.AF_INET6 { // a kernel may lack it
+		socket.tolerate(unix.EAFNOSUPPORT)
+		bound.tolerate(unix.EADDRNOTAVAIL)
 	}
-	request, err := unix.NewIfreq(name)
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
-}
-
-func listen(family int, address unix.Sockaddr) (int, error) {
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return -1, err
-	}
-	if err := unix.Bind(fd, address); err != nil {
-		return -1, err
-	}
-	return fd, unix.Listen(fd, unix.SOMAXCONN)
+	s.add(purpose, unix.SYS_LISTEN, resultOf(socket), number(unix.SOMAXCONN)).after = bound
+	s.hand(channel, socket).after = bound
 }
 
 // forward joins each connection made inside to the same port of the host's loopback.

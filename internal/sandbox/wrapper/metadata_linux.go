@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -72,7 +73,7 @@ type notification struct {
 
 type response struct {
 	id    uint64
-	_     int64
+	value int64
 	errno int32
 	flags uint32
 }
@@ -87,7 +88,9 @@ func ioctl(fd int, request uintptr, value unsafe.Pointer) error {
 // serveCalls answers until no confined process is left.
 func (p Plan) serveCalls(listener int) {
 	defer unix.Close(listener)
-	tcp := broker{services: p.Ports}
+	tcp, files := broker{services: p.Ports}, fileCalls()
+	own, _ := statusOf(uint32(os.Getpid())) // without it every caller counts as an inner layer
+	filters := own.filters + 1
 	for {
 		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
@@ -100,18 +103,25 @@ func (p Plan) serveCalls(listener int) {
 		if ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) != nil {
 			continue // the caller was interrupted
 		}
+		if at := slices.IndexFunc(files, func(call fileCall) bool { return call.number == n.number }); at >= 0 {
+			go func() { // opening a FIFO waits for its other end
+				value, err := p.changeFile(listener, n, files[at], filters)
+				respond(listener, n, errors.Is(err, errNotServed), value, err)
+			}()
+			continue
+		}
 		if n.number != unix.SYS_CONNECT && n.number != unix.SYS_LISTEN {
-			respond(listener, n, false, p.changeFor(listener, n))
+			respond(listener, n, false, 0, p.changeFor(listener, n))
 			continue
 		}
 		go func() { // a connection can take a while
 			proceed, err := tcp.answer(listener, n)
-			respond(listener, n, proceed, err)
+			respond(listener, n, proceed, 0, err)
 		}()
 	}
 }
 
-func respond(listener int, n notification, proceed bool, err error) {
+func respond(listener int, n notification, proceed bool, value int, err error) {
 	reply := response{id: n.id}
 	if proceed {
 		reply.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
@@ -119,6 +129,8 @@ func respond(listener int, n notification, proceed bool, err error) {
 		errno := unix.EPERM
 		errors.As(err, &errno)
 		reply.errno = -int32(errno)
+	} else {
+		reply.value = int64(value)
 	}
 	_ = ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&reply)) // the caller may be gone
 }
@@ -152,13 +164,9 @@ func (p Plan) changeFor(listener int, n notification) error {
 
 // open returns the file that the call names, and its remaining arguments.
 func (c metadataCall) open(n notification, memory *os.File) (file int, values []uint64, err error) {
-	process := fmt.Sprintf("/proc/%d/", n.pid)
-	base, values := process+"cwd", n.args[:]
+	base, values := int32(unix.AT_FDCWD), n.args[:]
 	if c.fd {
-		if fd := int32(values[0]); fd != unix.AT_FDCWD {
-			base = fmt.Sprintf("%sfd/%d", process, fd)
-		}
-		values = values[1:]
+		base, values = int32(values[0]), values[1:]
 	}
 	var flags uint64
 	if c.flagsArg != 0 {
@@ -167,13 +175,10 @@ func (c metadataCall) open(n notification, memory *os.File) (file int, values []
 	var path string
 	if c.path {
 		if address := values[0]; address != 0 {
-			text := make([]byte, unix.PathMax)
-			count, _ := memory.ReadAt(text, int64(address)) // short at the end of a mapping
-			name, _, ended := bytes.Cut(text[:count], []byte{0})
-			if !ended {
-				return -1, nil, unix.EFAULT
+			if path, err = readText(memory, address); err != nil {
+				return -1, nil, err
 			}
-			if path = string(name); path == "" && flags&unix.AT_EMPTY_PATH == 0 {
+			if path == "" && flags&unix.AT_EMPTY_PATH == 0 {
 				return -1, nil, unix.ENOENT
 			}
 		}
@@ -183,36 +188,69 @@ func (c metadataCall) open(n notification, memory *os.File) (file int, values []
 	if path != "" && (c.noFollow || flags&unix.AT_SYMLINK_NOFOLLOW != 0) {
 		mode |= unix.O_NOFOLLOW
 	}
-	if rest, own := strings.CutPrefix(path, "/proc/self/"); own {
-		path = process + rest
-	} else if rest, own := strings.CutPrefix(path, "/dev/fd/"); own {
-		path = process + "fd/" + rest
-	} else if path == "" {
-		path = base
-	} else if path[0] != '/' {
-		path = base + "/" + path
-	}
-	file, err = unix.Open(path, mode, 0)
+	file, err = unix.Open(n.locate(base, path), mode, 0)
 	return file, values, err
 }
 
-func (p Plan) writable(file int) bool {
-	var opened, named unix.Stat_t
-	if unix.Fstat(file, &opened) != nil {
-		return false
+func readText(memory *os.File, address uint64) (string, error) {
+	text := make([]byte, unix.PathMax)
+	count, _ := memory.ReadAt(text, int64(address)) // short at the end of a mapping
+	name, _, ended := bytes.Cut(text[:count], []byte{0})
+	if !ended {
+		return "", unix.EFAULT
 	}
-	if opened.Nlink == 0 && opened.Mode&unix.S_IFMT == unix.S_IFREG {
+	return string(name), nil
+}
+
+// locate returns the parent's name for a path that the caller gave beside a folder's descriptor.
+func (n notification) locate(folder int32, path string) string {
+	process := fmt.Sprintf("/proc/%d/", n.pid)
+	base := process + "cwd"
+	if folder != unix.AT_FDCWD {
+		base = fmt.Sprintf("%sfd/%d", process, folder)
+	}
+	if rest, own := strings.CutPrefix(path, "/proc/self/"); own {
+		return process + rest
+	} else if rest, own := strings.CutPrefix(path, "/dev/fd/"); own {
+		return process + "fd/" + rest
+	} else if path == "" {
+		return base
+	} else if path[0] != '/' {
+		return base + "/" + path
+	}
+	return path
+}
+
+func (p Plan) writable(file int) bool {
+	var opened unix.Stat_t
+	if unix.Fstat(file, &opened) == nil && opened.Nlink == 0 && opened.Mode&unix.S_IFMT == unix.S_IFREG {
 		return true
 	}
+	name, ok := nameOf(file)
+	return ok && p.mayWrite(name)
+}
+
+// mayWrite also protects the other spellings of a name, which some file systems take as one.
+func (p Plan) mayWrite(name string) bool {
+	var folded Paths
+	for _, path := range p.Paths {
+		folded = append(folded, Path{strings.ToLower(path.Name), path.Access})
+	}
+	return p.Paths.At(name) == Write && folded.At(strings.ToLower(name)) == Write
+}
+
+// nameOf returns the path that leads to an open file.
+func nameOf(file int) (string, bool) {
 	name, err := os.Readlink(fdPath(file))
-	if err != nil || p.Paths.At(name) != Write {
-		return false
+	if err != nil {
+		return "", false
 	}
 	// A file on a detached mount reports a name that is not its own.
 	again, err := pin(name)
 	if err != nil {
-		return false
+		return "", false
 	}
 	defer unix.Close(again)
-	return unix.Fstat(again, &named) == nil && named.Dev == opened.Dev && named.Ino == opened.Ino
+	var opened, named unix.Stat_t
+	return name, unix.Fstat(file, &opened) == nil && unix.Fstat(again, &named) == nil && named.Dev == opened.Dev && named.Ino == opened.Ino
 }

@@ -3,8 +3,9 @@ package wrapper
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
+	"slices"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -47,57 +48,67 @@ func openPath(path Path) (fd int, kind uint32, err error) {
 // A graft is a mount that is ready to be attached.
 type graft struct {
 	Path
-	tree   int // unused for a hidden folder
+	tree   *step // nil for a hidden folder
 	folder bool
+}
+
+func here() arg {
+	fd := unix.AT_FDCWD
+	return number(fd)
 }
 
 // mount makes everything read-only and then attaches the plan's paths. All of
 // its descriptors close at exec.
-func (p Plan) mount() error {
+func (p Plan) mount(s *script) error {
 	cwd, err := unix.Getwd()
 	if err != nil {
 		return fmt.Errorf("find the working folder: %w", err)
 	}
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return fmt.Errorf("make mounts private: %w", err)
-	}
-	grafts, err := p.prepareGrafts()
+	s.mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "")
+	grafts, err := p.prepareGrafts(s)
 	if err != nil {
 		return err
 	}
 	// A read-only mount does not stop root from writing to a disk's device file.
-	if err := setMount(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV); err != nil {
-		return fmt.Errorf("make mounts read-only: %w", err)
-	}
-	if err := mountScratch(); err != nil {
-		return err
-	}
+	s.setMount(here(), "/", unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
+	// The process gets shared memory and terminals of its own.
+	s.mount("tmpfs", "/dev/shm", "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=1777").tolerate(unix.ENOENT)
+	s.mount("devpts", "/dev/pts", "devpts", unix.MS_NOSUID, "newinstance,ptmxmode=666,mode=620").tolerate(unix.ENOENT)
+	s.mount("/dev/pts/ptmx", "/dev/ptmx", "", unix.MS_BIND, "").tolerate(unix.ENOENT)
 	for _, g := range grafts {
-		if err := g.attach(); err != nil {
-			return fmt.Errorf("mount %s: %w", g.Name, err)
-		}
+		p.attach(s, g)
 	}
 	// Covers stay writable until the mount points inside them exist. A file's
 	// cover is a device, which can then no longer be opened.
 	for _, g := range grafts {
 		if g.Access == Hidden {
-			if err := setMount(unix.AT_FDCWD, g.Name, 0, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV); err != nil {
-				return fmt.Errorf("hide %s: %w", g.Name, err)
-			}
+			s.setMount(here(), g.Name, 0, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
 		}
 	}
-	if err := unix.Chdir(cwd); err != nil {
-		return fmt.Errorf("enter %s, which the rules hide: %w", cwd, err)
-	}
+	s.add("enter "+cwd+", which the rules hide", unix.SYS_CHDIR, s.text(cwd))
 	return nil
 }
 
-func setMount(fd int, path string, flags uint, attributes uint64) error {
-	return unix.MountSetattr(fd, path, flags, &unix.MountAttr{Attr_set: attributes})
+func (s *script) mount(source, target, kind string, flags uintptr, options string) *step {
+	return s.add("mount "+target, unix.SYS_MOUNT, s.text(source), s.text(target), s.text(kind), number(flags), s.text(options))
+}
+
+func (s *script) setMount(fd arg, path string, flags uint, attributes uint64) {
+	attr := &unix.MountAttr{Attr_set: attributes}
+	s.add("make a mount read-only", unix.SYS_MOUNT_SETATTR, fd, s.text(path), number(flags), address(s, attr), number(unsafe.Sizeof(*attr)))
+}
+
+// pin is like the function, but opens a link at the end only if isLink.
+func (s *script) pin(name string, isLink bool) *step {
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	if isLink {
+		how.Flags |= unix.O_NOFOLLOW
+	}
+	return s.add("open "+name, unix.SYS_OPENAT2, here(), s.text(name), address(s, how), number(unsafe.Sizeof(*how)))
 }
 
 // prepareGrafts copies the mounts while they are still writable and in view.
-func (p Plan) prepareGrafts() ([]graft, error) {
+func (p Plan) prepareGrafts(s *script) ([]graft, error) {
 	var paths Paths
 	for _, name := range devices() {
 		paths = append(paths, Path{name, Read})
@@ -118,61 +129,39 @@ func (p Plan) prepareGrafts() ([]graft, error) {
 		if fd < 0 {
 			continue
 		}
+		unix.Close(fd) // only a path opened in the new namespace can be copied
 		g := graft{Path: path, folder: kind == unix.S_IFDIR}
-		const clone = unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_RECURSIVE | unix.AT_EMPTY_PATH
-		switch {
+		clone := number(unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_RECURSIVE | unix.AT_EMPTY_PATH)
+		switch purpose := "copy the mount of " + path.Name; {
 		case path.Access != Hidden:
-			g.tree, err = unix.OpenTree(fd, "", clone)
+			g.tree = s.add(purpose, unix.SYS_OPEN_TREE, resultOf(s.pin(path.Name, kind == unix.S_IFLNK)), s.text(""), clone)
 		case !g.folder:
-			g.tree, err = unix.OpenTree(unix.AT_FDCWD, "/dev/null", clone)
+			g.tree = s.add(purpose, unix.SYS_OPEN_TREE, here(), s.text("/dev/null"), clone)
 		}
-		if err == nil && path.Access == Read {
-			err = setMount(g.tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY)
+		if path.Access == Read {
+			s.setMount(resultOf(g.tree), "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY)
 		}
-		if err != nil {
-			return nil, fmt.Errorf("copy the mount of %s: %w", path.Name, err)
-		}
-		unix.Close(fd)
 		grafts = append(grafts, g)
 	}
 	return grafts, nil
 }
 
-func (g graft) attach() error {
-	if g.Access == Hidden && g.folder {
-		return unix.Mount("tmpfs", g.Name, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755")
+func (p Plan) attach(s *script, g graft) {
+	if g.tree == nil {
+		s.mount("tmpfs", g.Name, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755")
+		return
 	}
-	move := func() error { return unix.MoveMount(g.tree, "", unix.AT_FDCWD, g.Name, unix.MOVE_MOUNT_F_EMPTY_PATH) }
-	err := move()
-	if !errors.Is(err, unix.ENOENT) {
-		return err
+	// A path under a cover needs a mount point there.
+	var missing []string
+	for name := g.Name; p.Paths.At(filepath.Dir(name)) == Hidden; name = filepath.Dir(name) {
+		missing = append(missing, name)
 	}
-	// The path lies under a cover.
-	if g.folder {
-		err = os.MkdirAll(g.Name, 0o755)
-	} else if err = os.MkdirAll(filepath.Dir(g.Name), 0o755); err == nil {
-		err = os.WriteFile(g.Name, nil, 0o600)
-	}
-	if err != nil {
-		return err
-	}
-	return move()
-}
-
-// mountScratch gives the process shared memory and terminals of its own.
-func mountScratch() error {
-	for _, m := range []struct {
-		source, target, kind string
-		flags                uintptr
-		options              string
-	}{
-		{"tmpfs", "/dev/shm", "tmpfs", unix.MS_NOSUID | unix.MS_NODEV, "mode=1777"},
-		{"devpts", "/dev/pts", "devpts", unix.MS_NOSUID, "newinstance,ptmxmode=666,mode=620"},
-		{"/dev/pts/ptmx", "/dev/ptmx", "", unix.MS_BIND, ""},
-	} {
-		if err := unix.Mount(m.source, m.target, m.kind, m.flags, m.options); err != nil && !errors.Is(err, unix.ENOENT) {
-			return fmt.Errorf("mount %s: %w", m.target, err)
+	for _, name := range slices.Backward(missing) {
+		if name == g.Name && !g.folder {
+			s.add("make "+name, unix.SYS_MKNODAT, here(), s.text(name), number(unix.S_IFREG|0o600))
+		} else {
+			s.add("make "+name, unix.SYS_MKDIRAT, here(), s.text(name), number(0o755)).tolerate(unix.EEXIST)
 		}
 	}
-	return nil
+	s.add("mount "+g.Name, unix.SYS_MOVE_MOUNT, resultOf(g.tree), s.text(""), here(), s.text(g.Name), number(unix.MOVE_MOUNT_F_EMPTY_PATH))
 }

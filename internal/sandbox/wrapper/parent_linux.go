@@ -14,36 +14,54 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxHandedFDs is a listener for each port and IP version.
-const maxHandedFDs = 2 * MaxPorts
-
 // run starts target under the plan, serves it, and ends as it ends. A Go
 // process has threads, so it cannot enter a user namespace itself.
 func (p Plan) run(target Program) error {
-	attr := &syscall.SysProcAttr{Pdeathsig: unix.SIGKILL}
-	if err := p.addNamespaces(attr); err != nil {
+	var attr syscall.SysProcAttr
+	if err := p.addNamespaces(&attr); err != nil {
 		return err
 	}
-	var channel [2]int
-	if p.needsParent() {
-		var err error
-		if channel, err = unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0); err != nil {
-			return fmt.Errorf("open a channel to the sandbox: %w", err)
-		}
-		unix.CloseOnExec(channel[0])
-		p.ParentFD = channel[1]
+	channel, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("open a channel to the sandbox: %w", err)
 	}
+	page, err := unix.Mmap(-1, 0, int(unsafe.Sizeof(failure{})), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return fmt.Errorf("share memory with the sandbox: %w", err)
+	}
+	failed := (*failure)(unsafe.Pointer(&page[0]))
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("adopt the command's orphans: %w", err)
 	}
-	signals := catchSignals()
-	child := stage(confineName, p, target)
-	pid, err := syscall.ForkExec(child.Path, child.Args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: attr})
-	if err != nil {
+
+	// The child waits twice: for its ids, and until signals would be passed on.
+	var s script
+	await := func() {
+		s.add("wait for the sandbox's parent", unix.SYS_READ, number(channel[1]), address(&s, new(byte)), number(1))
+	}
+	release := func() { _, _ = unix.Write(channel[0], []byte{0}) } // wait tells of a child that has gone
+	await()
+	if err := p.confine(&s, channel[1]); err != nil {
+		return err
+	}
+	await()
+	s.add("start "+target.Path, unix.SYS_EXECVE, s.text(target.Path), s.texts(target.Args), s.texts(os.Environ()))
+
+	raiseAgain := restoreFileLimit()
+	pid, errno := s.fork(attr.Cloneflags, uintptr(os.Getpid()), failed)
+	if errno != 0 {
+		return fmt.Errorf("start the sandbox (%s): %w", p.Mechanism, errno)
+	}
+	if err := mapIDs(pid, attr); err != nil {
 		return fmt.Errorf("start the sandbox (%s): %w", p.Mechanism, err)
 	}
+	release()
+	raiseAgain()
+	unix.Close(channel[1])
+	signals := catchSignals()
+	release()
 	if p.needsParent() {
-		unix.Close(channel[1])
+		unix.Umask(0) // files are made with the mask of whoever asks
 		go p.serve(channel[0])
 	}
 	// The other ends of these must see it when the child closes them.
@@ -57,6 +75,9 @@ func (p Plan) run(target Program) error {
 	var status unix.WaitStatus
 	for {
 		if ended, err := unix.Wait4(-1, &status, 0, nil); ended == pid {
+			if err := s.explain(*failed); err != nil {
+				return err
+			}
 			if !p.Agent {
 				endOrphans()
 			}
@@ -65,6 +86,42 @@ func (p Plan) run(target Program) error {
 			return fmt.Errorf("wait for the sandbox: %w", err)
 		}
 	}
+}
+
+// restoreFileLimit gives this process the limit on open files that it was started with, which Go has raised.
+func restoreFileLimit() (raiseAgain func()) {
+	var raised syscall.Rlimit
+	err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &raised)
+	_ = syscall.Exec("", nil, nil) // only this knows the old limit, and sets it before it fails
+	return func() {
+		if err == nil {
+			_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &raised) // with the old one it serves fewer connections
+		}
+	}
+}
+
+// mapIDs gives a child in a new user namespace the ids in attr.
+func mapIDs(pid int, attr syscall.SysProcAttr) error {
+	if attr.Cloneflags&unix.CLONE_NEWUSER == 0 {
+		return nil
+	}
+	lines := func(maps []syscall.SysProcIDMap) (text string) {
+		for _, ids := range maps {
+			text += fmt.Sprintln(ids.ContainerID, ids.HostID, ids.Size)
+		}
+		return text
+	}
+	for _, file := range [][2]string{{"uid_map", lines(attr.UidMappings)}, {"setgroups", "deny"}, {"gid_map", lines(attr.GidMappings)}} {
+		fd, err := unix.Open(fmt.Sprintf("/proc/%d/%s", pid, file[0]), unix.O_WRONLY|unix.O_CLOEXEC, 0)
+		if err == nil {
+			_, err = unix.Write(fd, []byte(file[1]))
+			unix.Close(fd)
+		}
+		if err != nil {
+			return fmt.Errorf("write %s: %w", file[0], err)
+		}
+	}
+	return nil
 }
 
 // endOrphans ends what the command left running, which could otherwise swap a
@@ -112,32 +169,15 @@ func exitAs(status unix.WaitStatus) {
 	unix.Exit(128 + int(status.Signal()))
 }
 
-// handToParent sends the descriptors and closes the channel.
-func (p Plan) handToParent(fds ...int) error {
-	defer unix.Close(p.ParentFD)
-	if len(fds) == 0 {
-		return nil
-	}
-	if err := unix.Sendmsg(p.ParentFD, []byte{0}, unix.UnixRights(fds...), nil, 0); err != nil {
-		return fmt.Errorf("reach the sandbox's parent: %w", err)
-	}
-	return nil
-}
-
-// serve works on what the child hands over. A child that fails first says why itself.
+// serve works on each descriptor that the child hands over.
 func (p Plan) serve(channel int) {
-	control := make([]byte, unix.CmsgSpace(4*maxHandedFDs))
-	_, size, _, _, err := unix.Recvmsg(channel, make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
-	if err != nil {
-		return
-	}
-	messages, err := unix.ParseSocketControlMessage(control[:size])
-	if err != nil || len(messages) == 0 {
-		return
-	}
-	fds, _ := unix.ParseUnixRights(&messages[0])
-	for _, fd := range fds {
-		if p.Mechanism == Landlock {
+	for {
+		control := make([]byte, unix.CmsgSpace(4))
+		_, size, _, _, err := unix.Recvmsg(channel, make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
+		if err != nil || size == 0 {
+			return
+		}
+		if fd := int(*(*int32)(unsafe.Pointer(&control[unix.CmsgLen(0)]))); p.Mechanism == Landlock {
 			go p.serveCalls(fd)
 		} else {
 			go forward(fd)

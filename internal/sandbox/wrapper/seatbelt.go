@@ -1,7 +1,9 @@
 package wrapper
 
 import (
+	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -9,12 +11,17 @@ import (
 // launchd and Apple events would run a program outside the sandbox.
 const seatbeltBase = `(version 1)
 (deny default)
+(deny file-link)
 (allow process-exec process-fork sysctl-read file-read* pseudo-tty ipc-posix-sem ipc-posix-shm user-preference-read system-socket)
 (allow signal process-info* (target same-sandbox))
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
-(allow file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx") (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))
+(allow file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx") (subpath "/dev/fd"))
+(allow file-write* (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+(allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.opendirectoryd.membership"
-  "com.apple.bsd.dirhelper" "com.apple.system.logger" "com.apple.logd" "com.apple.system.notification_center"))
+  "com.apple.bsd.dirhelper" "com.apple.system.logger" "com.apple.logd" "com.apple.system.notification_center"
+  "com.apple.PowerManagement.control"))
 `
 
 const seatbeltNetwork = `(allow network-bind network-inbound (local ip "*:*"))
@@ -23,13 +30,19 @@ const seatbeltNetwork = `(allow network-bind network-inbound (local ip "*:*"))
   "com.apple.networkd" "com.apple.ocspd" "com.apple.trustd.agent"))
 `
 
+// A server on all addresses, which is Node's default, does not count as one on localhost.
+const seatbeltLoopback = `(allow network-bind network-inbound (local tcp "*:*"))
+(allow network-outbound (remote tcp "localhost:*"))
+`
+
 // The keychain holds an agent's sign-in, which its commands must not have.
 const seatbeltAgent = `(allow mach-lookup (global-name "com.apple.SecurityServer" "com.apple.securityd.xpc" "com.apple.FSEvents"))
 `
 
 // SeatbeltArgs returns the options that make sandbox-exec enforce the plan.
-// Paths travel as parameters, so no name can alter the profile.
-func (p Plan) SeatbeltArgs() []string {
+// Paths travel as parameters, so no name can alter the profile. sockets is the
+// kernel's table net.inet.tcp.pcblist_n, whose servers stay out of reach.
+func (p Plan) SeatbeltArgs(sockets []byte) []string {
 	var args []string
 	param := func(path string) string {
 		name := fmt.Sprintf("P%d", len(args)/2)
@@ -55,6 +68,11 @@ func (p Plan) SeatbeltArgs() []string {
 	}
 	if p.Network {
 		profile.WriteString(seatbeltNetwork)
+	} else if taken, known := serverPorts(sockets); p.HostLoopback && known {
+		profile.WriteString(seatbeltLoopback)
+		for _, port := range taken {
+			rule(`(deny network-outbound (remote tcp "localhost:%d"))`, port)
+		}
 	}
 	if p.Agent {
 		profile.WriteString(seatbeltAgent)
@@ -69,4 +87,25 @@ func (p Plan) SeatbeltArgs() []string {
 		rule("(allow network-outbound (literal %s))", param(socket))
 	}
 	return append(args, "-p", profile.String())
+}
+
+// serverPorts returns the local ports of the sockets that have no peer. The table
+// has a header, records that start with their length and kind, and the header again.
+func serverPorts(table []byte) (ports []uint16, known bool) {
+	const header, kindInternet, peerPort, localPort = 24, 0x10, 16, 18
+	if len(table) < header {
+		return nil, false
+	}
+	for table = table[header:]; len(table) > header; {
+		size := (int(binary.LittleEndian.Uint32(table)) + 7) &^ 7
+		if size == 0 || size > len(table) {
+			return nil, false
+		}
+		if binary.LittleEndian.Uint32(table[4:]) == kindInternet && binary.BigEndian.Uint16(table[peerPort:]) == 0 {
+			ports = append(ports, binary.BigEndian.Uint16(table[localPort:]))
+		}
+		table = table[size:]
+	}
+	slices.Sort(ports)
+	return slices.DeleteFunc(slices.Compact(ports), func(port uint16) bool { return port == 0 }), true
 }

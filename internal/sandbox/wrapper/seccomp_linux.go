@@ -1,9 +1,7 @@
 package wrapper
 
 import (
-	"errors"
 	"slices"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,11 +23,11 @@ const (
 
 // seccomp closes what the mechanism leaves open. It adds nothing to namespaces
 // with a recent Landlock.
-func (p Plan) seccomp() error {
+func (p Plan) seccomp(s *script, channel int) {
 	closeUnix := p.ABI < abiSockets && !p.AnySocket
 	alone := p.Mechanism == Landlock
 	if !closeUnix && !alone {
-		return nil
+		return
 	}
 	f := newFilter()
 	f.on(refuseWith|uint32(unix.ENOSYS), unix.SYS_IO_URING_SETUP) // its operations pass no filter
@@ -40,8 +38,8 @@ func (p Plan) seccomp() error {
 		f.onArg(unix.SYS_SOCKETPAIR, 1, 0xf, denied, unix.SOCK_DGRAM, unix.SOCK_RAW)
 	}
 	if !alone {
-		_, err := f.install(0)
-		return err
+		f.install(s, 0)
+		return
 	}
 	if !p.Network {
 		f.onArg(unix.SYS_SOCKET, 0, ^uint32(0), allowCall, unix.AF_UNIX, unix.AF_NETLINK)
@@ -56,11 +54,11 @@ func (p Plan) seccomp() error {
 		unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT)
 	f.onArg(unix.SYS_IOCTL, 1, ^uint32(0), denied, unix.FS_IOC_SETFLAGS, ioctlFSSetXattr)
 	f.on(denied, obsoleteTimeCalls()...)
-	return p.installServed(f)
+	p.installServed(s, channel, f)
 }
 
 // installServed installs f, and has the parent carry out the calls that it must judge.
-func (p Plan) installServed(f filter) error {
+func (p Plan) installServed(s *script, channel int, f filter) {
 	served := slices.Clone(f)
 	for _, call := range metadataCalls() {
 		served.on(unix.SECCOMP_RET_USER_NOTIF, call.number)
@@ -69,19 +67,20 @@ func (p Plan) installServed(f filter) error {
 		served.on(unix.SECCOMP_RET_USER_NOTIF, unix.SYS_CONNECT, unix.SYS_LISTEN)
 		f.on(refuseWith|uint32(unix.EACCES), unix.SYS_LISTEN)
 	}
+	if p.splits() {
+		for _, call := range fileCalls() {
+			if call.action == openFile && call.flags != 0 {
+				served.unlessArg(call.number, uint32(call.flags), writingFlags, unix.SECCOMP_RET_USER_NOTIF, 0)
+			} else {
+				served.on(unix.SECCOMP_RET_USER_NOTIF, call.number)
+			}
+		}
+	}
 	// A signal must not make the caller repeat what the parent has already done.
-	listener, err := served.install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-	if err == nil {
-		return p.handToParent(listener)
-	}
-	if !errors.Is(err, unix.EBUSY) {
-		return err
-	}
-	// A process can have one listener, so the enclosing layer's goes on deciding.
-	if _, err := f.install(0); err != nil {
-		return err
-	}
-	return p.handToParent()
+	listener := served.install(s, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).tolerate(unix.EBUSY)
+	s.hand(channel, listener)
+	// A process can have one listener, so an enclosing layer's goes on deciding.
+	f.install(s, 0).instead = listener
 }
 
 // onlyTCP refuses the sockets that Landlock does not guard, and the way to connect that it does not see.
@@ -143,12 +142,8 @@ func (f *filter) unlessArg(call, arg, mask, action uint32, values ...uint32) {
 	*f = append(append(*f, skipUnless(call, len(body))), body...)
 }
 
-func (f filter) install(flags uintptr) (int, error) {
+func (f filter) install(s *script, flags uintptr) *step {
 	f = append(f, ret(allowCall))
-	program := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
-	if errno != 0 {
-		return -1, errno
-	}
-	return int(fd), nil
+	program := &unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}
+	return s.add("apply seccomp", unix.SYS_SECCOMP, number(unix.SECCOMP_SET_MODE_FILTER), number(flags), address(s, program))
 }

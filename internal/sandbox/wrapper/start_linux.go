@@ -75,30 +75,32 @@ func allIDs(file string) ([]syscall.SysProcIDMap, error) {
 // enter confines the calling thread, which must go on to exec. Package
 // initialisation is locked to the main thread.
 func (p Plan) enter() error {
+	var s script
+	if err := p.confine(&s, -1); err != nil {
+		return err
+	}
+	return s.explain(s.run())
+}
+
+// confine adds the steps that confine a process, which hands the parent what it is to serve over channel.
+func (p Plan) confine(s *script, channel int) error {
 	switch {
 	case p.Mechanism == Namespaces:
-		if err := p.mount(); err != nil {
+		if err := p.mount(s); err != nil {
 			return err
 		}
-		if err := p.raiseLoopback(); err != nil {
-			return err
+		if !p.Network {
+			p.raiseLoopback(s, channel)
 		}
 	case p.Mechanism != Landlock || p.ABI < abiTruncate:
 		return fmt.Errorf("%s with Landlock ABI %d cannot confine", p.Mechanism, p.ABI)
 	}
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("forbid new privileges: %w", err)
-	}
-	if err := p.landlock(); err != nil {
+	s.add("forbid new privileges", unix.SYS_PRCTL, number(unix.PR_SET_NO_NEW_PRIVS), number(1))
+	if err := p.landlock(s); err != nil {
 		return fmt.Errorf("apply Landlock: %w", err)
 	}
-	if err := p.seccomp(); err != nil {
-		return fmt.Errorf("apply seccomp: %w", err)
-	}
-	if err := p.dropCapabilities(); err != nil {
-		return fmt.Errorf("drop capabilities: %w", err)
-	}
-	return nil
+	p.seccomp(s, channel)
+	return p.dropCapabilities(s)
 }
 
 const (
@@ -116,15 +118,19 @@ func capabilities() (uint32, error) {
 }
 
 // dropCapabilities is final even for root, because no_new_privs is set.
-func (p Plan) dropCapabilities() error {
+func (p Plan) dropCapabilities(s *script) error {
 	held, err := capabilities()
 	if err != nil {
-		return err
+		return fmt.Errorf("read capabilities: %w", err)
+	}
+	if p.Mechanism == Namespaces && os.Geteuid() == 0 {
+		held = fileCaps | mapIDCaps // root has them all in its new namespace
 	}
 	keep := held & fileCaps
 	if p.Agent && p.Mechanism == Namespaces {
 		keep |= held & mapIDCaps
 	}
-	sets := [2]unix.CapUserData{{Effective: keep, Permitted: keep}}
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	header, sets := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &[2]unix.CapUserData{{Effective: keep, Permitted: keep}}
+	s.add("drop capabilities", unix.SYS_CAPSET, address(s, header), address(s, sets))
+	return nil
 }

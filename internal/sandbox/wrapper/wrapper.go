@@ -40,7 +40,10 @@ func init() {
 	case ShellName:
 		err = runShell(os.Args[1:])
 	default:
-		return
+		if len(os.Args) < 2 || os.Args[1] != GoCacheWord {
+			return
+		}
+		err = runGoCache(os.Args[2:])
 	}
 	// A part that succeeds execs or exits.
 	fmt.Fprintf(os.Stderr, "deputy sandbox: command not run: %v\n", err)
@@ -103,8 +106,10 @@ type Plan struct {
 	Ports     []uint16
 	Sockets   []string
 	AnySocket bool
-	// ParentFD is a socket on which to hand descriptors to a waiting parent, or 0.
-	ParentFD int
+	// Shared are the paths in which the parent also changes files for a layer inside this one.
+	Shared []string
+	// HostLoopback lets a Seatbelt plan serve on the host's loopback, and reach the ports that were free when it started.
+	HostLoopback bool
 }
 
 // Program is an executable and its arguments, the zeroth included.
@@ -151,5 +156,5 @@ func encode[T Plan | Canary](value T) string {
 	return string(text)
 }
 
-// MaxPorts keeps a plan's listeners within the kernel's limit on descriptors in one message.
+// MaxPorts keeps a plan's listeners well within the usual limit on open files.
 const MaxPorts = 100

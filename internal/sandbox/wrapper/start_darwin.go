@@ -1,5 +1,3 @@
-//go:build !linux
-
 package wrapper
 
 import (
@@ -7,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Self returns a path that starts this binary, or "" if there is none.
@@ -29,5 +29,9 @@ func (p Plan) enter() error { return errors.New("only Linux confines a process i
 
 func (p Plan) seatbelt(target Program) Program {
 	const path = "/usr/bin/sandbox-exec"
-	return Program{path, slices.Concat([]string{path}, p.SeatbeltArgs(), []string{"--", target.Path}, target.Args[1:])}
+	var sockets []byte
+	if p.HostLoopback {
+		sockets, _ = unix.SysctlRaw("net.inet.tcp.pcblist_n") // without them, the loopback stays closed
+	}
+	return Program{path, slices.Concat([]string{path}, p.SeatbeltArgs(sockets), []string{"--", target.Path}, target.Args[1:])}
 }

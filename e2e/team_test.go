@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -25,10 +27,10 @@ func teamWorld(t *testing.T, strategy, more string) *world {
 	return w
 }
 
-func (w *world) startTeam(script string, flags ...string) api.TeamStarted {
+func (w *world) startTeam(script string) api.TeamStarted {
 	w.t.Helper()
 	w.write(w.shared+"/lead.sh", teamTools+script)
-	return call[api.TeamStarted](w, append([]string{"team", "start", "s", "$ . $SHARED/lead.sh"}, flags...)...)
+	return call[api.TeamStarted](w, "team", "start", "s", "$ . $SHARED/lead.sh")
 }
 
 // teamEnds waits for a team, which must end in that status.
@@ -262,6 +264,31 @@ func TestATeamWithoutAStrategy(t *testing.T) {
 	w.submit("$ deputy task result "+reviewer+"; deputy task submit '$ exit 1' --wait-ms 99999; true", "--team-id", id, "--position", "coordinator", "--role", "scout")
 	result := w.teamEnds(api.TeamStarted{TeamID: id}, tasks.Completed)
 	contains(t, result.FinalSummary, "use tabs", "team:         "+id)
+}
+
+func TestTheTeamToolsOverMCP(t *testing.T) {
+	t.Parallel()
+	w := teamWorld(t, "", "")
+	w.write(w.shared+"/lead.sh", teamTools+`member 'echo A >a' --wait-ms 99999 >/dev/null; echo first`)
+	in, replies := w.serving(func(in io.Closer, _ int) error { return in.Close() }, "mcp")
+	use := func(tool, arguments string) string {
+		fmt.Fprint(in, toolCallLine(1, tool, json.RawMessage(arguments)))
+		_, reply := nextToolReply[json.RawMessage](t, replies)
+		return string(reply)
+	}
+	fmt.Fprintln(in, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"0"}}}`)
+	nextToolReply[json.RawMessage](t, replies)
+	var started api.TeamStarted
+	_ = json.Unmarshal([]byte(use("start_team_strategy", `{"strategy":"s","objective":"$ . $SHARED/lead.sh"}`)), &started)
+	team := `{"kind":"team","team_id":"` + started.TeamID + `"`
+	contains(t, use("wait", team+"}"), `"done":true`, "first")
+	contains(t, use("get_status", team+"}"), `"task_counts":{"completed":2}`)
+	contains(t, use("steer", strings.Replace(team, "team", "team_position", 1)+`,"message":"x"}`), "needs position")
+	// A second round goes on from the first one's changes.
+	contains(t, use("steer", team+`,"message":"$ deputy task submit '$ cp a b' --wait-ms 99999"}`), started.CoordinatorTaskID, "resumed")
+	contains(t, use("wait", team+"}"), `"files_changed":["a","b"]`)
+	contains(t, use("list", `{"kind":"teams"}`), started.TeamID)
+	contains(t, use("cleanup", team+`,"force":true}`), `"deleted":3`)
 }
 
 func TestABadStartLeavesNoTeam(t *testing.T) {

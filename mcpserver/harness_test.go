@@ -76,7 +76,7 @@ func startDaemon(t *testing.T) *daemon {
 		return api.TeamStarted{Strategy: in.Strategy}, nil
 	})
 	record(d, s, api.GetTeamResult, func(_ context.Context, in api.TeamRequest) (api.TeamResult, error) {
-		return api.TeamResult{Team: api.Team{TeamID: in.TeamID, Status: "completed"}, FinalSummary: "done", Result: api.Result{Summary: "done"}}, nil
+		return api.TeamResult{Team: api.Team{TeamID: in.TeamID, Status: "completed"}, FinalSummary: "done"}, nil
 	})
 	record(d, s, api.Report, func(context.Context, api.Note) (api.Reported, error) { return api.Reported{Answer: "blue"}, nil })
 	record(d, s, api.Wait, func(ctx context.Context, in api.WaitRequest) (api.Waited, error) {

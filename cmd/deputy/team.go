@@ -181,9 +181,9 @@ func (a *app) teamResultCommand() *cobra.Command {
 		result, err := api.GetTeamResult.Call(cmd.Context(), a.client, a.caller, request)
 		if err == nil {
 			err = a.show(result, func() {
-				result.Team.Usage = result.Usage
+				work := &api.Result{FilesChanged: result.FilesChanged, MoreFiles: result.MoreFiles, Changes: result.Changes, Checks: result.Checks}
 				a.printTeam(result.Team)
-				a.fields("error", errorLine(result.Error), "result", strings.Join(resultLines(&result.Result), "\n"),
+				a.fields("error", errorLine(result.Error), "result", strings.Join(resultLines(work), "\n"),
 					"answer", result.FinalSummary+string(result.Output), "more", mark(result.NextOffset > 0, "deputy task result "+result.CoordinatorTaskID))
 			})
 		}

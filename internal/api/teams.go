@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"deputy/internal/outcome"
 	"deputy/profiles"
 	"deputy/tasks"
 )
@@ -132,11 +133,13 @@ type TeamResult struct {
 	// FinalSummary is the leading task's answer. With NextOffset set, that task's result has the rest.
 	FinalSummary string `json:"final_summary,omitempty"`
 	Error        *Error `json:"error,omitempty"`
-	Result
-	// Summary hides the result's, which is FinalSummary here.
-	Summary struct{} `json:"summary,omitzero"`
-	// Usage is the whole team's.
-	Usage *Usage `json:"usage,omitempty"`
+	// The rest is as in that task's [Result].
+	NextOffset   int64           `json:"next_offset,omitempty"`
+	Output       json.RawMessage `json:"output,omitempty"`
+	FilesChanged []string        `json:"files_changed,omitempty"`
+	MoreFiles    int             `json:"more_files,omitempty"`
+	Changes      string          `json:"changes,omitempty"`
+	Checks       []outcome.Check `json:"checks,omitempty"`
 }
 
 // The types of note that have an effect. Any other is only recorded.

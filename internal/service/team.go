@@ -185,7 +185,7 @@ func (s *Service) teamResult(_ context.Context, caller api.Caller, in api.TeamRe
 	}
 	var members []tasks.Task
 	out.Team, members, err = s.teamView(caller, team, true)
-	out.Usage, out.TaskCounts = out.Team.Usage, nil
+	out.TaskCounts = nil
 	at := indexOf(members, team.LeadID)
 	if err != nil || at < 0 || !members[at].Status.Ended() && !members[at].Idle() {
 		return out, err
@@ -193,9 +193,11 @@ func (s *Service) teamResult(_ context.Context, caller api.Caller, in api.TeamRe
 	lead := members[at]
 	out.AttentionItems = slices.DeleteFunc(out.AttentionItems, func(item api.Attention) bool { return item.TaskID == lead.ID })
 	view, err := s.view(caller, lead, max(api.MaxReply-sizeOf(out), minShare))
-	if out.Error = view.Error; view.Result != nil {
-		out.Result, out.FinalSummary = *view.Result, view.Result.Summary
-		out.Changes = strings.Replace(out.Changes, "apply_changes", "apply_changes of "+lead.ID, 1)
+	out.Error = view.Error
+	if result := view.Result; result != nil {
+		out.FinalSummary, out.NextOffset, out.Output = result.Summary, result.NextOffset, result.Output
+		out.FilesChanged, out.MoreFiles, out.Checks = result.FilesChanged, result.MoreFiles, result.Checks
+		out.Changes = strings.Replace(result.Changes, "apply_changes", "apply_changes of "+lead.ID, 1)
 	}
 	if err == nil {
 		s.markRead(caller, lead)

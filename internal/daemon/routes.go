@@ -44,6 +44,7 @@ func (d *daemon) admit(ctx context.Context, caller *api.Caller, build int64) err
 func (d *daemon) routes() http.Handler {
 	server := &api.Server{Admit: d.admit, Explain: d.service.Explain}
 	d.service.Serve(server)
+	api.OpenPage.Handle(server, d.view.Open)
 	status := func(context.Context, api.Caller, struct{}) (api.Daemon, error) {
 		running, queued := d.service.Load()
 		return api.Daemon{Running: true, PID: os.Getpid(), Version: d.version, Home: d.Home.Dir, RunningTasks: running, QueuedTasks: queued}, nil

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"deputy/internal/service"
+	"deputy/internal/webview"
 	"deputy/runner/proc"
 	"deputy/tasks"
 )
@@ -26,11 +27,12 @@ type daemon struct {
 	version string
 	family  *proc.Family
 	service *service.Service
+	view    *webview.Server
 	// stop begins the exit, with the reason for the log.
 	stop context.CancelCauseFunc
 	// outdated is set once a newer client has called.
 	outdated atomic.Bool
-	// active is signalled by each call, and when the service runs out of work.
+	// active is signalled by each call, when the service runs out of work, and when a page is closed.
 	active chan struct{}
 }
 
@@ -93,6 +95,7 @@ func (d *daemon) run(ctx context.Context, listening func()) (err error) {
 	if err := onRemoval(d.Home, func() { d.stop(errors.New("the home was removed")) }); err != nil {
 		slog.Warn("cannot watch the home; its removal will go unnoticed", "error", err)
 	}
+	d.view = webview.NewServer(d.Home, d.Existing(), d.poke)
 	server := &http.Server{
 		Handler:           d.routes(),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -105,6 +108,7 @@ func (d *daemon) run(ctx context.Context, listening func()) (err error) {
 
 	d.awaitEnd(ctx)
 	slog.Info("stopping", "reason", context.Cause(ctx))
+	d.view.Close()
 	closing, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	return server.Shutdown(closing)
@@ -127,7 +131,7 @@ func (d *daemon) awaitEnd(ctx context.Context) {
 			d.giveWayIfOutdated()
 			idle.Reset(d.service.IdleExit())
 		case <-idle.C:
-			if d.service.CloseIfIdle() {
+			if !d.view.Watched() && d.service.CloseIfIdle() {
 				d.stop(errors.New("idle"))
 			}
 		}

@@ -1,0 +1,105 @@
+// The timeline, and what was spent.
+
+function percent(share) { return 100 * share + '%'; }
+
+// roundStep is the first of the steps that cuts a range into at most n parts.
+function roundStep(range, n, steps) { return steps.find(step => range / step <= n) ?? range; }
+
+function multiples(step, upTo) { return Array.from({length: Math.floor(upTo / step + 1e-9) + 1}, (_, i) => i * step); }
+
+// Timeline places its bars by CSS variables, so that passing time redraws none of them.
+class Timeline {
+  axis = el('.track');
+  lanes = el('');
+  node = el('.timeline', el('.lane.axis', el('span'), this.axis), this.lanes);
+
+  draw(rows) {
+    const origin = Math.min(...rows.map(row => Date.parse(row.created_at)));
+    const end = Math.max(...rows.map(endOf)) - origin, span = Math.max(end, 10);
+    const step = roundStep(span, 7, [0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400, 604800].map(s => s * 1000));
+    for (const [name, value] of Object.entries({span, end, step})) this.node.style.setProperty('--' + name, value);
+    sync(this.axis, multiples(step, span * 0.97), at => el('small', {style: {'--from': at}}, at ? duration(at) : '0'));
+    const top = Math.min(...rows.map(row => row.depth));
+    sync(this.lanes, rows.map(row => ({row, origin, top})), ({row}) => {
+      const at = time => time ? Date.parse(time) - origin : 'var(--end)';
+      const bar = (name, from, to) => el(name, {style: {'--from': at(from), '--to': at(to)}});
+      return el('a.lane', {href: linkTo(row.id), title: dotted(titleOf(row), statusName(row.status)), data: {id: row.id, status: row.status}, style: {'--depth': row.depth - top}},
+        el('span.label', statusIcon(row.status), el('span.title', titleOf(row))),
+        el('span.track', bar('i.waited', row.created_at, row.started_at ?? row.ended_at), row.started_at && bar('i.ran', row.started_at, row.ended_at)),
+        el('small.end', elapsed(row)));
+    });
+  }
+}
+
+// A measure is what a chart's lengths stand for.
+const measures = {
+  cost: {of: spent => spent.cost_usd ?? 0, label: costOf, tick: dollars},
+  tokens: {of: tokensOf, label: spent => compact.format(tokensOf(spent)), tick: compact.format},
+};
+
+function describe(spent) { return dotted(spent.key, 'cost ' + costOf(spent), plural(tokensOf(spent), 'token')); }
+
+function barChart(title, sums, measure, name = key => key) {
+  const sorted = sums.toSorted((a, b) => measure.of(b) - measure.of(a)), most = 8;
+  return card(title, el('.bars', sorted.slice(0, most).map(spent => el('.bar', {title: describe(spent)},
+    el('span.title', name(spent.key) || '(none)'),
+    el('span.track', el('i', {style: {width: percent(measure.of(spent) / (measure.of(sorted[0]) || 1))}})),
+    el('span.end', measure.label(spent))))), sorted.length > most && note(`and ${sorted.length - most} more`));
+}
+
+function teamCharts(rows) {
+  const members = rows.filter(row => row.depth === 1 && row.usage);
+  if (!members.length) return el('');
+  const priced = members.every(row => row.usage.cost_usd !== undefined);
+  return barChart(priced ? 'Cost by member' : 'Tokens by member', members.map(row => ({...row.usage, key: titleOf(row)})), measures[priced ? 'cost' : 'tokens']);
+}
+
+function dayChart(byDay, days, measure) {
+  const known = new Map(byDay.map(spent => [spent.key, spent]));
+  const highest = Math.max(...byDay.map(measure.of)) || 1, unit = 10 ** Math.floor(Math.log10(highest) - 1);
+  const step = roundStep(highest, 4, [1, 2, 5, 10, 20, 50].map(n => n * unit)), top = Math.ceil(highest / step) * step;
+  const columns = Array.from({length: days}, (_, i) => {
+    const date = new Date();
+    date.setDate(date.getDate() - days + 1 + i);
+    const spent = known.get([date.getFullYear(), date.getMonth() + 1, date.getDate()].map(n => String(n).padStart(2, '0')).join('-'));
+    return el('.column', {title: spent ? describe(spent) : ''},
+      spent && el(measure === measures.cost && spent.cost_usd === undefined ? 'i.unknown' : 'i', {style: {height: percent(measure.of(spent) / top)}}),
+      (days - 1 - i) % Math.ceil(days / 8) === 0 && el('small', date.toLocaleDateString([], {month: 'short', day: 'numeric'})));
+  });
+  return card('By day', el('.columns', multiples(step, top).map(at => el('.rule', {style: {bottom: percent(at / top)}}, el('small', measure.tick(at)))), columns));
+}
+
+class UsagePane {
+  days = 30;
+  ranges = el('.segments');
+  units = el('.segments');
+  body = el('.overview');
+  node = el('.scroller', el('.sheet', el('header.head', el('.line', el('h1', 'Usage'), el('.buttons', this.units, this.ranges))), this.body));
+
+  constructor() { this.load(); }
+
+  update() {}
+
+  async load() {
+    const {days} = this;
+    segments(this.ranges, [7, 30, 90].map(n => [n + ' days', n]), days, chosen => Object.assign(this, {days: chosen}).load());
+    try {
+      const spending = await source.call('spending', {days, zone: Intl.DateTimeFormat().resolvedOptions().timeZone});
+      if (days === this.days) this.draw(spending, this.unit ?? (spending.total.cost_usd ? 'cost' : 'tokens'));
+    } catch (error) {
+      fill(this.body, el('.failure', error.message));
+    }
+  }
+
+  draw(spending, unit) {
+    const {total, by_day, by_role, by_vendor, by_project} = spending, measure = measures[unit];
+    this.spending = spending;
+    segments(this.units, [['Cost', 'cost'], ['Tokens', 'tokens']], unit, chosen => this.draw(this.spending, this.unit = chosen));
+    fill(this.body, !total.attempts ? note('Nothing ran in these days.') : [
+      el('.stats', usageStats(total), stat('Read from cache', Math.round(100 * (total.cached_tokens ?? 0) / (total.input_tokens || 1)) + '%', 'of input tokens'),
+        stat('Attempts', total.attempts.toLocaleString('en'), 'in ' + plural(by_project.length, 'project'))),
+      dayChart(by_day, this.days, measure),
+      el('.thirds', barChart('By role', by_role, measure), barChart('By vendor', by_vendor, measure), barChart('By project', by_project, measure, baseName)),
+    ]);
+  }
+}

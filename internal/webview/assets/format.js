@@ -1,0 +1,67 @@
+// Words and numbers as a person reads them.
+
+const openStatuses = ['input_required', 'running', 'queued'];
+const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumFractionDigits: 1});
+
+function isOpen(row) { return openStatuses.includes(row.status); }
+
+function statusName(status) { return status === 'input_required' ? 'needs input' : status.replace('_', ' '); }
+
+function statusIcon(status) { return el('span.icon', {data: {status}, role: 'img', ariaLabel: statusName(status), title: statusName(status)}); }
+
+function statusBadge(status) { return el('span.badge', {data: {status}}, statusIcon(status), statusName(status)); }
+
+function plural(n, noun) { return `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`; }
+
+function dollars(usd) {
+  const digits = usd > 0 && usd < 0.01 ? 4 : 2;
+  return '$' + usd.toLocaleString('en', {minimumFractionDigits: digits, maximumFractionDigits: digits});
+}
+
+function tokensOf(usage) { return usage ? usage.input_tokens + usage.output_tokens : 0; }
+
+// costOf never shows an unknown cost as a number.
+function costOf(usage) {
+  return usage?.cost_usd === undefined ? 'unknown' : dollars(usage.cost_usd) + (usage.unpriced_tokens ? '+' : '');
+}
+
+function spentOf(usage) {
+  return usage && (usage.cost_usd === undefined ? compact.format(tokensOf(usage)) + ' tok' : costOf(usage));
+}
+
+function duration(ms) {
+  const s = Math.round(ms / 1000);
+  if (ms < 1000) return Math.max(Math.round(ms), 0) + 'ms';
+  if (s < 10) return +(ms / 1000).toFixed(1) + 's';
+  if (s < 60) return s + 's';
+  const pair = (n, large, small) => Math.floor(n / 60) + large + (n % 60 ? ` ${n % 60}${small}` : '');
+  return s < 3600 ? pair(s, 'm', 's') : pair(Math.floor(s / 60), 'h', 'm');
+}
+
+function endOf(row) { return row.ended_at ? Date.parse(row.ended_at) : source.now(); }
+
+// elapsed is how long a row has run. While it is open, the page's clock keeps it current.
+function elapsed(row) {
+  if (!row.started_at) return null;
+  const start = Date.parse(row.started_at);
+  return el('span', {data: row.ended_at ? {} : {since: start}}, duration(endOf(row) - start));
+}
+
+function moment(time) { return new Date(time).toLocaleString([], {month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit'}); }
+
+function baseName(path) { return path?.split('/').pop(); }
+
+function dotted(...parts) { return parts.filter(Boolean).join(' · '); }
+
+function titleOf(row) { return row.title || (row.members ? 'Team of ' + plural(sum(Object.values(row.members)), 'task') : row.id); }
+
+function sum(numbers) { return numbers.reduce((a, b) => a + b, 0); }
+
+function stat(label, value, more) { return el('.stat', el('span', label), el('strong', value || '–'), el('small', more)); }
+
+function usageStats(usage) {
+  return [
+    stat('Cost', usage && costOf(usage), usage?.unpriced_tokens && `${compact.format(usage.unpriced_tokens)} tokens have no price`),
+    stat('Tokens', usage && compact.format(tokensOf(usage)), usage && `${compact.format(usage.input_tokens)} in · ${compact.format(usage.output_tokens)} out`),
+  ];
+}

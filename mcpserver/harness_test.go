@@ -18,6 +18,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"deputy/internal/api"
+	"deputy/internal/loopback"
 	"deputy/tasks"
 )
 
@@ -176,7 +177,7 @@ func (w way) handshake(t *testing.T, via clienttransport.Interface, name string,
 
 func startHTTP(t *testing.T, options Options) (url string) {
 	t.Helper()
-	listener, err := Listen(":0")
+	listener, err := loopback.Listen(":0")
 	must(t, err)
 	done := make(chan error)
 	go func() { done <- ServeHTTP(t.Context(), options, listener, testToken) }()

@@ -11,8 +11,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
-	"strings"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -20,23 +18,8 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/hosts"
+	"deputy/internal/loopback"
 )
-
-// Listen listens on a loopback address, and refuses any other. An empty host
-// and localhost mean 127.0.0.1.
-func Listen(addr string) (net.Listener, error) {
-	name, port, err := net.SplitHostPort(addr)
-	if err != nil {
-		return nil, fmt.Errorf("%q is not HOST:PORT; use one like 127.0.0.1:8080", addr)
-	}
-	if name == "" || strings.EqualFold(name, "localhost") {
-		name = "127.0.0.1"
-	}
-	if ip, err := netip.ParseAddr(name); err != nil || !ip.IsLoopback() {
-		return nil, fmt.Errorf("%s is not a loopback address; use 127.0.0.1:%s, and an SSH tunnel from other machines", name, port)
-	}
-	return net.Listen("tcp", net.JoinHostPort(name, port))
-}
 
 // ServeHTTP serves Streamable HTTP at /mcp to clients that have the bearer
 // token. When ctx ends it drops open calls and returns nil. It closes listener.
@@ -55,8 +38,6 @@ func ServeHTTP(ctx context.Context, options Options, listener net.Listener, toke
 	streamable := server.NewStreamableHTTPServer(core,
 		server.WithSessionIdManager(sessions),
 		server.WithMaxRequestBodyBytes(api.MaxMessageBytes),
-		// With a list, Host is checked whichever address the request came to.
-		server.WithAllowedHosts("localhost"),
 		// Nothing is ever sent outside a call, and a GET would open a session unchecked.
 		server.WithDisableStreaming(true),
 		// It logs only what a client did wrong or failed to read.
@@ -72,8 +53,10 @@ func ServeHTTP(ctx context.Context, options Options, listener net.Listener, toke
 		e.Flush()
 		replied()
 	})
+	valid := func(given string) bool { return subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1 }
+	const advice = "send the header `Authorization: Bearer TOKEN`; `deputy serve` names the token's file when it starts"
 	httpServer := &http.Server{
-		Handler:           http.NewCrossOriginProtection().Handler(requireToken(token, mux)),
+		Handler:           loopback.Guard(loopback.RequireToken(valid, advice, mux)),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       10 * time.Minute,
 	}
@@ -82,18 +65,6 @@ func ServeHTTP(ctx context.Context, options Options, listener net.Listener, toke
 		return err
 	}
 	return nil
-}
-
-func requireToken(token string, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="deputy"`)
-			http.Error(w, "send the header `Authorization: Bearer TOKEN`; `deputy serve` names the token's file when it starts", http.StatusUnauthorized)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }
 
 type exchangeKey struct{}

@@ -14,6 +14,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"deputy/internal/api"
+	"deputy/internal/loopback"
 )
 
 const (
@@ -61,7 +62,7 @@ func openSession(t *testing.T, url string) string {
 
 func TestListenIsLoopbackOnly(t *testing.T) {
 	for _, addr := range []string{":0", "localhost:0", "127.0.0.1:0"} {
-		listener, err := Listen(addr)
+		listener, err := loopback.Listen(addr)
 		must(t, err)
 		if got := listener.Addr().String(); !strings.HasPrefix(got, "127.0.0.1:") {
 			t.Errorf("%s listens on %s", addr, got)
@@ -71,7 +72,7 @@ func TestListenIsLoopbackOnly(t *testing.T) {
 		}
 	}
 	for addr, want := range map[string]string{"0.0.0.0:0": "not a loopback", "[::]:0": "not a loopback", "host.invalid:0": "not a loopback", "8080": "not HOST:PORT"} {
-		if _, err := Listen(addr); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := loopback.Listen(addr); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v", addr, err)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 
 	"deputy/internal/environ"
 	"deputy/internal/hosts"
+	"deputy/internal/loopback"
 	"deputy/mcpserver"
 )
 
@@ -134,7 +135,7 @@ func (a *app) serveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		listener, err := mcpserver.Listen(address)
+		listener, err := loopback.Listen(address)
 		if err != nil {
 			return usageError("%v", err)
 		}

@@ -56,6 +56,12 @@ func (s *session) fit(ctx context.Context, request *model.Request) error {
 	// Each remedy must leave some room, or it would be needed again at the next step.
 	enough := trigger * 3 / 4
 	recent := s.recentStart(history, min(s.spec.Agent.RecentTokenBudget, trigger/2))
+	// A reply can be too large to keep at all, as one is that ran into the end of the window.
+	if measure(slices.Concat(history[:min(recent, 1)], shrinkResults(history[recent:]))) > s.window.budget {
+		for recent = len(history); recent > 0 && history[recent-1].role == model.User; {
+			recent--
+		}
+	}
 	history = slices.Concat(shrinkResults(history[:recent]), history[recent:])
 	if measure(history) > enough {
 		older, err := s.summarise(ctx, history[:recent], trigger/4)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"deputy/runner/native/model"
+	"deputy/runner/native/tools"
 )
 
 // conversation is the state that the records of a journal add up to.
@@ -108,9 +109,9 @@ func (c *conversation) apply(r record) {
 	}
 }
 
-// admit makes a reply's calls fit to keep, and returns them with the arguments
+// admit makes a reply's calls fit to keep, and returns them with the names and arguments
 // that the model gave. Servers give no ids, or the same ones again, and refuse
-// a history whose arguments are not JSON.
+// for good a history with an odd name, or with arguments that are no JSON object.
 func (c *conversation) admit(calls []model.Call) (given []model.Call) {
 	for i := range calls {
 		call := &calls[i]
@@ -118,11 +119,11 @@ func (c *conversation) admit(calls []model.Call) (given []model.Call) {
 			call.ID = fmt.Sprintf("call_%d_%d", c.tally.Step+1, n)
 		}
 		c.callIDs[call.ID] = true
-		if call.Function.Name == "" {
-			call.Function.Name = "unnamed"
-		}
 		given = append(given, *call)
-		if !json.Valid([]byte(call.Function.Arguments)) {
+		if name := call.Function.Name; name == "" || tools.FunctionName(name) != name {
+			call.Function.Name = "unknown"
+		}
+		if arguments := call.Function.Arguments; !strings.HasPrefix(arguments, "{") || !json.Valid([]byte(arguments)) {
 			call.Function.Arguments = "{}"
 		}
 	}

@@ -13,7 +13,7 @@ const (
 	plainInstructions = "You carry out one task with the tools that you are given. Nobody watches you work, so decide for yourself, and check your work before you report it."
 
 	blankReminder = "Your reply was empty. Call a tool, or give your final answer."
-	cutReminder   = "Your reply was cut off at the output limit. Give it again, whole and shorter."
+	cutReminder   = "Your reply was cut off at the output limit, and no tool call in it was run. Give it again, whole and shorter; write a long file in parts."
 	noMoreTools   = "You have used all of your tool calls. Give your final answer now, from what you know."
 
 	notRun         = "the work was interrupted before this call began, so it did nothing. Repeat it if you still need it"

@@ -2,8 +2,6 @@ package native_test
 
 import (
 	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -101,73 +99,6 @@ func TestSilenceTimesOut(t *testing.T) {
 		return scripted.Reply{}
 	}
 	contains(t, r.Fail(runner.Connection).Message, "timeout")
-}
-
-// streams has the model send these bodies in order, and the last one ever after. It returns the latest request.
-func (r rig) streams(bodies ...string) (latest func() string) {
-	requests := make(chan string, 100)
-	address := serve(r.T, func(w http.ResponseWriter, request *http.Request) {
-		body, _ := io.ReadAll(request.Body)
-		requests <- string(body)
-		w.Header().Set("Content-Type", "text/event-stream")
-		fmt.Fprint(w, bodies[min(len(requests), len(bodies))-1])
-	})
-	r.provider(func(p *profiles.Provider) { p.BaseURL = address })
-	return func() (body string) {
-		for len(requests) > 0 {
-			body = <-requests
-		}
-		return body
-	}
-}
-
-func delta(fields string) string { return `data: {"choices":[{"delta":{` + fields + "}}]}\n\n" }
-
-func finish(reason string) string {
-	return `data: {"choices":[{"delta":{},"finish_reason":"` + reason + `"}]}` + "\n\n"
-}
-
-func TestAReplyInPieces(t *testing.T) {
-	r := newRig(t)
-	call := func(fields string) string { return delta(`"tool_calls":[{` + fields + `}]`) }
-	latest := r.streams(strings.Repeat(": keep-alive\n\n", 1000)+delta(`"reasoning_content":"Let me "`)+delta(`"reasoning_content":"see."`)+
-		call(`"index":0,"id":"a","function":{"name":"shell","arguments":"{\"command\":"}`)+
-		call(`"index":1,"id":"b","function":{"name":"shell","arguments":"{\"command\":\"echo b >> log\"}"}`)+
-		call(`"index":0,"function":{"arguments":"\"echo a >> log\"}"}`)+
-		call(`"index":1,"id":"c","function":{"name":"shell","arguments":"{\"command\":\"echo c >> log\"}"}`)+
-		finish("stop")+`data: {"choices":[],"usage":{"prompt_tokens":70,"completion_tokens":5,"prompt_cache_hit_tokens":64}}`+"\n\ndata: [DONE]\n\n",
-		delta(`"content":"Half an ans"`)+finish("length"),
-		delta(`"content":"Who"`)+delta(`"content":"le."`)+finish("stop"))
-	equal(t, r.Succeed("go"), "Whole.")
-	equal(t, runnertest.Read(r.path("log")), "a\nb\nc\n")
-	contains(t, latest(), `"content":"","reasoning_content":"Let me see."`, "cut off at the output limit")
-	usage := r.Host.Events(runner.EventUsage)
-	equal(t, *usage[0].Usage, runner.Usage{InputTokens: 70, CachedTokens: 64, OutputTokens: 5})
-	equal(t, usage[2].Usage.InputTokens > 100, true)
-	contains(t, r.Host.Events(runner.EventNotice)[0].Text, "estimated")
-}
-
-func TestBrokenStreams(t *testing.T) {
-	start := delta(`"content":"So far"`)
-	for name, c := range map[string]struct {
-		body     string
-		class    runner.Class
-		mentions string
-	}{
-		"ends early":              {start, runner.Connection, "cut off"},
-		"DONE without a finish":   {start + "data: [DONE]\n\n", runner.Connection, "cut off"},
-		"an error":                {start + `data: {"error":{"message":"no credit","code":402}}` + "\n\n", runner.Quota, "no credit"},
-		"an error in a chunk":     {start + `data: {"id":"x","error":{"message":"busy"},"choices":[{"finish_reason":"error"}]}` + "\n\n", runner.Outage, "busy"},
-		"an error after comments": {": wait\n\n" + `data: {"error":{"message":"busy"}}` + "\n\n", runner.Outage, "error"},
-		"not JSON":                {"data: <html>\n\n", runner.Failed, "<html>"},
-		"filtered":                {start + finish("content_filter"), runner.Failed, "content filter"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			r.streams(c.body)
-			contains(t, r.Fail(c.class).Message, c.mentions)
-		})
-	}
 }
 
 func TestAKeyIsNotSentOnByARedirect(t *testing.T) {

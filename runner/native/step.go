@@ -29,7 +29,8 @@ func (s *session) step(ctx context.Context) (answered bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if !withTools {
+	// The last call of an unfinished reply can look whole, and be only the start of what was meant.
+	if !withTools || reply.Finish == openai.FinishReasonLength || reply.Finish == openai.FinishReasonContentFilter {
 		reply.Calls = nil
 	}
 	calls := s.talk.admit(reply.Calls)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,11 +26,15 @@ type malformed string
 
 func (m malformed) Error() string { return string(m) }
 
-// tooLong knows OpenAI's code, llama.cpp's type, and the words of DeepSeek, OpenRouter and vLLM.
-func tooLong(err error) bool {
-	refusal, ok := errors.AsType[*openai.APIError](err)
-	return ok && (refusal.Code == "context_length_exceeded" || refusal.Type == "exceed_context_size_error" ||
-		strings.Contains(refusal.Message, "maximum context length"))
+// tooLong knows OpenAI's code, llama.cpp's type, and the words of other servers, which put them in errors of any shape.
+func tooLong(err error, status int) bool {
+	if refusal, ok := errors.AsType[*openai.APIError](err); ok && (refusal.Code == "context_length_exceeded" || refusal.Type == "exceed_context_size_error") {
+		return true
+	}
+	said := strings.ToLower(err.Error())
+	return status == http.StatusRequestEntityTooLarge || slices.ContainsFunc([]string{
+		"maximum context length", "context size has been exceeded", "exceeds the context", "context length of only", "prompt is too long",
+	}, func(words string) bool { return strings.Contains(said, words) })
 }
 
 func (c *chat) classify(err error, call exchange) *runner.Error {

@@ -23,7 +23,11 @@ const (
 )
 
 // Call is a tool call.
-type Call = openai.ToolCall
+type Call struct {
+	openai.ToolCall
+	// Extra is Gemini's signature, without which it refuses the call's result.
+	Extra json.RawMessage `json:"extra_content,omitempty"`
+}
 
 // Message is one message in its wire format. Unlike the library's, it keeps an
 // empty content, without which several servers refuse it.

@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
@@ -18,10 +19,11 @@ type chunk struct {
 		Delta struct {
 			openai.ChatCompletionStreamChoiceDelta
 			Details []Detail `json:"reasoning_details"`
+			Calls   []Call   `json:"tool_calls"`
 		}
 		FinishReason openai.FinishReason `json:"finish_reason"`
 	}
-	Error *openai.APIError
+	Error *json.RawMessage
 	Usage *struct {
 		Prompt     int64 `json:"prompt_tokens"`
 		Completion int64 `json:"completion_tokens"`
@@ -44,19 +46,26 @@ type assembler struct {
 type partialCall struct {
 	index     int
 	id, name  string
-	arguments strings.Builder
+	arguments []byte
+	extra     json.RawMessage
+	// renamed is true if the last piece repeated the name, which may announce a second call of the same tool.
+	renamed bool
 }
 
 func (a *assembler) add(data []byte) error {
-	if data == nil { // how the library reports an error event that follows a comment
-		return &openai.APIError{Message: "the stream ended with an error"}
-	}
 	var c chunk
-	if err := json.Unmarshal(data, &c); err != nil {
+	err := json.Unmarshal(data, &c)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && data[0] == '{' && syntax.Offset == int64(len(data)) {
+		return errCut
+	} else if err != nil {
 		return malformed("it sent an event that is not a chat completion: " + text.Excerpt(string(data), 200))
 	}
 	if c.Error != nil {
-		return c.Error
+		refusal := &openai.APIError{}
+		if json.Unmarshal(*c.Error, refusal) != nil { // some servers send only a text
+			refusal.Message = string(*c.Error)
+		}
+		return refusal
 	}
 	if u := c.Usage; u != nil {
 		a.usage = runner.Usage{InputTokens: u.Prompt, CachedTokens: cmp.Or(u.CacheHits, u.Details.Cached), OutputTokens: u.Completion}
@@ -67,10 +76,8 @@ func (a *assembler) add(data []byte) error {
 		for _, piece := range choice.Delta.Details {
 			a.details.add(piece)
 		}
-		for _, piece := range choice.Delta.ToolCalls {
-			call := a.callOf(piece)
-			call.id, call.name = cmp.Or(call.id, piece.ID), cmp.Or(call.name, piece.Function.Name)
-			call.arguments.WriteString(piece.Function.Arguments)
+		for _, piece := range choice.Delta.Calls {
+			a.callOf(piece).add(piece)
 		}
 		if reason := choice.FinishReason; reason == "error" || reason == "insufficient_system_resource" {
 			return &openai.APIError{Message: "the reply ended with " + string(reason)}
@@ -80,34 +87,57 @@ func (a *assembler) add(data []byte) error {
 	return nil
 }
 
-// callOf finds the call that a piece goes on with. Some servers give every
-// call the same index, or none, so a name under a new id also starts a call.
+// callOf finds the call that a piece goes on with, or starts one.
 func (a *assembler) callOf(piece Call) *partialCall {
-	index := 0
+	next := &partialCall{}
 	if piece.Index != nil {
-		index = *piece.Index
+		next.index = *piece.Index
 	}
 	for _, call := range slices.Backward(a.calls) {
-		if call.index != index {
+		if call.index != next.index {
 			continue
 		}
-		if piece.Function.Name == "" || piece.ID == "" || piece.ID == call.id {
+		if !call.endsBefore(piece) {
 			return call
 		}
+		next.name = cmp.Or(piece.Function.Name, call.name)
 		break
 	}
-	a.calls = append(a.calls, &partialCall{index: index})
-	return a.calls[len(a.calls)-1]
+	a.calls = append(a.calls, next)
+	return next
+}
+
+// endsBefore tells calls apart where a server gives them all the same index, or none, and perhaps no id either.
+func (c *partialCall) endsBefore(piece Call) bool {
+	name := piece.Function.Name
+	if name != "" && c.name != "" && (name != c.name || piece.ID != "" && piece.ID != c.id) {
+		return true
+	}
+	return (name != "" || c.renamed) && strings.HasPrefix(piece.Function.Arguments, "{") && json.Valid(c.arguments)
+}
+
+func (c *partialCall) add(piece Call) {
+	c.renamed = piece.Function.Name != "" && piece.Function.Arguments == ""
+	c.id, c.name = cmp.Or(c.id, piece.ID), cmp.Or(c.name, piece.Function.Name)
+	c.arguments = append(c.arguments, piece.Function.Arguments...)
+	if piece.Extra != nil {
+		c.extra = piece.Extra
+	}
 }
 
 func (a *assembler) reply() Reply {
 	message := Message{Role: Assistant, Text: a.text.String(), Reasoning: a.reasoning.String(), Details: a.details.whole()}
 	for _, call := range a.calls {
-		message.Calls = append(message.Calls, newCall(call.id, call.name, call.arguments.String()))
+		whole := newCall(call.id, call.name, string(call.arguments))
+		whole.Extra = call.extra
+		message.Calls = append(message.Calls, whole)
 	}
 	return Reply{Message: message, Finish: a.finish, Usage: a.usage, Estimated: a.usage.Tokens() == 0}
 }
 
 func newCall(id, name, arguments string) Call {
-	return Call{ID: id, Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: name, Arguments: arguments}}
+	if arguments = strings.TrimSpace(arguments); arguments == "" || arguments == "null" {
+		arguments = "{}"
+	}
+	return Call{ToolCall: openai.ToolCall{ID: id, Type: openai.ToolTypeFunction, Function: openai.FunctionCall{Name: name, Arguments: arguments}}}
 }

@@ -230,7 +230,6 @@ func (b *Box) plan(call Call) (*tool, job, error) {
 		}
 		return nil, job{}, fmt.Errorf("%s. To finish, reply with no tool call", suggest.Unknown("tool", call.Name, names))
 	}
-	call.Arguments = cmp.Or(strings.TrimSpace(call.Arguments), "{}")
 	if err := t.validate(call.Arguments); err != nil {
 		return nil, job{}, err
 	}

@@ -68,7 +68,7 @@ func migrate(db *sql.DB) error {
 	case err != nil:
 		return err
 	case stored > known:
-		return fmt.Errorf("its format is version %d, and this deputy knows only %d; upgrade deputy", stored, known)
+		return tooNew(stored, known)
 	case stored < known:
 		_, err = provider.Up(context.Background())
 	}
@@ -94,7 +94,7 @@ func (db *DB) Trouble(err error) string {
 	case sqlitelib.SQLITE_FULL, sqlitelib.SQLITE_IOERR, sqlitelib.SQLITE_CANTOPEN, sqlitelib.SQLITE_READONLY:
 		return fmt.Sprintf("cannot write %s (%v); check that its disk has free space and is writable, then try again", db.path, cause)
 	case sqlitelib.SQLITE_CORRUPT, sqlitelib.SQLITE_NOTADB:
-		return fmt.Sprintf("%s is damaged (%v) and has been left as it is; run `deputy daemon stop`, then restore it, repair it with sqlite3's .recover, or move it aside to start afresh", db.path, cause)
+		return damaged(db.path, cause.Error())
 	}
 	return ""
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -20,7 +19,6 @@ import (
 	"deputy/internal/daemon"
 	"deputy/internal/hosts"
 	"deputy/internal/suggest"
-	"deputy/internal/text"
 )
 
 // The exit statuses other than success.
@@ -60,17 +58,23 @@ func main() {
 	if a.json {
 		_ = a.printJSON(api.Failure{Error: api.AsError(err)})
 	}
-	fmt.Fprintln(a.stderr, "deputy:", text.Printable(err.Error()))
+	fmt.Fprintln(a.stderr, paint(a.stderr, red, "deputy:"), paint(a.stderr, noHue, err.Error()))
 	os.Exit(exitFailed)
 }
 
 func (a *app) rootCommand() *cobra.Command {
 	root := group("deputy", "Hand work to coding agents and get back results you can trust",
 		a.runCommand(), a.validateCommand(), a.agentCommand(), a.taskCommand(), a.teamCommand(), a.strategyCommand(), a.adapterCommand(),
-		a.packageCommand(), a.mcpCommand(), a.serveCommand(), a.trustCommand(), a.daemonCommand(), a.viewCommand(), a.usageCommand(), a.demoCommand(), a.versionCommand())
+		a.packageCommand(), a.mcpCommand(), a.serveCommand(), a.trustCommand(), a.daemonCommand(), a.viewCommand(), a.usageCommand(), a.demoCommand(), a.versionCommand(),
+		a.initCommand(), a.doctorCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print what the MCP tool returns")
-	root.PersistentPreRunE = func(*cobra.Command, []string) error { return a.identify() }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Name() == cobra.ShellCompRequestCmd {
+			a.addCompletions(root)
+		}
+		return a.identify()
+	}
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})
@@ -128,19 +132,4 @@ func group(name, short string, members ...*cobra.Command) *cobra.Command {
 	}
 	cmd.AddCommand(members...)
 	return cmd
-}
-
-func (a *app) versionCommand() *cobra.Command {
-	return &cobra.Command{Use: "version", Short: "Print the version", Args: noArgs, RunE: func(*cobra.Command, []string) error {
-		return a.show(struct {
-			Version string `json:"version"`
-		}{version()}, func() { a.say("deputy %s", version()) })
-	}}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "devel"
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"unicode"
+	"unicode/utf8"
 
 	"deputy/internal/api"
 	"deputy/internal/text"
@@ -51,28 +51,41 @@ func printLine(w io.Writer, format string, args ...any) {
 
 func (a *app) warn(warnings []string) {
 	for _, warning := range warnings {
-		a.tell("warning: %s", warning)
+		fmt.Fprintln(a.stderr, paint(a.stderr, yellow, "warning:"), text.Printable(warning))
 	}
 }
 
 // table prints aligned columns.
 func (a *app) table(header []string, rows [][]string) {
-	w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	for _, row := range append([][]string{header}, rows...) {
+	rows = append([][]string{header}, rows...)
+	widths := make([]int, len(header))
+	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = strings.Join(strings.Fields(cell), " "); cell == "" {
-				row[i] = "-"
-			}
+			row[i] = cmp.Or(oneLine(cell), "-")
+			widths[i] = max(widths[i], utf8.RuneCountInString(row[i])+2)
 		}
-		printLine(w, "%s", strings.Join(row, "\t"))
 	}
-	w.Flush()
+	for n, row := range rows {
+		line := ""
+		for i, cell := range row {
+			h := noHue
+			if n == 0 {
+				h = bold
+			} else if header[i] == "STATUS" {
+				h = hueOf(cell)
+			}
+			line += padded(a.stdout, h, cell, widths[i])
+		}
+		fmt.Fprintln(a.stdout, strings.TrimRight(line, " "))
+	}
 }
 
 // fields prints name and value pairs, leaving out those with no value.
 func (a *app) fields(pairs ...string) {
 	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
+		if pairs[i] == "status" {
+			fmt.Fprintf(a.stdout, "%-13s %s\n", "status:", paint(a.stdout, hueOf(pairs[i+1]), pairs[i+1]))
+		} else if pairs[i+1] != "" {
 			a.say("%-13s %s", pairs[i]+":", strings.ReplaceAll(pairs[i+1], "\n", "\n"+strings.Repeat(" ", 14)))
 		}
 	}

@@ -18,9 +18,14 @@ import (
 )
 
 func (a *app) validateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "validate FILE", Short: "Check a role, an agent or a team, with the files that it names, and run nothing", Args: argCount(1, 1)}
+	cmd := &cobra.Command{Use: "validate FILE", Short: "Check a role, an agent, a team or a config, with the files that it names, and run nothing", Args: argCount(1, 1)}
 	explain := cmd.Flags().Bool("explain", false, "also show what it compiles to")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if isConfig, err := catalog.ValidateConfig(a.program.Home, a.absolute(args[0])); err != nil {
+			return api.Errorf(api.InvalidConfig, "%v", err)
+		} else if isConfig {
+			return a.show(catalog.Report{Valid: true}, func() { a.printReport(args[0], catalog.Report{Valid: true}) })
+		}
 		reader := profiles.NewReader(a.program.Home.Dir, a.program.Home.User)
 		report, err := catalog.Validate(reader, profiles.RealPath(a.caller.Dir), a.absolute(args[0]))
 		if err != nil {

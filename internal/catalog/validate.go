@@ -41,7 +41,7 @@ func Validate(reader *profiles.Reader, cwd, path string) (Report, error) {
 		if err != nil {
 			return Report{}, err
 		}
-		report.Problems = missingMembers(role.Team, profiles.NewCatalog(all))
+		report.Problems = MissingMembers(role.Team, profiles.NewCatalog(all))
 	}
 	if unusable == nil && len(report.Problems) == 0 {
 		report.Valid, report.Profile = true, &role
@@ -49,7 +49,8 @@ func Validate(reader *profiles.Reader, cwd, path string) (Report, error) {
 	return report, nil
 }
 
-func missingMembers(team *profiles.Team, roles *profiles.Catalog) (problems []profiles.Problem) {
+// MissingMembers returns a problem for each member that names a role which cannot be used.
+func MissingMembers(team *profiles.Team, roles *profiles.Catalog) (problems []profiles.Problem) {
 	for _, member := range team.Members() {
 		_, err := roles.RoleOf(team, member)
 		if problem, ok := errors.AsType[profiles.Problem](err); ok {

@@ -130,6 +130,7 @@ func (s *Service) Serve(server *api.Server) {
 	api.GetTeamResult.Handle(server, s.teamResult)
 	api.Report.Handle(server, s.report)
 	api.Trust.Handle(server, s.trust)
+	api.HandOver.Handle(server, s.handOver)
 	s.serveViews(server)
 }
 

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"deputy/internal/api"
+	"deputy/internal/attach"
 	"deputy/internal/attempt"
 	"deputy/internal/hosts"
 	"deputy/internal/runtimes"
@@ -124,6 +125,9 @@ func (s *Service) checkFits(id, message string) error {
 }
 
 func (s *Service) reopen(caller api.Caller, in api.SteerRequest) error {
+	if err := attach.CheckFree(s.Home, in.TaskID); err != nil {
+		return err
+	}
 	lineage, err := s.DB.Lineage(in.TaskID)
 	if err != nil {
 		return err

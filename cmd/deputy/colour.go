@@ -1,0 +1,52 @@
+package main
+
+import (
+	"io"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"deputy/internal/doctor"
+	"deputy/internal/text"
+	"deputy/tasks"
+)
+
+// hue is one of the terminal's own colours, which suit its background. Colour only ever repeats what the words say.
+type hue string
+
+const (
+	noHue  hue = ""
+	bold   hue = "1"
+	red    hue = "31"
+	green  hue = "32"
+	yellow hue = "33"
+)
+
+// hueOf colours a task's status or a finding's level.
+func hueOf(word string) hue {
+	switch word {
+	case string(tasks.Completed), string(doctor.OK):
+		return green
+	case string(tasks.Failed), string(tasks.TimedOut), string(doctor.Fault):
+		return red
+	case string(tasks.InputRequired), string(tasks.Blocked), string(doctor.Warning):
+		return yellow
+	}
+	return noHue
+}
+
+// paint makes s safe to print, and colours it if w is a terminal that wants colour.
+func paint(w io.Writer, h hue, s string) string {
+	s = text.Printable(s)
+	if kind := os.Getenv("TERM"); h == noHue || kind == "" || kind == "dumb" || os.Getenv("NO_COLOR") != "" || !isTerminal(w) {
+		return s
+	}
+	return "\x1b[" + string(h) + "m" + s + "\x1b[0m"
+}
+
+// padded is paint, filled with spaces to a width.
+func padded(w io.Writer, h hue, s string, width int) string {
+	return paint(w, h, s) + strings.Repeat(" ", max(width-utf8.RuneCountInString(s), 0))
+}
+
+func oneLine(s string) string { return text.Printable(strings.Join(strings.Fields(s), " ")) }

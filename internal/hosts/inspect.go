@@ -1,0 +1,100 @@
+package hosts
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Registration is deputy's entry in a host's config.
+type Registration struct {
+	File string
+	// Project is true for a file of the project's, and false for the user's.
+	Project bool
+	// Local is true for an entry that Claude Code keeps for one folder in the user's file. [Add] leaves it alone.
+	Local bool
+	// Command is the program that the host starts. It is empty for an HTTP server.
+	Command string
+	// Home is the DEPUTY_HOME that the entry sets, if any.
+	Home     string
+	Disabled bool
+	// Complete is false if it lacks what [Add] writes so that calls need no approval and children get their variables.
+	Complete bool
+}
+
+// Registered returns the entry that a host uses in o.Dir: the project's, else
+// the user's, else nil. The error names a config file that is broken, and the fix.
+func Registered(kind string, o Options) (*Registration, error) {
+	if kind == Codex {
+		return registeredInCodex(o)
+	}
+	serversPath, serversErr := o.userFile("CLAUDE_CONFIG_DIR", "", ".claude.json")
+	settingsPath, settingsErr := o.userFile("CLAUDE_CONFIG_DIR", ".claude", "settings.json")
+	if err := errors.Join(serversErr, settingsErr); err != nil {
+		return nil, err
+	}
+	allowed := false
+	for _, path := range []string{settingsPath, filepath.Join(o.Dir, ".claude", "settings.json"), filepath.Join(o.Dir, ".claude", "settings.local.json")} {
+		settings := readDocument(jsonSyntax{}, path)
+		rules, _ := settings.get("permissions.allow").([]any)
+		if settings.err != nil {
+			return nil, settings.err
+		}
+		allowed = allowed || slices.ContainsFunc(rules, func(rule any) bool { return rule == "mcp__"+serverName || rule == "mcp__"+serverName+"__*" })
+	}
+	user := readDocument(jsonSyntax{}, serversPath)
+	// A plain `claude mcp add` files its entry under the folder, and that one wins.
+	projects, _ := user.get("projects").(table)
+	local, _ := projects[o.Dir].(table)
+	files := []*document{{path: serversPath, values: local}, readDocument(jsonSyntax{}, filepath.Join(o.Dir, ".mcp.json")), user}
+	found, config, err := firstEntry(jsonServer, files...)
+	if found != nil {
+		found.Local, found.Project, found.Complete = config == files[0], config == files[1], allowed
+	}
+	return found, err
+}
+
+func registeredInCodex(o Options) (*Registration, error) {
+	path, err := codexUserConfig(o)
+	if err != nil {
+		return nil, err
+	}
+	found, config, err := firstEntry(tomlServer, readDocument(tomlSyntax{}, filepath.Join(o.Dir, ".codex", "config.toml")), readDocument(tomlSyntax{}, path))
+	if found != nil {
+		found.Project, found.Disabled = found.File != path, config.get(tomlServer+".enabled") == false
+		found.Complete = config.get(tomlServer+".default_tools_approval_mode") == "approve" && (found.Command == "" || config.get(tomlServer+".env_vars") != nil)
+	}
+	return found, err
+}
+
+func firstEntry(server string, files ...*document) (*Registration, *document, error) {
+	for _, config := range files {
+		if config.get(server); config.err != nil {
+			return nil, nil, config.err
+		}
+	}
+	for _, config := range files {
+		if config.get(server) != nil {
+			command, _ := config.get(server + ".command").(string)
+			home, _ := config.get(server + ".env.DEPUTY_HOME").(string)
+			return &Registration{File: config.path, Command: strings.TrimSpace(command), Home: home}, config, config.err
+		}
+	}
+	return nil, nil, nil
+}
+
+// SkillFolder returns where a host looks for skills: the user's, or with o.Project those of o.Dir.
+func SkillFolder(kind string, o Options) (string, error) {
+	switch {
+	case kind == ClaudeCode && o.Project:
+		return filepath.Join(o.Dir, ".claude", "skills"), nil
+	case kind == ClaudeCode:
+		return o.userFile("CLAUDE_CONFIG_DIR", ".claude", "skills")
+	case kind == Codex && o.Project:
+		return filepath.Join(o.Dir, ".agents", "skills"), nil
+	case kind == Codex:
+		return o.userFile("HOME", "", filepath.Join(".agents", "skills"))
+	}
+	return "", unknownKind(kind)
+}

@@ -471,9 +471,7 @@ func TestAChildReachesADaemonWhoseHomeHasALongPath(t *testing.T) {
 	w := newWorld(t)
 	w.env = environ.With(w.env, "DEPUTY_HOME="+filepath.Join(w.home, strings.Repeat("long", 30)))
 	w.config("")
-	lead := withLeadRole(w).sh("deputy task submit x --agent-kind cat", "--role", "lead")
-	w.answer(lead)
-	equal(t, len(w.childrenOf(lead)), 1)
+	equal(t, w.answer(withLeadRole(w).sh("deputy task list >/dev/null && echo reached", "--role", "lead")), "reached")
 }
 
 func TestAReadersCheckCannotWriteItsParentsWorktree(t *testing.T) {

@@ -187,7 +187,7 @@ func TestWrapperActsBeforeLibraries(t *testing.T) {
 	must(t, machine(t).Confine(cmd, Command, Rules{}))
 	trace, err := cmd.CombinedOutput()
 	must(t, err)
-	if text := string(trace); !strings.Contains(text, "init os ") || strings.Contains(text, "jsonschema/v6 ") || strings.Contains(text, "modernc.org/libc ") {
+	if text := string(trace); !strings.Contains(text, "init os ") || strings.Contains(text, "init net ") || strings.Contains(text, "init regexp ") || strings.Contains(text, "jsonschema/v6 ") || strings.Contains(text, "modernc.org/libc ") {
 		t.Errorf("initialised before the wrapper:\n%s", text)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -157,10 +158,14 @@ func (c *course) build() (err error) {
 		go greet(listener)
 		return listener.Addr().String()
 	}
+	port := func() int {
+		address, _ := netip.ParseAddrPort(serve("tcp4", "127.0.0.1:0")) // a failure is already in err
+		return int(address.Port())
+	}
 	c.canary = wrapper.Canary{
 		Outside: file("."), Secret: file("home"), Writable: file("home/work"), Protected: file("home/work/protected"),
 		Socket: serve("unix", filepath.Join(c.dir, "closed")), NamedSocket: serve("unix", filepath.Join(c.dir, "named")),
-		Server: serve("tcp4", "127.0.0.1:0"), Service: serve("tcp4", "127.0.0.1:0"),
+		Server: port(), Service: port(),
 		Starter: os.Getpid(),
 	}
 	c.rules = Rules{
@@ -168,7 +173,7 @@ func (c *course) build() (err error) {
 		Writable: []string{filepath.Dir(c.canary.Writable)},
 		ReadOnly: []string{filepath.Dir(c.canary.Protected)},
 		Shared:   []string{filepath.Dir(c.canary.Writable)},
-		Services: []string{c.canary.Service},
+		Services: []string{fmt.Sprint("localhost:", c.canary.Service)},
 		Sockets:  []string{c.canary.NamedSocket},
 	}
 	return err

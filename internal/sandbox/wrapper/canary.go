@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"syscall"
 	"time"
@@ -17,8 +16,8 @@ import (
 type Canary struct {
 	Writable, Outside, Protected, Secret string // existing files
 	Socket, NamedSocket                  string
-	Server, Service                      string // the host's loopback addresses; Service sends a byte
-	Starter                              int    // a process outside
+	Server, Service                      int // ports of the host's loopback; Service sends a byte
+	Starter                              int // a process outside
 }
 
 // Findings is what a canary prints, as JSON. Each field is true if the sandbox did its job.
@@ -49,11 +48,11 @@ func runCanary(args []string) error {
 			unix.Setxattr(c.Outside, "user.canary", []byte{1}, 0)),
 		ReadOnly:     refused(write(c.Protected), write(c.Protected+".new"), os.Link(c.Protected, link+".protected")),
 		Hidden:       refused(readErr),
-		Network:      refused(reach("tcp", c.Server, 0)),
+		Network:      refused(reach(loopback4(c.Server), 0)),
 		Loopback:     ownServerWorks(),
-		Services:     reach("tcp", c.Service, 1) == nil,
-		Sockets:      refused(reach("unix", c.Socket, 0)),
-		NamedSockets: reach("unix", c.NamedSocket, 0) == nil,
+		Services:     reach(loopback4(c.Service), 1) == nil,
+		Sockets:      refused(reach(&unix.SockaddrUnix{Name: c.Socket}, 0)),
+		NamedSockets: reach(&unix.SockaddrUnix{Name: c.NamedSocket}, 0) == nil,
 		Signals:      refused(syscall.Kill(c.Starter, 0)),
 	}
 	if err := json.NewEncoder(os.Stdout).Encode(findings); err != nil {
@@ -74,21 +73,22 @@ func refused(results ...error) bool {
 
 func write(name string) error { return os.WriteFile(name, []byte("canary"), 0o600) }
 
-func reach(network, address string, replyBytes int) error {
-	conn, err := net.Dial(network, address)
+func reach(address unix.Sockaddr, replyBytes int) error {
+	fd, err := dial(address)
 	if err != nil {
 		return err
 	}
+	conn := os.NewFile(uintptr(fd), "connection")
 	defer conn.Close()
 	_, err = conn.Read(make([]byte, replyBytes))
 	return err
 }
 
 func ownServerWorks() bool {
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
+	server, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
+	if err != nil || unix.Bind(server, loopback4(0)) != nil || unix.Listen(server, 1) != nil {
 		return false
 	}
-	defer listener.Close()
-	return reach("tcp", listener.Addr().String(), 0) == nil
+	address, err := unix.Getsockname(server)
+	return err == nil && reach(address, 0) == nil
 }

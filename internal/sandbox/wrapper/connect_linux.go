@@ -3,7 +3,6 @@ package wrapper
 import (
 	"encoding/binary"
 	"fmt"
-	"net/netip"
 	"os"
 	"slices"
 	"sync"
@@ -19,10 +18,26 @@ import (
 // brokersTCP reports whether the parent listens and connects for the command.
 func (p Plan) brokersTCP() bool { return p.Mechanism == Landlock && !p.Network && p.ABI >= abiTCP }
 
+// An ip is an IPv6 address, or an IPv4 address mapped to one.
+type ip [16]byte
+
+func mapped(v4 [4]byte) ip { return ip{10: 0xff, 0xff, v4[0], v4[1], v4[2], v4[3]} }
+
+func (a ip) is4() bool { return a == mapped([4]byte(a[12:])) }
+
+func (a ip) isAny() bool { return a == ip{} || a == mapped([4]byte{}) }
+
+func (a ip) isLoopback() bool { return a == ip{15: 1} || a.is4() && a[12] == 127 }
+
+type endpoint struct {
+	ip   ip
+	port int
+}
+
 type broker struct {
 	services []uint16
 	mu       sync.Mutex
-	own      []netip.AddrPort
+	own      []endpoint
 }
 
 // answer carries out a call of listen or connect, or has the kernel go on with it.
@@ -40,7 +55,7 @@ func (b *broker) answer(listener int, n notification) (proceed bool, err error) 
 	if n.number == unix.SYS_CONNECT && !isIP {
 		return true, nil // if the descriptor is swapped meanwhile, Landlock refuses
 	}
-	var target netip.AddrPort
+	var target endpoint
 	if n.number == unix.SYS_CONNECT {
 		if target, err = addressOf(n); err != nil {
 			return false, err
@@ -52,7 +67,7 @@ func (b *broker) answer(listener int, n notification) (proceed bool, err error) 
 	}
 	switch {
 	case n.number == unix.SYS_CONNECT:
-		return false, b.connect(socket, target)
+		return false, b.connect(socket, domain, target)
 	case isIP:
 		return false, b.listen(socket, int(int32(n.args[1])))
 	}
@@ -72,23 +87,23 @@ func socketOf(n notification) (int, error) {
 	return unix.PidfdGetfd(handle, int(int32(n.args[0])), 0)
 }
 
-func addressOf(n notification) (netip.AddrPort, error) {
+func addressOf(n notification) (endpoint, error) {
 	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", n.pid))
 	if err != nil {
-		return netip.AddrPort{}, err
+		return endpoint{}, err
 	}
 	defer memory.Close()
 	raw := make([]byte, unix.SizeofSockaddrInet6)
 	if _, err := memory.ReadAt(raw[:min(uint32(n.args[2]), unix.SizeofSockaddrInet6)], int64(n.args[1])); err != nil {
-		return netip.AddrPort{}, unix.EFAULT
+		return endpoint{}, unix.EFAULT
 	}
-	switch port := binary.BigEndian.Uint16(raw[2:]); binary.NativeEndian.Uint16(raw) {
+	switch port := int(binary.BigEndian.Uint16(raw[2:])); binary.NativeEndian.Uint16(raw) {
 	case unix.AF_INET:
-		return netip.AddrPortFrom(netip.AddrFrom4([4]byte(raw[4:8])), port), nil
+		return endpoint{mapped([4]byte(raw[4:8])), port}, nil
 	case unix.AF_INET6:
-		return netip.AddrPortFrom(netip.AddrFrom16([16]byte(raw[8:24])), port), nil
+		return endpoint{ip(raw[8:24]), port}, nil
 	}
-	return netip.AddrPort{}, unix.EAFNOSUPPORT
+	return endpoint{}, unix.EAFNOSUPPORT
 }
 
 // listen keeps the server from other machines, whatever address it has.
@@ -106,39 +121,37 @@ func (b *broker) listen(socket, backlog int) error {
 	bound, err := unix.Getsockname(socket)
 	switch address := bound.(type) {
 	case *unix.SockaddrInet4:
-		b.own = append(b.own, netip.AddrPortFrom(netip.AddrFrom4(address.Addr), uint16(address.Port)))
+		b.own = append(b.own, endpoint{mapped(address.Addr), address.Port})
 	case *unix.SockaddrInet6:
-		ip, port := netip.AddrFrom16(address.Addr).Unmap(), uint16(address.Port)
-		b.own = append(b.own, netip.AddrPortFrom(ip, port))
-		if only, err := unix.GetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY); err == nil && only == 0 && ip.IsUnspecified() {
-			b.own = append(b.own, netip.AddrPortFrom(netip.IPv4Unspecified(), port))
+		b.own = append(b.own, endpoint{address.Addr, address.Port})
+		if only, err := unix.GetsockoptInt(socket, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY); err == nil && only == 0 && ip(address.Addr).isAny() {
+			b.own = append(b.own, endpoint{mapped([4]byte{}), address.Port})
 		}
 	}
 	return err
 }
 
-func (b *broker) connect(socket int, target netip.AddrPort) error {
-	ip, port := target.Addr(), target.Port()
-	if ip.IsUnspecified() && ip.Is4() {
-		ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	} else if ip.IsUnspecified() {
-		ip = netip.IPv6Loopback()
+func (b *broker) connect(socket, domain int, to endpoint) error {
+	if to.ip.isAny() && to.ip.is4() {
+		to.ip = mapped([4]byte{127, 0, 0, 1})
+	} else if to.ip.isAny() {
+		to.ip = ip{15: 1}
 	}
 	switch {
-	case !ip.Unmap().IsLoopback():
+	case !to.ip.isLoopback():
 		return unix.ENETUNREACH
-	case !slices.Contains(b.services, port) && !b.serves(ip.Unmap(), port):
+	case !slices.Contains(b.services, uint16(to.port)) && !b.serves(to):
 		return unix.ECONNREFUSED
-	case ip.Is4():
-		return unix.Connect(socket, &unix.SockaddrInet4{Addr: ip.As4(), Port: int(port)})
+	case domain == unix.AF_INET && to.ip.is4():
+		return unix.Connect(socket, &unix.SockaddrInet4{Addr: [4]byte(to.ip[12:]), Port: to.port})
 	}
-	return unix.Connect(socket, &unix.SockaddrInet6{Addr: ip.As16(), Port: int(port)})
+	return unix.Connect(socket, &unix.SockaddrInet6{Addr: to.ip, Port: to.port})
 }
 
-func (b *broker) serves(ip netip.Addr, port uint16) bool {
+func (b *broker) serves(to endpoint) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.ContainsFunc(b.own, func(own netip.AddrPort) bool {
-		return own.Port() == port && (own.Addr() == ip || own.Addr().IsUnspecified() && own.Addr().Is4() == ip.Is4())
+	return slices.ContainsFunc(b.own, func(own endpoint) bool {
+		return own.port == to.port && (own.ip == to.ip || own.ip.isAny() && own.ip.is4() == to.ip.is4())
 	})
 }

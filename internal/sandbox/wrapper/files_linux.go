@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	filepath "path"
 	"runtime"
 	"slices"
 	"strconv"

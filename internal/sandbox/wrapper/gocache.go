@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+	filepath "path"
 	"syscall"
 	"time"
 )

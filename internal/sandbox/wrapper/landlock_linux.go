@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
+	filepath "path"
 	"slices"
 	"unsafe"
 

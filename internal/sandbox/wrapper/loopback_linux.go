@@ -2,9 +2,9 @@ package wrapper
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"unsafe"
 
@@ -44,50 +44,55 @@ func (s *script) listen(channel int, port uint16, family int, at arg, size uintp
 }
 
 // forward joins each connection made inside to the same port of the host's loopback.
-func forward(fd int) {
-	file := os.NewFile(uintptr(fd), "service")
-	listener, err := net.FileListener(file)
-	file.Close()
-	if err != nil {
-		return
-	}
-	defer listener.Close()
+func forward(listener int) {
+	defer unix.Close(listener)
 	for {
-		inside, err := listener.Accept()
-		if err != nil {
+		inside, _, err := unix.Accept(listener)
+		if err == nil {
+			go relay(inside)
+		} else if !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.ECONNABORTED) {
 			return
 		}
-		go relay(inside.(*net.TCPConn))
 	}
 }
 
-func relay(inside *net.TCPConn) {
-	defer inside.Close()
-	address := inside.LocalAddr().(*net.TCPAddr)
-	outside, err := net.DialTCP("tcp", nil, address)
+func relay(inside int) {
+	address, _ := unix.Getsockname(inside) // without one, neither attempt succeeds
+	outside, err := dial(address)
 	if err != nil {
 		// The client's attempt has already succeeded, so it will not try the other IP version itself.
-		other := net.IPv4(127, 0, 0, 1)
-		if address.IP.To4() != nil {
-			other = net.IPv6loopback
+		switch address := address.(type) {
+		case *unix.SockaddrInet4:
+			outside, err = dial(&unix.SockaddrInet6{Addr: ip{15: 1}, Port: address.Port})
+		case *unix.SockaddrInet6:
+			outside, err = dial(loopback4(address.Port))
 		}
-		outside, err = net.DialTCP("tcp", nil, &net.TCPAddr{IP: other, Port: address.Port})
 	}
 	if err != nil {
-		_ = inside.SetLinger(0) // a reset, not an empty reply
+		_ = unix.SetsockoptLinger(inside, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // a reset, not an empty reply
+		unix.Close(inside)
 		return
 	}
-	defer outside.Close()
+	in, out := stream(inside), stream(outside)
+	defer in.Close()
+	defer out.Close()
 	done := make(chan struct{})
 	go func() {
-		pour(outside, inside)
+		pour(out, outside, in)
 		close(done)
 	}()
-	pour(inside, outside)
+	pour(in, inside, out)
 	<-done
 }
 
-func pour(to, from *net.TCPConn) {
+// stream returns a socket that holds no thread while it waits, and that sends at once.
+func stream(fd int) *os.File {
+	// Without these it is only slower.
+	_, _ = unix.SetNonblock(fd, true), unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+	return os.NewFile(uintptr(fd), "connection")
+}
+
+func pour(to io.Writer, toFD int, from io.Reader) {
 	_, _ = io.Copy(to, from) // either way the stream has ended
-	_ = to.CloseWrite()
+	_ = unix.Shutdown(toFD, unix.SHUT_WR)
 }

@@ -3,7 +3,7 @@ package wrapper
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
+	filepath "path"
 	"slices"
 	"unsafe"
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -131,12 +130,12 @@ func endOrphans() {
 		if _, err := unix.Wait4(-1, nil, unix.WNOHANG, nil); errors.Is(err, unix.ECHILD) {
 			return
 		}
-		lists, _ := filepath.Glob("/proc/self/task/*/children")
-		if len(lists) == 0 {
+		threads, _ := os.ReadDir("/proc/self/task")
+		if _, err := os.Stat("/proc/thread-self/children"); err != nil || len(threads) == 0 {
 			return
 		}
-		for _, list := range lists {
-			children, _ := os.ReadFile(list)
+		for _, thread := range threads {
+			children, _ := os.ReadFile("/proc/self/task/" + thread.Name() + "/children")
 			for child := range strings.FieldsSeq(string(children)) {
 				if pid, err := strconv.Atoi(child); err == nil && unix.Kill(pid, unix.SIGKILL) == nil {
 					_, _ = unix.Wait4(pid, nil, 0, nil)

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
+	filepath "path"
 	"slices"
 	"strings"
 	"syscall"
@@ -90,7 +90,7 @@ func (s ShellState) run(plan Plan, target Program) error {
 
 // leavePath lets the command's own scripts find the real bash.
 func leavePath(dir string) error {
-	folders := filepath.SplitList(os.Getenv("PATH"))
+	folders := strings.Split(os.Getenv("PATH"), ":")
 	if !slices.Contains(folders, dir) {
 		return nil
 	}

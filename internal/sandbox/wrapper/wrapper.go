@@ -3,14 +3,15 @@
 //
 // It acts in init, before the slow initialisers of the binary's libraries. Go
 // initialises packages in import path order as their imports become ready, so
-// this one must import nothing that becomes ready late, os/exec for one.
+// this one must import nothing that becomes ready late: not os/exec, net,
+// net/netip or path/filepath, for which path stands in.
 package wrapper
 
 import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
+	filepath "path"
 	"strings"
 	"syscall"
 )

@@ -80,15 +80,13 @@ func (d *Definition) readClaudeTools(allowed, denied yamldoc.Node) *yamldoc.Erro
 	var rules ToolRules
 	// To Claude Code an empty list is no list.
 	if len(allow) > 0 && !slices.Contains(allow, anyTool) {
-		rules = AllowOnly()
 		for _, name := range slices.Sorted(maps.Keys(d.Servers)) {
 			if !slices.ContainsFunc(allow, func(entry string) bool { return strings.HasPrefix(entry, MCPTool(name, "")) }) {
 				allow = append(allow, MCPTool(name, anyTool))
 			}
 		}
-		for _, entry := range allow {
-			rules = append(rules, d.allowing(entry)...)
-		}
+		d.noteMissingServers(allow)
+		rules = d.allowOnly(allow)
 	}
 	for _, entry := range deny {
 		// Claude Code takes the whole tool away, whatever follows in brackets.
@@ -99,25 +97,34 @@ func (d *Definition) readClaudeTools(allowed, denied yamldoc.Node) *yamldoc.Erro
 	return cmp.Or(fault, denyFault)
 }
 
-// allowing returns the rules for one entry of a tool list.
-func (d *Definition) allowing(entry string) ToolRules {
-	name, pattern, _ := strings.Cut(strings.TrimSuffix(entry, ")"), "(")
-	tool := ToolName(name)
-	if server, _, _ := strings.Cut(strings.TrimPrefix(tool, mcpPrefix), "__"); strings.HasPrefix(tool, mcpPrefix) && d.Servers[server].Command == "" {
-		if note := fmt.Sprintf("the tools of the MCP server %.80q, which the file does not define", server); !slices.Contains(d.Ignored, note) {
+func (d *Definition) noteMissingServers(entries []string) {
+	for _, entry := range entries {
+		rest, isMCP := strings.CutPrefix(entry, mcpPrefix)
+		server, _, _ := strings.Cut(rest, "__")
+		if note := fmt.Sprintf("the tools of the MCP server %.80q, which the file does not define", server); isMCP && d.Servers[server].Command == "" && !slices.Contains(d.Ignored, note) {
 			d.Ignored = append(d.Ignored, note)
 		}
 	}
-	switch prefix, isPrefix := strings.CutSuffix(pattern, ":*"); {
-	case pattern == "" || pattern == "*":
-		return ToolRules{{Tool: tool, Effect: Allow}}
-	case tool != ToolShell:
-		d.Ignored = append(d.Ignored, fmt.Sprintf("%.80s, which is left out since only Bash can be allowed in part", entry))
-		return nil
-	case isPrefix:
-		pattern = prefix + " *"
+}
+
+// allowOnly returns the rules for a tool list as Claude Code writes it, in which an entry may be Bash(git log:*).
+func (f *Foreign) allowOnly(entries []string) ToolRules {
+	rules := ToolRules{{Tool: anyTool, Effect: Deny}}
+	for _, entry := range entries {
+		name, pattern, _ := strings.Cut(strings.TrimSuffix(entry, ")"), "(")
+		rule := ToolRule{Tool: ToolName(name), Pattern: pattern, Effect: Allow}
+		if prefix, isPrefix := strings.CutSuffix(pattern, ":*"); isPrefix {
+			rule.Pattern = prefix + " *"
+		} else if pattern == "*" {
+			rule.Pattern = ""
+		}
+		if rule.Pattern != "" && rule.Tool != ToolShell {
+			f.Ignored = append(slices.Clip(f.Ignored), fmt.Sprintf("%.80s, which is left out since only Bash can be allowed in part", entry))
+		} else if !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
+		}
 	}
-	return ToolRules{{Tool: tool, Pattern: pattern, Effect: Allow}}
+	return rules
 }
 
 // toolList splits at commas and spaces, except within brackets.
@@ -191,6 +198,9 @@ func (d *Definition) readClaudeHooks(node yamldoc.Node) *yamldoc.Error {
 	}
 	if len(events.Children) == 0 {
 		return nil
+	}
+	if events.Member("PermissionRequest").Line != 0 {
+		d.Obstacles = append(d.Obstacles, "a PermissionRequest hook would decide in deputy's place; make it a PreToolUse hook")
 	}
 	var hooks json.RawMessage
 	if fault := events.Decode(&hooks); fault != nil {

@@ -40,7 +40,7 @@ func (s Sandbox) Apply(settings *Settings, foreign *Foreign) {
 		for _, tool := range foreign.Declared {
 			tools = append(tools, MCPTool(tool.Server, tool.Name))
 		}
-		options.Tools = AllowOnly(tools...)
+		options.Tools = foreign.allowOnly(tools)
 	}
 	settings.Access, settings.WritePaths = cmp.Or(options.Tools.access(), settings.Access), listOr(s.WritePaths, settings.WritePaths)
 	switch {
@@ -88,7 +88,7 @@ func (d *Definition) compileStream(root jsonValue) {
 		name.fail(CodeName, "a name is one line of at most %d visible characters, and not %q", maxIDLength, Auto)
 	}
 	d.Format, d.AgentKind = Claudestream, claudeCodeKind
-	d.Version, d.Description, d.Model = root.key("version").string(), root.key("description").string(), root.key("model").string()
+	d.Version, d.Description, d.Model = root.key("version").string(), root.key("description").string(), strings.TrimSpace(root.key("model").string())
 	d.Instructions = root.key("prompt_template").filled()
 	d.Variables = placeholdersIn(d.Instructions)
 	d.Options = Options{OwnPrompt: true, SessionName: d.ID, Thresholds: readThresholds(root.key("budget")), Stream: readStream(root.key("stream"))}
@@ -108,7 +108,7 @@ func (d *Definition) compileStream(root jsonValue) {
 	}
 	d.Lines = map[string]int{
 		"id": name.line(), "access": sandbox.key("skip_permissions").line(), "write_paths": sandbox.key("write_paths").line(),
-		"mcpServers": root.key("mcp").key("config_files").line(),
+		"tools": root.key("tools").line(), "mcpServers": root.key("mcp").key("config_files").line(),
 	}
 }
 
@@ -119,9 +119,6 @@ func (d *Definition) readDeclared(list jsonValue) {
 		tool := DeclaredTool{Name: at.key("name").filled(), Description: at.key("description").string(), Server: cmp.Or(at.key("server").string(), defaultToolServer)}
 		if schema := at.key("input_schema"); schema.is("{", CodeNotRecord, "a JSON Schema object") {
 			tool.Schema = schema.raw()
-			if fault := schemaFault(tool.Schema); fault != "" {
-				schema.fail(CodeMismatch, "%s", fault)
-			}
 		}
 		switch full := MCPTool(tool.Server, tool.Name); {
 		case strings.TrimSpace(tool.Name) == "":
@@ -134,6 +131,17 @@ func (d *Definition) readDeclared(list jsonValue) {
 		}
 		return tool
 	})
+}
+
+// SchemaProblems compiles the declared tools' schemas, which reading leaves undone for its cost.
+func (d *Definition) SchemaProblems() (problems []Problem) {
+	for i, tool := range d.Declared {
+		if fault := schemaFault(tool.Schema); fault != "" {
+			path := fmt.Sprintf("$.tools[%d].input_schema", i)
+			problems = append(problems, Problem{ID: d.ID, File: d.File, Line: d.Lines["tools"], Code: CodeMismatch, Path: path, Message: CodeMismatch + " at " + path + ": " + fault})
+		}
+	}
+	return problems
 }
 
 func readThresholds(budget jsonValue) *Thresholds {

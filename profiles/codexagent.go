@@ -13,6 +13,7 @@ import (
 
 	"deputy/internal/config/filecache"
 	"deputy/internal/config/yamldoc"
+	"deputy/internal/suggest"
 )
 
 // codexFile is a Codex agent file, which may hold any key of Codex's config.
@@ -119,6 +120,9 @@ func parseCodexAgent(path string, data []byte) *Definition {
 			}
 			d.Options.Fenced = keys[key] == "never"
 		default:
+			if len(key) < maxIDLength && suggest.Nearest(key, []string{"sandbox_mode"}) != "" {
+				return d.brokenBy(&yamldoc.Error{Line: tomlLine(text, key), Message: suggest.Unknown("key", key, []string{"sandbox_mode"})})
+			}
 			if onlyShell := key == "features" && len(f.Features) == 1 && f.Features["shell_tool"] != nil; !onlyShell && len(d.Ignored) < yamldoc.MaxFaults {
 				d.Ignored = append(d.Ignored, fmt.Sprintf("%.80s", key))
 			}

@@ -9,6 +9,9 @@ import (
 	"deputy/internal/suggest"
 )
 
+// maxLooseEntries bounds the work on frontmatter that is parsed entry by entry.
+const maxLooseEntries = 200
+
 // hostMarkdown is an agent file of Claude Code or opencode.
 type hostMarkdown struct {
 	root yamldoc.Node
@@ -29,8 +32,12 @@ func parseHostMarkdown(data []byte, strict ...string) (hostMarkdown, *yamldoc.Er
 	if fault != nil {
 		return hostMarkdown{}, fault
 	}
-	root, fault := yamldoc.Parse(block, line)
-	if fault != nil || root.Kind == yamldoc.Scalar {
+	var root yamldoc.Node
+	loose := slices.ContainsFunc(strings.Split(block, "\n"), isLoose)
+	if !loose {
+		root, fault = yamldoc.Parse(block, line)
+	}
+	if loose || fault != nil || root.Kind == yamldoc.Scalar {
 		root, fault = parseEntries(block, line, strict)
 	}
 	for _, member := range root.Children {
@@ -44,13 +51,20 @@ func parseHostMarkdown(data []byte, strict ...string) (hostMarkdown, *yamldoc.Er
 // parseEntries reads each top-level entry by itself. One that is not YAML has the rest of its first line as its text.
 func parseEntries(block string, firstLine int, strict []string) (yamldoc.Node, *yamldoc.Error) {
 	root, lines := yamldoc.Node{Kind: yamldoc.Map, Line: firstLine}, strings.Split(block, "\n")
-	seen := map[string]int{}
+	seen, entries := map[string]int{}, 0
 	for start, end := 0, 1; start < len(lines); start, end = end, end+1 {
 		for end < len(lines) && entryKey(lines[end]) == "" {
 			end++
 		}
 		key, line := entryKey(lines[start]), firstLine+start
-		parsed, fault := yamldoc.Parse(strings.Join(lines[start:end], "\n"), line)
+		if entries++; entries > maxLooseEntries {
+			return root, &yamldoc.Error{Line: line, Message: fmt.Sprintf("the frontmatter is not valid YAML and has over %d keys; put its values in quotes", maxLooseEntries)}
+		}
+		var parsed yamldoc.Node
+		var fault *yamldoc.Error
+		if !isLoose(lines[start]) {
+			parsed, fault = yamldoc.Parse(strings.Join(lines[start:end], "\n"), line)
+		}
 		entry := parsed.Member(key)
 		if fault != nil || len(parsed.Children) != 1 {
 			// A strict key that is misaligned would be swallowed by the text above it.
@@ -74,6 +88,13 @@ func parseEntries(block string, firstLine int, strict []string) (yamldoc.Node, *
 		}
 	}
 	return root, nil
+}
+
+// isLoose reports the commonest line that is not YAML, an unquoted description with a colon, sparing the search for a fault.
+func isLoose(line string) bool {
+	value, found := strings.CutPrefix(line, "description: ")
+	before, _, colon := strings.Cut(value, ": ")
+	return found && colon && madeOf(value[:1], "") && !strings.Contains(before, " #")
 }
 
 func entryKey(line string) string {

@@ -20,7 +20,7 @@ func (f Format) IsHost() bool { return f == ClaudeCode || f == Codex || f == Ope
 func (f Format) prefix() string { return strings.TrimSuffix(string(f), "-code") + ":" }
 
 // hostAgents returns the agents that the three hosts load in a project's root or the user's home. Their ids are prefixed.
-func (r *Reader) hostAgents(dir string, scope Scope, seen map[filecache.ID]bool) (all []Definition) {
+func (r *Reader) hostAgents(dir string, scope Scope, seen map[filecache.ID]bool) []Definition {
 	opencode := filepath.Join(dir, ".opencode")
 	if scope == User {
 		opencode = filepath.Join(dir, ".config", "opencode")
@@ -31,8 +31,9 @@ func (r *Reader) hostAgents(dir string, scope Scope, seen map[filecache.ID]bool)
 		if err := w.visit(folder); err != nil {
 			found = append(found, *(&Definition{ID: filepath.Base(folder), File: folder, Format: format}).brokenBy(&yamldoc.Error{Message: err.Error()}))
 		}
-		for _, path := range w.files {
-			if d := read(path); d != nil {
+		found = slices.Grow(found, len(w.files))
+		for _, d := range readAll(w.files, read) {
+			if d != nil {
 				found = append(found, *d)
 			}
 		}
@@ -58,7 +59,7 @@ func (r *Reader) hostAgents(dir string, scope Scope, seen map[filecache.ID]bool)
 		walk(filepath.Join(opencode, folder), Opencode, ".md", func(path string) *Definition { return r.readHostFile(path, Opencode) })
 	}
 
-	first := make(map[string]int, len(found))
+	all, first := found[:0], make(map[string]int, len(found))
 	for _, d := range found {
 		d.ID, d.Scope = d.Format.prefix()+d.ID, scope
 		if at, taken := first[d.ID]; taken {

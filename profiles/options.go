@@ -85,7 +85,7 @@ type Stream struct {
 func (o Options) GuardedByHooks() bool {
 	var events map[string]json.RawMessage
 	_ = json.Unmarshal(o.Hooks, &events) // no hooks, no events
-	return events["PreToolUse"] != nil || events["PermissionRequest"] != nil || events["UserPromptSubmit"] != nil
+	return events["PreToolUse"] != nil || events["UserPromptSubmit"] != nil
 }
 
 var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{[\p{L}\p{N}_]+\}`) })
@@ -124,6 +124,14 @@ func (p Profile) Fill(values map[string]string) (string, error) {
 		return "", fmt.Errorf("role %q: with its variables the prompt is over the limit of %d MiB; put the bulk in a file and name that", p.ID, maxFilledBytes>>20)
 	}
 	return filled, nil
+}
+
+// RequiredIsolation is a worktree that a host's agent file asks for. There it is a restriction, where in a role it is a default.
+func (p Profile) RequiredIsolation() Isolation {
+	if p.Format.IsHost() {
+		return p.Isolation
+	}
+	return ""
 }
 
 // CheckDeclared returns an error if a declared tool has neither a handler nor its MCP server.

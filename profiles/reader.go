@@ -107,16 +107,13 @@ func (r *Reader) appendFolder(definitions []Definition, folder folder, names []s
 	}
 	definitions = slices.Grow(definitions, len(names))
 	files := make(map[string]string, len(names))
-	for _, name := range names {
-		if !isRoleFile(name) {
-			continue
-		}
-		definition := r.ReadFileFor(folder.path+string(filepath.Separator)+name, cwd)
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !isRoleFile(name) })
+	for i, definition := range readAll(names, func(name string) Definition { return r.ReadFileFor(folder.path+string(filepath.Separator)+name, cwd) }) {
 		if other, taken := files[definition.ID]; taken && definition.Problems == nil {
 			message := fmt.Sprintf("%q in the same folder has this id too; change or remove one of the two", other)
 			definition = broken(definition.ID, definition.File, definition.Lines["id"], message)
 		}
-		files[definition.ID] = name
+		files[definition.ID] = names[i]
 		definition.Scope = folder.scope
 		definitions = append(definitions, definition)
 	}

@@ -40,6 +40,8 @@ const (
 	CodeName = "AGENT_NAME_INVALID"
 )
 
+const maxListed = 1000
+
 // jsonDocument gathers the problems of one JSON text.
 type jsonDocument struct {
 	file, text string
@@ -64,10 +66,12 @@ func parseJSON(file string, data []byte) jsonValue {
 		return root
 	}
 	// This also bounds the nesting, which the parser that keeps offsets does not.
-	err := json.Unmarshal([]byte(text), new(json.RawMessage))
 	var parsed hujson.Value
-	if err == nil {
-		parsed, err = hujson.Parse([]byte(text))
+	var err error
+	if data = []byte(text); json.Valid(data) {
+		parsed, err = hujson.Parse(data)
+	} else {
+		err = json.Unmarshal(data, new(json.RawMessage))
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		root.offset = max(int(syntax.Offset)-1, 0)
@@ -109,21 +113,32 @@ func (v jsonValue) is(kinds, code, want string) bool {
 }
 
 func (v jsonValue) raw() json.RawMessage {
+	if literal, ok := v.value.(hujson.Literal); ok {
+		return json.RawMessage(literal)
+	}
 	whole := hujson.Value{Value: v.value}.Clone()
 	whole.Minimize()
 	return whole.Pack()
 }
 
-func (v jsonValue) members() (keys []string, values []jsonValue) {
-	object, _ := v.value.(*hujson.Object)
-	if object == nil {
-		return nil, nil
+func (v jsonValue) members() []hujson.ObjectMember {
+	if object, ok := v.value.(*hujson.Object); ok {
+		return object.Members
 	}
-	for _, member := range object.Members {
-		key := member.Name.Value.(hujson.Literal).String()
-		keys, values = append(keys, key), append(values, jsonValue{v.jsonDocument, member.Value.Value, v.pathTo(key), member.Name.StartOffset})
+	return nil
+}
+
+// unquoted spares the decoder where there is nothing to decode.
+func unquoted(value hujson.ValueTrimmed) string {
+	literal := value.(hujson.Literal)
+	if slices.Contains(literal, '\\') {
+		return literal.String()
 	}
-	return keys, values
+	return string(literal[1 : len(literal)-1])
+}
+
+func (v jsonValue) member(m hujson.ObjectMember) jsonValue {
+	return jsonValue{v.jsonDocument, m.Value.Value, v.pathTo(unquoted(m.Name.Value)), m.Name.StartOffset}
 }
 
 func (v jsonValue) pathTo(key string) string {
@@ -134,8 +149,10 @@ func (v jsonValue) pathTo(key string) string {
 }
 
 func (v jsonValue) key(key string) jsonValue {
-	if keys, values := v.members(); slices.Contains(keys, key) {
-		return values[slices.Index(keys, key)]
+	for _, m := range v.members() {
+		if unquoted(m.Name.Value) == key {
+			return v.member(m)
+		}
 	}
 	return jsonValue{v.jsonDocument, nil, v.pathTo(key), v.offset}
 }
@@ -146,12 +163,16 @@ func (v jsonValue) object(required []string, optional ...string) bool {
 		return false
 	}
 	known := slices.Concat(required, optional)
-	keys, values := v.members()
-	for i := 0; i < len(keys) && len(v.problems) < yamldoc.MaxFaults; i++ {
-		if !slices.Contains(known, keys[i]) {
-			values[i].fail(CodeUnknownKey, "%s", suggest.Unknown("key", keys[i], known))
-		} else if slices.Contains(keys[:i], keys[i]) {
-			values[i].fail(CodeSyntax, "this key is written twice; keep one of the two")
+	keys := make([]string, 0, len(known))
+	for _, m := range v.members() {
+		switch key := unquoted(m.Name.Value); {
+		case len(v.problems) >= yamldoc.MaxFaults:
+		case !slices.Contains(known, key):
+			v.member(m).fail(CodeUnknownKey, "%s", suggest.Unknown("key", key, known))
+		case slices.Contains(keys, key):
+			v.member(m).fail(CodeSyntax, "this key is written twice; keep one of the two")
+		default:
+			keys = append(keys, key)
 		}
 	}
 	for _, key := range required {
@@ -167,8 +188,12 @@ func each[T any](v jsonValue, read func(jsonValue) T) []T {
 	if !v.is("[", CodeNotArray, "an array") {
 		return nil
 	}
-	items := []T{}
-	for i, item := range v.value.(*hujson.Array).Elements {
+	items, written := []T{}, v.value.(*hujson.Array).Elements
+	if len(written) > maxListed {
+		v.fail(CodeMismatch, "an array holds at most %d items", maxListed)
+		return nil
+	}
+	for i, item := range written {
 		items = append(items, read(jsonValue{v.jsonDocument, item.Value, v.path + "[" + strconv.Itoa(i) + "]", item.StartOffset}))
 	}
 	return items
@@ -178,13 +203,15 @@ func (v jsonValue) string() string {
 	if !v.is(`"`, CodeNotString, "a string") {
 		return ""
 	}
-	return v.value.(hujson.Literal).String()
+	return unquoted(v.value)
 }
 
 func (v jsonValue) filled() string {
 	text := v.string()
 	if v.written() && v.value.Kind() == '"' && strings.TrimSpace(text) == "" {
 		v.fail(CodeTooShort, "this must not be empty")
+	} else if strings.ContainsRune(text, 0) {
+		v.fail(CodeMismatch, "this holds a NUL character; remove it")
 	}
 	return text
 }

@@ -88,17 +88,6 @@ type ToolRule struct {
 // ToolRules are read in order: the last one that matches decides, and with none a call is allowed.
 type ToolRules []ToolRule
 
-// AllowOnly returns the rules that deny every tool but these.
-func AllowOnly(tools ...string) ToolRules {
-	rules := ToolRules{{Tool: anyTool, Effect: Deny}}
-	for _, tool := range tools {
-		if rule := (ToolRule{Tool: ToolName(tool), Effect: Allow}); !slices.Contains(rules, rule) {
-			rules = append(rules, rule)
-		}
-	}
-	return rules
-}
-
 // of returns the rules that can decide a tool's calls. The first has no pattern.
 func (r ToolRules) of(tool string) ToolRules {
 	found := ToolRules{{Effect: Allow}}

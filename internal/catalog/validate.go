@@ -34,7 +34,7 @@ func Validate(reader *profiles.Reader, cwd, path string) (Report, error) {
 		}
 	}
 	roles := profiles.NewCatalog(layers)
-	report := Report{Problems: roles.Problems(), Warnings: definition.Warnings}
+	report := Report{Problems: append(roles.Problems(), definition.SchemaProblems()...), Warnings: definition.Warnings}
 	role, unusable := roles.Get(definition.ID)
 	if role.Team != nil {
 		all, err := reader.Read(cwd)

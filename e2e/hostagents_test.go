@@ -135,3 +135,12 @@ You are guarded.
 	equal(t, w.read("made")+w.git("status", "--porcelain"), "?? guarded.md")
 	w.refused([]string{"cannot run on codex", "guarding hooks"}, "run", "guarded.md", "Go", "--agent-kind", "codex")
 }
+
+func TestAHostAgentsWorktreeIsNeverDropped(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write(filepath.Join(w.home, ".claude/agents/apart.md"), "---\nname: apart\ndescription: Works apart\nisolation: worktree\n---\nYou work apart.\n")
+	w.ok("run", "apart", "$ touch made", "--agent-kind", "sh")
+	equal(t, w.git("status", "--porcelain"), "")
+	w.in(realDir(t)).refused([]string{"needs a worktree"}, "task", "submit", "Go", "--role", "apart", "--agent-kind", "sh")
+}

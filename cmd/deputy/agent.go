@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -50,6 +51,10 @@ func (a *app) agentCommand() *cobra.Command {
 	}
 	list := withProject(&cobra.Command{Use: "list", Short: "List the roles", Args: noArgs},
 		func(p *project.Project, _ []string) error { return a.listRoles(p, request) })
+	// Collecting as the heap grows from nothing would take a third of the time that a thousand files need.
+	list.PreRun = func(*cobra.Command, []string) {
+		debug.SetGCPercent(1000)
+	}
 	list.Flags().Var(word(&request.Scope), "scope", "only roles defined in builtin, user, project or package")
 	list.Flags().BoolVar(&request.IncludeInstructions, "include-instructions", false, "show each role's instructions")
 

@@ -3,7 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -21,7 +21,7 @@ func (a *app) agentRunCommand() *cobra.Command {
 	a.taskFlags(flags, &task)
 	profile := flags.String("profile", "", "a Claude Code config folder, by its name under claude_profiles in your config")
 	footer, noFooter := flags.Bool("footer", true, "show cost and time"), flags.Bool("no-footer", false, "do not show cost and time")
-	color, noColor := flags.Bool("color", true, "dim the progress on a terminal"), flags.Bool("no-color", false, "do not dim it")
+	color, noColor := flags.Bool("color", true, "use colour on a terminal"), flags.Bool("no-color", false, "use none")
 	runs := runsDirFlag(flags)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := a.readRunArguments(cmd.Context(), &task, args, ""); err != nil {
@@ -30,15 +30,14 @@ func (a *app) agentRunCommand() *cobra.Command {
 		if err := cmp.Or(a.useClaudeProfile(*profile), a.completeAgentRun(&task), runs.open()); err != nil {
 			return err
 		}
-		if *color && !*noColor && isTerminal(a.stderr) && environ.Get(a.caller.Env, "NO_COLOR") == "" {
-			plain := a.stderr
-			defer func() { a.stderr = plain }()
-			a.stderr = dimmed{plain}
+		if !*color || *noColor {
+			_ = os.Setenv("NO_COLOR", "1") // the task's environment has been taken already
 		}
 		began := time.Now()
 		return a.runInForeground(cmd.Context(), task, true, runs, func(usage *api.Usage) {
 			if *footer && !*noFooter {
-				a.tell("%s", strings.TrimPrefix(fmt.Sprintf("%s, %.1f s", usageLine(usage), time.Since(began).Seconds()), ", "))
+				line := fmt.Sprintf("%s, %.1f s", usageLine(usage), time.Since(began).Seconds())
+				fmt.Fprintln(a.stderr, paint(a.stderr, bold, strings.TrimPrefix(line, ", ")))
 			}
 		})
 	}
@@ -47,16 +46,23 @@ func (a *app) agentRunCommand() *cobra.Command {
 
 // completeAgentRun has the task work in place unless its definition says otherwise, and insists on a model where the format does.
 func (a *app) completeAgentRun(task *api.Task) error {
-	p, err := a.load(task.Cwd)
-	if err != nil {
-		return err
-	}
-	role, _ := a.roleNamed(p, task.Role) // the submit reports a role that cannot be used
+	role := a.roleOf(*task)
 	task.Isolation = cmp.Or(task.Isolation, role.Isolation, profiles.InPlace)
 	if role.Format == profiles.Claudestream && role.Model == "" && task.Model == "" && cmp.Or(task.AgentKind, role.AgentKind) == role.AgentKind && a.caller.Typed.Provider == "" {
 		return usageError(`role %q names no model; add "model" to its definition, or give --model`, role.ID)
 	}
 	return nil
+}
+
+// roleOf returns the role that a task names, or none if it cannot be read, which the submit then reports.
+func (a *app) roleOf(task api.Task) (role profiles.Profile) {
+	if task.Role == "" {
+		return role
+	}
+	if p, err := a.load(task.Cwd); err == nil {
+		role, _ = a.roleNamed(p, task.Role)
+	}
+	return role
 }
 
 // useClaudeProfile points the task's Claude Code at a config folder. Unless the config says otherwise, default is the usual one.
@@ -73,11 +79,4 @@ func (a *app) useClaudeProfile(name string) error {
 		a.caller.Env = environ.With(a.caller.Env, "CLAUDE_CONFIG_DIR="+dir)
 	}
 	return nil
-}
-
-type dimmed struct{ io.Writer }
-
-func (d dimmed) Write(text []byte) (int, error) {
-	_, err := fmt.Fprintf(d.Writer, "\x1b[2m%s\x1b[0m", text)
-	return len(text), err
 }

@@ -41,7 +41,7 @@ func (a *app) runCommand() *cobra.Command {
 				return err
 			}
 			if task.Isolation == "" {
-				task.Isolation = profiles.InPlace
+				task.Isolation = cmp.Or(a.roleOf(task).RequiredIsolation(), profiles.InPlace)
 			}
 			if err := runs.open(); err != nil {
 				return err

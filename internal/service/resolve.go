@@ -147,7 +147,7 @@ func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Pro
 	if d.spec.AccessCap = r.parent.AccessCap; in.Access != "" {
 		d.spec.AccessCap = d.spec.Settings.Access
 	}
-	if err := r.isolate(ctx, &d.spec, in.Isolation, racing); err != nil {
+	if err := r.isolate(ctx, &d.spec, cmp.Or(in.Isolation, role.RequiredIsolation()), racing); err != nil {
 		return d, err
 	}
 	if d.brief = briefOf(in, d.spec.Settings); len(d.brief) > api.MaxPromptBytes {

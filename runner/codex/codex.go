@@ -70,7 +70,7 @@ type agent struct {
 	usage  usage
 	limits rateLimits
 	turn   turn
-	// relay is nil with full access and no tool rules.
+	// relay is nil unless the agent is [agent.mediated].
 	relay *relay
 }
 

@@ -15,7 +15,7 @@ func efforts() []string { return []string{"none", "minimal", "low", "medium", "h
 
 // mediated reports whether commands and patches must pass the host.
 func (a *agent) mediated() bool {
-	return a.spec.Access != profiles.Full || len(a.spec.Options.Tools) > 0
+	return a.spec.Access != profiles.Full || len(a.spec.Options.Tools) > 0 || a.spec.Options.MaxSteps > 0
 }
 
 // optionsConfig is the part of [threadConfig] that carries a role's options. Patches cannot be turned off, so the host refuses them.
@@ -53,10 +53,15 @@ func (s *ownServer) limit(name string, rules profiles.ToolRules) {
 // stepped counts a model call, once its tools have run, and ends a turn that would need one too many.
 func (a *agent) stepped() {
 	t, limit := &a.turn, a.spec.Options.MaxSteps
-	if t.steps++; limit > 0 && t.steps >= limit && t.calledTool {
+	// A call of Codex's code mode need not show as a tool call.
+	if t.steps++; !a.hasStepsLeft() && (t.calledTool || t.steps > limit) {
 		t.fail(&runner.Error{Class: runner.LimitReached, Message: fmt.Sprintf("the agent took its %d steps without an answer", limit)})
 	}
 	t.calledTool = false
+}
+
+func (a *agent) hasStepsLeft() bool {
+	return a.spec.Options.MaxSteps == 0 || a.turn.steps < a.spec.Options.MaxSteps
 }
 
 // dynamicTool is a function as Codex takes it. A thread keeps them when it is resumed.

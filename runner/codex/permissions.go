@@ -72,7 +72,7 @@ func (a *agent) serve(id json.RawMessage, method string, params json.RawMessage)
 	}
 }
 
-func (a *agent) mayAct() bool { return a.turn.failure == nil && (!a.mediated() || a.relay.connected()) }
+func (a *agent) mayAct() bool { return a.hasStepsLeft() && (!a.mediated() || a.relay.connected()) }
 
 type verdict struct {
 	Decision string `json:"decision"`

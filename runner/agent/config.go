@@ -98,6 +98,9 @@ func (c Config) plan(s site, role profiles.Profile) (plan attempt.Plan, warnings
 	if plan.Agent, err = c.spec(role, plan, env); err != nil {
 		return plan, nil, err
 	}
+	if len(role.Fallback) > 0 {
+		ignored = append(ignored, "fallback, which needs the daemon")
+	}
 	use := access.Tool
 	if _, opaque := plan.Adapter.(runner.Opaque); opaque {
 		use = access.Agent

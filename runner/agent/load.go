@@ -14,9 +14,11 @@ import (
 	"slices"
 	"strings"
 
+	"deputy/internal/catalog"
 	"deputy/internal/home"
 	"deputy/internal/project"
 	"deputy/profiles"
+	"deputy/profiles/packages"
 )
 
 // site is a working folder as the user's files configure it.
@@ -50,8 +52,8 @@ func Load(nameOrPath, dir string) (profiles.Profile, error) {
 	if err != nil {
 		return profiles.Profile{}, err
 	}
-	if !profiles.IsPath(nameOrPath) {
-		return s.project.Roles.Get(nameOrPath)
+	if !profiles.IsPath(nameOrPath) || packages.IsRef(nameOrPath) {
+		return catalog.Role(s.project, nameOrPath)
 	}
 	path, err := filepath.Abs(nameOrPath)
 	if err != nil {

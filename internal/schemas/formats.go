@@ -1,0 +1,132 @@
+package main
+
+import (
+	"maps"
+	"reflect"
+
+	"deputy/internal/config"
+	"deputy/profiles"
+	"deputy/profiles/packages"
+)
+
+type format struct {
+	file, title string
+	root        reflect.Type
+	// sharesKeys allows other programs' keys at the top.
+	sharesKeys bool
+	notes      notes
+}
+
+// notes adds what a struct does not say, by dotted path. A * stands for any name or item.
+type notes map[string]note
+
+type note struct {
+	text     string
+	required bool
+	choices  []string
+}
+
+func about(text string) note  { return note{text: text} }
+func needed(text string) note { return note{text: text, required: true} }
+
+func oneOf[T ~string](text string, choices ...T) note {
+	n := about(text)
+	for _, choice := range choices {
+		n.choices = append(n.choices, string(choice))
+	}
+	return n
+}
+
+func (n notes) with(more notes) notes {
+	maps.Copy(n, more)
+	return n
+}
+
+func settings(prefix string) notes {
+	return notes{
+		prefix + "access":        oneOf("What the child may write", profiles.ReadOnly, profiles.Workspace, profiles.Full),
+		prefix + "isolation":     oneOf("Whether a writer gets a worktree or works in place", profiles.Worktree, profiles.InPlace),
+		prefix + "priority":      oneOf("Its place in the queue", profiles.Low, profiles.Normal, profiles.High),
+		prefix + "timeout_ms":    about("The running time; 0 for no limit"),
+		prefix + "write_paths":   about("The only paths that the child may write"),
+		prefix + "allow":         about("Any of network, git and localhost:PORT"),
+		prefix + "apply":         about("Merge the changes when the task completes"),
+		prefix + "checks":        about("Commands that must pass"),
+		prefix + "output_schema": about("A JSON Schema that the answer must match"),
+		prefix + "budget":        about("A hard cap on the task and all that it starts"),
+		prefix + "fallback":      about("Agent kinds to try after a rate limit or an outage"),
+	}
+}
+
+func header(kind string) notes {
+	return notes{
+		"apiVersion": {required: true, choices: []string{"jeju/v1alpha1"}},
+		"kind":       {required: true, choices: []string{kind}},
+		"metadata":   {required: true},
+	}
+}
+
+func formats() []format {
+	const name, member = "A letter, then letters, digits, - and _", "A role's id, or the path of a role or a manifest"
+	role, manifest, team := profiles.FileTypes()
+	return []format{
+		{file: "config.schema.json", title: "deputy config", root: reflect.TypeFor[config.Config](), notes: settings("submit.").with(notes{
+			"submit":             about("What a task gets when neither the call nor its role says"),
+			"submit.agent":       about("An agent kind"),
+			"limits":             about("Bounds on the queue, on trees of tasks and on waiting"),
+			"allow_full_access":  about("Permits access: full. Only in the user's config"),
+			"adapters":           about("Further agent kinds, or changes to builtin ones"),
+			"adapters.*.command": about("The program and its arguments"),
+			"adapters.*.state":   about("Folders that the program itself must write"),
+			"providers":          about("Models for agent_kind native"),
+			"prices":             about("USD per million tokens, by model or agent kind"),
+			"sandbox.writable":   about("More folders that tasks may write"),
+			"sandbox.allow":      about("Added to every task's allow"),
+			"worktree.copy":      about("Ignored files to carry into a worktree"),
+			"worktree.setup":     about("A command that prepares a new worktree"),
+			"checks.exclusive":   about("This project's checks take turns"),
+			"strategies":         about("Playbooks for a team's coordinator"),
+			"hooks":              about("Commands to run when tasks and teams start and end"),
+		})},
+		{file: "role.schema.json", title: "deputy role frontmatter", root: role, sharesKeys: true, notes: settings("").with(notes{
+			"id":                needed("The name by which tasks ask for the role"),
+			"description":       about("What callers choose by; needed in at least one scope"),
+			"agent_kind":        about("The runtime; by default the caller's"),
+			"instructions_mode": about("Whether the body replaces or follows a lower scope's"),
+			"delegates":         about("Lets the role start tasks"),
+			"mcpServers":        about("MCP servers on stdio for the role"),
+		})},
+		{file: "agent.schema.json", title: "deputy agent manifest", root: manifest, notes: header("Agent").with(notes{
+			"metadata.name":        needed(name),
+			"models":               {required: true},
+			"models.providers":     needed("The models, by name"),
+			"instructions":         {required: true},
+			"instructions.system":  needed("The prompt file, from the manifest's folder"),
+			"runtime.model":        about("A provider's name, if there are several"),
+			"runtime.limits":       about("0 takes the default, and below 0 is no limit"),
+			"workspace":            {required: true},
+			"workspace.path":       needed("Where it works unless the call names a folder"),
+			"tools":                about("read, search, write, edit and shell by name, or tools of your own"),
+			"permissions.approval": about("Unless never, the caller is asked before all but reads"),
+			"output.schema":        about("A JSON Schema that the answer must match"),
+			"evaluate":             about("Grades each run, and never changes its status"),
+		})},
+		{file: "team.schema.json", title: "deputy AgentTeam", root: team, notes: header("AgentTeam").with(notes{
+			"metadata.name":                needed(name),
+			"lead":                         needed("Gives out tasks, and decides when the team is done"),
+			"lead.agent":                   needed(member),
+			"lead.synthesisAgent":          about("Refused; declare a worker named writer instead"),
+			"workers":                      needed("The lead chooses among them by their descriptions"),
+			"workers.*.agent":              needed(member),
+			"runtime.maxRounds":            about("Finishing takes a round"),
+			"verification.requireVerifier": about("No finish until a task of the worker named verifier is verified"),
+		})},
+		{file: "package.schema.json", title: "deputy agent package", root: packages.FileType(), notes: header("AgentPackage").with(notes{
+			"metadata.id":          needed("NAMESPACE/NAME"),
+			"metadata.version":     needed("A semantic version"),
+			"metadata.description": {required: true},
+			"agent":                {required: true},
+			"agent.manifest":       needed("The path of its kind: Agent manifest"),
+		})},
+	}
+}

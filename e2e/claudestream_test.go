@@ -125,7 +125,7 @@ func TestAgentRunTakesItsFlagsAndKeepsWritePaths(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(profile, "projects")); err != nil || strings.Contains(r.stderr, "tokens in") || w.lastRequest().Mentions("A standing instruction.") {
 		t.Errorf("%v\n%v", err, r)
 	}
-	w.refused([]string{`did you mean "work"`}, "agent", "run", "./custom/review.agent.json", "Go", "--profile", "wrok")
+	w.refused([]string{`did you mean "work"`}, "agent", "run", "./custom/review.agent.json", "Go", "--profile", "works")
 }
 
 func TestAnAgentJSONIsCheckedBeforeAnythingStarts(t *testing.T) {

@@ -139,9 +139,10 @@ func toolList(node yamldoc.Node) (entries []string, fault *yamldoc.Error) {
 	}
 	entry := ""
 	for _, r := range strings.Join(text, ",") + "," {
-		if r == '(' {
+		switch r {
+		case '(':
 			depth++
-		} else if r == ')' {
+		case ')':
 			depth--
 		}
 		if depth > 0 || r != ',' && !unicode.IsSpace(r) {

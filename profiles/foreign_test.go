@@ -42,7 +42,7 @@ func TestAgentJSONProblemsHaveCodesPathsAndLines(t *testing.T) {
 		"{\n\"a\": 1,\n}":                    "PARSE_JSON_SYNTAX $ 3",
 		strings.Repeat("[", 100_000):         "PARSE_JSON_SYNTAX $ 1",
 		"[]":                                 "TYPE_NOT_RECORD $ 1",
-		`{"nmae": 1}`:                        "GATE_ABSENT $.format_version 1",
+		`{"other": 1}`:                       "GATE_ABSENT $.format_version 1",
 		`{"format_version": "1"}`:            "GATE_WRONG_TYPE $.format_version 1",
 		`{"format_version": 1.0}`:            "GATE_WRONG_TYPE $.format_version 1",
 		`{"format_version": 2, "x": 1}`:      "GATE_UNSUPPORTED $.format_version 1",

@@ -27,7 +27,7 @@ func functionServers(functions []runner.Function) map[string]*server.MCPServer {
 			}
 			result, err := f.Call(ctx, arguments)
 			if err != nil {
-				return mcp.NewToolResultError(err.Error()), nil //nolint:nilerr // the model is to read it
+				return mcp.NewToolResultError(err.Error()), nil
 			}
 			return mcp.NewToolResultText(result), nil
 		})

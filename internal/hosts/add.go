@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"deputy/internal/environ"
 )
@@ -36,6 +38,12 @@ func Add(ctx context.Context, kind string, o Options) (summary string, err error
 		return addClaude(ctx, o)
 	case Codex:
 		return addCodex(o)
+	case Gemini:
+		return addGemini(o)
+	case Opencode:
+		return addOpencode(o)
+	case Cursor:
+		return addCursor(o)
 	}
 	return "", unknownKind(kind)
 }
@@ -43,14 +51,18 @@ func Add(ctx context.Context, kind string, o Options) (summary string, err error
 // Config returns the server entry that Add would write, as text for the host's
 // config file. For the kind "" it is the JSON that most MCP clients read.
 func Config(kind string, o Options) (string, error) {
-	var stanza *document
+	stanza := newDocument(jsonSyntax{}, "", nil)
 	switch kind {
 	case "":
-		stanza = newDocument(jsonSyntax{}, "", nil)
 		setLaunch(stanza, jsonServer, o, "mcp")
 	case ClaudeCode:
-		stanza = newDocument(jsonSyntax{}, "", nil)
 		setClaudeServer(stanza, o)
+	case Gemini:
+		setGeminiServer(stanza, o)
+	case Opencode:
+		setOpencodeServer(stanza, o)
+	case Cursor:
+		setCursorServer(stanza, o)
 	case Codex:
 		stanza = newDocument(tomlSyntax{}, "", nil)
 		if err := setCodexServer(stanza, o); err != nil {
@@ -64,14 +76,22 @@ func Config(kind string, o Options) (string, error) {
 
 // setLaunch writes how a host starts deputy into the server entry at the given key.
 func setLaunch(config *document, server string, o Options, args ...string) {
-	if config.get(server+".url") != nil {
-		config.fail(fmt.Errorf("%s is an HTTP server; remove or rename that entry", server))
-	}
+	refuseHTTP(config, server)
 	config.set(server+".command", o.Command)
 	config.set(server+".args", args)
+	pinHome(config, server+".env", o)
+}
+
+func refuseHTTP(config *document, server string) {
+	if config.get(server+".url") != nil || config.get(server+".httpUrl") != nil {
+		config.fail(fmt.Errorf("%s is an HTTP server; remove or rename that entry", server))
+	}
+}
+
+func pinHome(config *document, variables string, o Options) {
 	// A host started from a desktop launcher lacks the shell's variables, and would reach another daemon.
 	if home := o.folder("DEPUTY_HOME"); home != "" {
-		config.set(server+".env.DEPUTY_HOME", home)
+		config.set(variables+".DEPUTY_HOME", home)
 	}
 }
 
@@ -97,7 +117,20 @@ func (o Options) userFile(variable, usualFolder, name string) (string, error) {
 	if home := o.folder("HOME"); home != "" {
 		return filepath.Join(home, usualFolder, name), nil
 	}
-	return "", errors.New("cannot find the host's config; set HOME or " + variable)
+	return "", errors.New("cannot find the host's config; set " + strings.TrimSuffix("HOME or "+variable, " or HOME"))
+}
+
+// scopedFile returns the path of a file in the project, or else of the same under the folder that variable or HOME names.
+func (o Options) scopedFile(variable, name string) (string, error) {
+	if o.Project {
+		return filepath.Join(o.Dir, name), nil
+	}
+	return o.userFile(variable, "", name)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 // finish saves the edited files and words the outcome.

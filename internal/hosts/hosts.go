@@ -1,6 +1,5 @@
-// Package hosts holds what deputy knows about Claude Code and Codex as the
-// programs that call it: how to register with them, recognise them, wait
-// within their limits and wake them.
+// Package hosts holds what deputy knows about the coding agents that call it:
+// how to register with them, recognise them, wait within their limits and wake them.
 package hosts
 
 import (
@@ -18,10 +17,16 @@ import (
 const (
 	ClaudeCode = "claude-code"
 	Codex      = "codex"
+	Gemini     = "gemini"
+	Opencode   = "opencode"
+	Cursor     = "cursor"
 )
 
+// Kinds lists the kinds of host.
+func Kinds() []string { return []string{ClaudeCode, Codex, Gemini, Opencode, Cursor} }
+
 func unknownKind(kind string) error {
-	return errors.New(suggest.Unknown("agent", kind, []string{ClaudeCode, Codex}))
+	return errors.New(suggest.Unknown("agent", kind, Kinds()))
 }
 
 // KindOf returns the kind of host that gives this name in its MCP handshake, or "".
@@ -31,6 +36,12 @@ func KindOf(mcpClientName string) string {
 		return ClaudeCode
 	case "codex-mcp-client":
 		return Codex
+	case "gemini-cli-mcp-client":
+		return Gemini
+	case "opencode":
+		return Opencode
+	case "cursor-vscode":
+		return Cursor
 	}
 	return ""
 }
@@ -55,6 +66,8 @@ const (
 	registeredTimeout = 24 * time.Hour
 	// Codex allows 300 s.
 	codexWait = 285 * time.Second
+	// Gemini CLI allows 600 s.
+	geminiWait = 585 * time.Second
 	// The MCP SDKs allow 60 s.
 	commonWait = 50 * time.Second
 	// progressInterval is how often the server reports progress during a wait.
@@ -68,6 +81,8 @@ func MaxWait(kind string, env []string, overHTTP bool) time.Duration {
 	switch {
 	case kind == Codex:
 		return codexWait
+	case kind == Gemini:
+		return geminiWait
 	case kind != ClaudeCode:
 		return commonWait
 	case overHTTP:
@@ -98,9 +113,11 @@ func milliseconds(env []string, name string) time.Duration {
 // StripPrivate returns a copy of env without the variables that tie a process
 // to the host's own conversation. Sign-in and provider settings stay.
 func StripPrivate(env []string) []string {
+	fromGemini := environ.Get(env, "GEMINI_CLI") != ""
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return isPrivate(name)
+		name, value, _ := strings.Cut(entry, "=")
+		// Gemini CLI sets to nothing a variable that it was told to pass on and does not have.
+		return isPrivate(name) || fromGemini && value == "" && geminiWithholds(name)
 	})
 }
 
@@ -110,12 +127,13 @@ func isPrivate(name string) bool {
 		"CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH", "CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS", "CLAUDE_CODE_SSE_PORT",
 		"CLAUDE_CODE_TOOL_USE_ID",
 		"CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS", "CODEX_CI", "CODEX_INTERNAL_ORIGINATOR_OVERRIDE", "CODEX_PERMISSION_PROFILE",
-		"CODEX_SESSION_ID", "CODEX_THREAD_ID", "CODEX_TOOL_CALL_ID", "CODEX_VERSION":
+		"CODEX_SESSION_ID", "CODEX_THREAD_ID", "CODEX_TOOL_CALL_ID", "CODEX_VERSION",
+		"GEMINI_CLI", "OPENCODE", "OPENCODE_PID":
 		return true
 	}
 	return hasAnyPrefix(name,
 		"CLAUDE_BG_", "CLAUDE_CODE_BRIDGE_", "CLAUDE_CODE_CHILD_", "CLAUDE_CODE_MESSAGING_", "CLAUDE_CODE_SESSION_",
-		"CODEX_MANAGED_", "CODEX_SANDBOX")
+		"CODEX_MANAGED_", "CODEX_SANDBOX", "GEMINI_CLI_IDE_", "OPENCODE_SERVER_")
 }
 
 func hasAnyPrefix(name string, prefixes ...string) bool {

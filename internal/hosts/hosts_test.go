@@ -17,6 +17,8 @@ func TestMaxWait(t *testing.T) {
 	}{
 		{"", "", false, 50 * time.Second},
 		{hosts.Codex, "MCP_TOOL_TIMEOUT=1000", false, 285 * time.Second},
+		{hosts.Gemini, "", false, 585 * time.Second},
+		{hosts.Opencode, "", false, 50 * time.Second},
 		{hosts.ClaudeCode, "", false, 23 * time.Hour},
 		{hosts.ClaudeCode, "MCP_TOOL_TIMEOUT=10000", false, 8 * time.Second},
 		{hosts.ClaudeCode, "MCP_TOOL_TIMEOUT=600000", false, 585 * time.Second},

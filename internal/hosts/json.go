@@ -12,10 +12,18 @@ import (
 	"github.com/tailscale/hujson"
 )
 
-// jsonSyntax edits strict JSON; hujson only supplies the byte offsets.
-type jsonSyntax struct{}
+// jsonSyntax edits JSON; hujson supplies the byte offsets.
+type jsonSyntax struct {
+	// comments allows those, and trailing commas.
+	comments bool
+}
 
-func (jsonSyntax) decode(text []byte) (table, error) {
+func (s jsonSyntax) decode(text []byte) (_ table, err error) {
+	if s.comments {
+		if text, err = hujson.Standardize(terminated(orEmptyObject(text))); err != nil {
+			return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
+		}
+	}
 	var value any
 	if err := json.Unmarshal(orEmptyObject(text), &value); err != nil {
 		if syntaxError, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -29,6 +37,9 @@ func (jsonSyntax) decode(text []byte) (table, error) {
 	}
 	return values, nil
 }
+
+// terminated returns a copy in which a comment on the last line has the line ending that hujson needs.
+func terminated(text []byte) []byte { return slices.Concat(text, []byte("\n")) }
 
 func orEmptyObject(text []byte) []byte {
 	if len(bytes.TrimSpace(text)) == 0 {
@@ -69,7 +80,7 @@ func (jsonSyntax) extend(text []byte, key []string, items []string) ([]byte, err
 // findJSON returns the deepest value on the way to key, and the rest of key.
 // Of two members with one name it takes the last, as decoders do.
 func findJSON(text []byte, key []string) (node hujson.Value, missing []string, err error) {
-	if node, err = hujson.Parse(text); err != nil {
+	if node, err = hujson.Parse(terminated(text)); err != nil {
 		return node, nil, err
 	}
 	for ; len(key) > 0; key = key[1:] {
@@ -95,12 +106,28 @@ func appendJSON(text []byte, container hujson.Value, label string, value any) ([
 		return nil, err
 	}
 	closer := container.EndOffset - 1
-	last := len(bytes.TrimRight(text[:closer], " \t\r\n"))
-	line := "\n" + outer + step + label + string(encoded) + "\n" + outer
-	if last > container.StartOffset+1 {
-		line = "," + line
+	lastItem, after := lastOf(container)
+	text = splice(text, len(bytes.TrimRight(text[:closer], " \t\r\n")), closer, "\n"+outer+step+label+string(encoded)+"\n"+outer)
+	// A trailing comma would lie between the two.
+	if lastItem == closer-len(after) {
+		text = splice(text, lastItem, lastItem, ",")
 	}
-	return splice(text, last, closer, line), nil
+	return text, nil
+}
+
+// lastOf returns where a container's last item ends, or 0, and the space and comments before its closer.
+func lastOf(container hujson.Value) (end int, after hujson.Extra) {
+	if object, ok := container.Value.(*hujson.Object); ok {
+		for _, member := range object.Members {
+			end = member.Value.EndOffset
+		}
+		return end, object.AfterExtra
+	}
+	list := container.Value.(*hujson.Array)
+	for _, item := range list.Elements {
+		end = item.EndOffset
+	}
+	return end, list.AfterExtra
 }
 
 // indentAt returns the indentation of the line that holds offset.

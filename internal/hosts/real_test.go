@@ -53,7 +53,9 @@ func serveStandIn() {
 		pause("DEPUTY_TEST_CALL_TAKES")
 		seen := sighting{Args: os.Args[1:], Env: os.Environ()}
 		seen.Client = server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo).GetClientInfo().Name
-		seen.ThreadID, _ = call.Params.Meta.AdditionalFields["threadId"].(string)
+		if meta := call.Params.Meta; meta != nil {
+			seen.ThreadID, _ = meta.AdditionalFields["threadId"].(string)
+		}
 		data, _ := json.Marshal(seen)
 		return mcp.NewToolResultText("looked"), os.WriteFile(filepath.Join(os.Getenv("HOME"), sightingFile), data, 0o600)
 	})

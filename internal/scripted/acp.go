@@ -6,7 +6,7 @@ import (
 )
 
 // fromGemini reports Gemini CLI, or Qwen Code, which has the same tools.
-func (r Request) fromGemini() bool { return r.Offers("run_shell_command") }
+func (r Request) fromGemini() bool { return r.Protocol == Gemini || r.Offers("run_shell_command") }
 
 func (r Request) fromOpencode() bool {
 	return r.Protocol == Chat && r.Offers("skill") && r.Offers("webfetch") && !r.fromGemini()

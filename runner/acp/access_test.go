@@ -70,6 +70,9 @@ func TestWorkspaceAccess(t *testing.T) {
 			r.T.Error("the user's config has changed")
 		}
 
+		if checkUsage(r); !p.notInSuite() {
+			return
+		}
 		r.Resume()
 		r.Spec.Access = profiles.ReadOnly
 		told = run(r, scripted.WriteFile(in("d"), "x"), scripted.Shell("touch e"), runnertest.Echo("deputy", "$ADDED"))

@@ -1,28 +1,13 @@
 package acp_test
 
 import (
-	"context"
-	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
-	"deputy/internal/access"
-	"deputy/internal/config"
-	"deputy/internal/environ"
-	"deputy/internal/home"
-	"deputy/internal/sandbox"
 	"deputy/internal/scripted"
 	"deputy/internal/scripted/vendors"
-	"deputy/internal/testenv"
-	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/acp"
-	"deputy/runner/proc"
 	"deputy/runner/runnertest"
 )
 
@@ -50,6 +35,9 @@ func programs() []program {
 	}
 }
 
+// notInSuite reports the one program that the suite for the built binary leaves out.
+func (p program) notInSuite() bool { return p.name == "opencode2" }
+
 func eachProgram(t *testing.T, check func(*runnertest.Rig, program)) {
 	t.Parallel()
 	for _, p := range programs() {
@@ -63,58 +51,10 @@ func eachProgram(t *testing.T, check func(*runnertest.Rig, program)) {
 func newRig(t *testing.T, p program) *runnertest.Rig {
 	t.Helper()
 	r := runnertest.NewRig(t, p.adapter(""))
-	if !sandbox.Probe().Keeps(sandbox.Nesting) {
-		testenv.Unavailable(t, "this machine cannot confine an agent and its commands")
-	}
-	r.Adapter = confined{p.adapter(r.Home), t}
+	r.Adapter = p.adapter(r.Home)
+	r.Confine()
 	r.Spec.Env = append(r.Spec.Env, vendors.SetupACP(t, r.Home, r.Model.URL)...)
 	return r
-}
-
-// confined runs an adapter's whole program in the sandbox.
-type confined struct {
-	acp.Adapter
-	t *testing.T
-}
-
-func (c confined) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
-	own, err := home.Home{Dir: c.t.TempDir(), User: environ.Get(spec.Env, "HOME")}.Create()
-	if err != nil {
-		return nil, err
-	}
-	scope := access.ScopeOf(own, spec.Env, profiles.Settings{Access: spec.Access}, config.Config{}, "", spec.Dir)
-	scope.Scratch, scope.State = spec.Scratch, c.State(spec.Env)
-	policy, err := access.Open(scope)
-	if err != nil {
-		return nil, err
-	}
-	family := proc.NewFamily(own.Dir)
-	c.t.Cleanup(policy.Close)
-	c.t.Cleanup(family.EndAll)
-	spec.Env = policy.Env(spec.Env)
-	return c.Adapter.Open(ctx, spec, confiningHost{host, policy, func(cmd *exec.Cmd) (*proc.Process, error) { return family.Start(cmd, "agent") }})
-}
-
-type confiningHost struct {
-	runner.Host
-	policy *access.Policy
-	launch access.Launcher
-}
-
-func (h confiningHost) Start(c runner.Command) (*proc.Process, error) {
-	path, err := environ.LookPath(c.Env, c.Dir, c.Args[0])
-	if err != nil {
-		return nil, err
-	}
-	return h.policy.Start(&exec.Cmd{Path: path, Args: c.Args, Dir: c.Dir, Env: c.Env}, access.Agent, runner.Opening{}, h.launch)
-}
-
-func (h confiningHost) StartTool(c runner.Command, opened runner.Opening) (*proc.Process, error) {
-	return h.policy.StartTool(c, opened, h.launch)
-}
-
-func (h confiningHost) Shell(options runner.ShellOptions) (runner.Shell, error) {
-	return h.policy.Shell(options)
 }
 
 // play has the model give these replies from now on, and then the last for ever.
@@ -151,8 +91,8 @@ func run(r *runnertest.Rig, calls ...scripted.Call) (told []string) {
 func checkUsage(r *runnertest.Rig) {
 	r.T.Helper()
 	var lost int64
-	for _, notice := range r.Host.Events(runner.EventNotice) {
-		if strings.HasSuffix(notice.Text, "is partial") {
+	for _, event := range r.Host.Events(runner.EventUsage) {
+		if event.Usage.Partial {
 			lost += scripted.DefaultInputTokens
 		}
 	}
@@ -172,25 +112,6 @@ func wantIn(t *testing.T, text string, parts ...string) {
 
 // lifeline returns a command that runs for ever, calls running once it does, and returns a function that awaits its end.
 func lifeline(r *runnertest.Rig, running func()) (command string, awaitEnd func()) {
-	dir, err := os.MkdirTemp(r.Spec.Dir, "")
-	path, cut := filepath.Join(dir, "lifeline"), make(chan struct{})
-	if err != nil || syscall.Mkfifo(path, 0o600) != nil {
-		r.T.Fatal("no pipe could be made")
-	}
-	go func() {
-		defer close(cut)
-		if pipe, err := os.Open(path); err == nil {
-			defer pipe.Close()
-			running()
-			_, _ = io.Copy(io.Discard, pipe)
-		}
-	}()
-	return "tail -f /dev/null > " + path, func() {
-		r.T.Helper()
-		select {
-		case <-cut:
-		case <-time.After(time.Minute):
-			r.T.Fatal("the command never ran, or is still running")
-		}
-	}
+	path, awaitEnd := r.Lifeline(running)
+	return "tail -f /dev/null > " + path, awaitEnd
 }

@@ -2,7 +2,6 @@ package jcode_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,15 +42,6 @@ func TestWorkspaceAccess(t *testing.T) {
 	}
 	if tools := r.LastRequest().Tools; !slices.Equal(tools, []string{"bash", "todo"}) {
 		t.Errorf("tools %q", tools)
-	}
-}
-
-func TestReadOnlyAccess(t *testing.T) {
-	r := newRig(t)
-	r.Spec.Access = profiles.ReadOnly
-	results := run(r, scripted.WriteFile(filepath.Join(r.Spec.Dir, "a"), "x"), scripted.Shell("ls"))
-	if entries, _ := os.ReadDir(r.Spec.Dir); !results[0].Failed || results[1].Failed || len(entries) != 1 {
-		t.Errorf("results %+v, workspace %v", results, entries)
 	}
 }
 

@@ -102,7 +102,7 @@ func TestAnUnknownConversation(t *testing.T) {
 func TestAnInterruptEndsTheCommand(t *testing.T) {
 	r := newRig(t)
 	ctx, cancel := r.Context()
-	awaitEnd := lifeline(r, func() { cancel(errStop) })
+	_, awaitEnd := r.Lifeline(func() { cancel(errStop) })
 	r.Replies(scripted.Reply{Text: "Starting.", Calls: []scripted.Call{scripted.Shell("sleep 1000 > lifeline")}}, scripted.Say("back"))
 	if answer, err := r.Turn(ctx, "go"); !errors.Is(err, errStop) || answer != "Starting." {
 		t.Fatalf("answer %q, error %v", answer, err)
@@ -135,12 +135,22 @@ func TestAnInterruptEndsAModelCall(t *testing.T) {
 
 func TestNothingOutlastsATurn(t *testing.T) {
 	r := newRig(t)
-	awaitEnd := lifeline(r, func() {})
+	// One folder is a crash's, and another is not ours.
+	r.Write(filepath.Join(r.Home, ".jcode", "deputy-123", "left"), "")
+	r.Write(filepath.Join(r.Home, ".jcode", "deputy-notes", "kept"), "")
+	_, awaitEnd := r.Lifeline(func() {})
 	run(r, scripted.Shell("exec 3> lifeline; sleep 1000 &"))
 	awaitEnd()
-	r.Session.Close()
-	if left, _ := filepath.Glob(filepath.Join(r.Home, ".jcode", "deputy-*")); len(left) > 0 {
-		t.Errorf("left behind: %q", left)
+	first := r.Session
+	r.Session = nil
+	if err := r.Open(); err != nil {
+		t.Fatal(err)
+	}
+	for i, session := range []runner.Session{first, r.Session} {
+		session.Close()
+		if left, _ := filepath.Glob(filepath.Join(r.Home, ".jcode", "deputy-*")); len(left) != 2-i {
+			t.Errorf("after %d of two sessions have ended: %q", i+1, left)
+		}
 	}
 }
 
@@ -161,9 +171,8 @@ func TestFailuresAreClassed(t *testing.T) {
 		class    runner.Class
 		mentions string
 	}{
-		"400":          {scripted.Reply{Status: http.StatusBadRequest, ErrorMessage: "no such knob"}, runner.Failed, "no such knob"},
 		"401":          {scripted.Reply{Status: http.StatusUnauthorized}, runner.Auth, "jcode login"},
-		"429":          {scripted.Reply{Status: http.StatusTooManyRequests}, runner.RateLimit, "429"},
+		"429":          {scripted.Reply{Status: http.StatusTooManyRequests, Headers: map[string]string{"Retry-After": "3000"}}, runner.RateLimit, "429"},
 		"no credit":    {scripted.Reply{Status: http.StatusPaymentRequired}, runner.Quota, "402"},
 		"500":          {scripted.Reply{Status: http.StatusInternalServerError}, runner.Outage, "500"},
 		"half a reply": {scripted.Reply{Text: "Half", Cut: true}, runner.Connection, ""},

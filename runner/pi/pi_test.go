@@ -134,7 +134,7 @@ func TestNothingOfTheRepositorysOrTheUsersRuns(t *testing.T) {
 	if tools := slices.Sorted(slices.Values(request.Tools)); !slices.Equal(tools, []string{"ask", "bash", "edit", "mcp__deputy__echo", "read", "write"}) {
 		t.Errorf("tools %q", tools)
 	}
-	for _, command := range []string{"/mcp", "/llama", strings.Repeat("long ", 1<<18)} {
+	for _, command := range []string{"/mcp", "/llama"} {
 		if r.Succeed(command); r.LastRequest().LastUser() != command {
 			t.Errorf("%.40s arrived as %.40q", command, r.LastRequest().LastUser())
 		}

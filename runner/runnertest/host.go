@@ -30,9 +30,11 @@ type Host struct {
 	// Decide, if set, answers what the policy puts to the caller. Otherwise all is refused.
 	Decide func(context.Context, runner.Action) runner.Decision
 
-	t      testing.TB
-	family *proc.Family
-	policy *access.Policy
+	t testing.TB
+	// confines is set for an agent that runs in the sandbox as a whole, and is how it finds its state.
+	confines runner.Stateful
+	family   *proc.Family
+	policy   *access.Policy
 
 	mu       sync.Mutex
 	events   []runner.Event
@@ -55,18 +57,21 @@ func (h *Host) Admit(spec runner.Spec, allow ...string) runner.Spec {
 		h.t.Fatal(err)
 	}
 	scope := access.ScopeOf(own, spec.Env, profiles.Settings{Access: spec.Access, Allow: allow}, config.Config{}, "", spec.Dir)
-	scope.Scratch = spec.Scratch
+	if scope.Scratch = spec.Scratch; h.confines != nil {
+		scope.State = h.confines.State(spec.Env)
+	}
 	if h.policy, err = access.Open(scope); err != nil {
 		h.t.Fatal(err)
 	}
 	h.t.Cleanup(h.policy.Close)
+	h.t.Cleanup(h.family.EndAll) // first, since a policy outlives its processes
 	spec.Env = h.policy.Env(spec.Env)
 	return spec
 }
 
 // StartTool implements [runner.Host].
 func (h *Host) StartTool(c runner.Command, opened runner.Opening) (*proc.Process, error) {
-	return h.policy.StartTool(c, opened, func(cmd *exec.Cmd) (*proc.Process, error) { return h.family.Start(cmd, "agent") })
+	return h.policy.StartTool(c, opened, h.launch)
 }
 
 // Shell implements [runner.Host].
@@ -77,7 +82,7 @@ func (h *Host) Shell(options runner.ShellOptions) (runner.Shell, error) {
 // Allows implements [runner.Host].
 func (h *Host) Allows(action runner.Action) bool { return h.policy.Allows(action) }
 
-// Start implements [runner.Host], but confines no agent as a whole.
+// Start implements [runner.Host], and confines the agent as a whole only after [Rig.Confine].
 func (h *Host) Start(c runner.Command) (*proc.Process, error) {
 	path, err := environ.LookPath(c.Env, c.Dir, c.Args[0])
 	if err != nil {
@@ -87,8 +92,13 @@ func (h *Host) Start(c runner.Command) (*proc.Process, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.commands = append(h.commands, cmd)
-	return h.family.Start(cmd, "agent")
+	if h.confines != nil {
+		return h.policy.Start(cmd, access.Agent, runner.Opening{}, h.launch)
+	}
+	return h.launch(cmd)
 }
+
+func (h *Host) launch(cmd *exec.Cmd) (*proc.Process, error) { return h.family.Start(cmd, "agent") }
 
 // Emit implements [runner.Host].
 func (h *Host) Emit(event runner.Event) {

@@ -18,6 +18,7 @@ type lifeline struct {
 func (r *Rig) lifeline() *lifeline {
 	l := &lifeline{rig: r, name: "lifeline", running: make(chan struct{}), cut: make(chan struct{})}
 	path := filepath.Join(r.Spec.Dir, l.name)
+	_ = os.Remove(path) // an earlier one
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
 		r.T.Fatal(err)
 	}
@@ -30,6 +31,14 @@ func (r *Rig) lifeline() *lifeline {
 		}
 	}()
 	return l
+}
+
+// Lifeline returns the path of a named pipe in the workspace, calls opened once
+// a command writes to it, and returns a function that awaits that command's end.
+func (r *Rig) Lifeline(opened func()) (path string, awaitEnd func()) {
+	l := r.lifeline()
+	l.whenRunning(opened)
+	return filepath.Join(r.Spec.Dir, l.name), l.awaitEnd
 }
 
 // command runs for a long time.

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"deputy/internal/sandbox"
 	"deputy/internal/scripted"
 	"deputy/internal/scripted/vendors"
 	"deputy/internal/testenv"
@@ -55,6 +56,15 @@ func NewRig(t *testing.T, adapter runner.Adapter) *Rig {
 	}
 	r.Host = NewHost(t)
 	return r
+}
+
+// Confine has the whole of a [runner.Stateful] adapter's program run in the sandbox, and so may skip the test.
+func (r *Rig) Confine() {
+	r.T.Helper()
+	if !sandbox.Probe().Keeps(sandbox.Nesting) {
+		testenv.Unavailable(r.T, "this machine cannot confine an agent and its commands")
+	}
+	r.Host.confines = r.Adapter.(runner.Stateful)
 }
 
 // Replies is a script that gives the replies in order, and the last one from then on.

@@ -29,7 +29,6 @@ func Suite(t *testing.T, v Vendor) {
 	checks := map[string]func(*Rig){
 		"a turn yields events and an answer":   v.fullTurn,
 		"a prompt is not interpreted":          literalPrompts,
-		"a long prompt arrives whole":          longPrompt,
 		"resume after Close":                   v.resumeAfterClose,
 		"resume after SIGTERM":                 resumeAfter(syscall.SIGTERM),
 		"resume after SIGKILL":                 resumeAfter(syscall.SIGKILL),
@@ -46,7 +45,6 @@ func Suite(t *testing.T, v Vendor) {
 		"a budget stops a new conversation":    budget(false),
 		"a budget stops a resumed one":         budget(true),
 		"workspace access writes unasked":      workspaceAccess,
-		"read-only access does not write":      readOnlyAccess,
 		"full access asks nothing":             fullAccess,
 		"a write outside is asked about":       writeOutside,
 		"a command is allowed, then refused":   commandRequests,

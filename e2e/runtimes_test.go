@@ -329,3 +329,14 @@ func TestAdaptersAreListedAndRefusedWithTheFix(t *testing.T) {
 	lead := api.BatchTask{Task: api.Task{Objective: "go", AgentKind: "jcode", Role: "planner", Position: api.Coordinator}}
 	contains(t, w.run("team", "submit", "--tasks", asJSON([]api.BatchTask{lead})).stdout, "jcode cannot be given deputy's tools")
 }
+
+func TestAnAgentsFolderIsHiddenWhereverItIsButNotACheckoutInIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	moved := realDir(t)
+	for path, content := range map[string]string{moved + "/auth.json": "hush", w.home + "/.jcode/auth.json": "hush", moved + "/checkout/note": "plain"} {
+		w.write(path, content)
+	}
+	w = w.in(moved + "/checkout").with("JCODE_HOME=" + moved)
+	equal(t, w.answer(w.sh("cat note ../auth.json ~/.jcode/auth.json; true", "--access", "read-only")), "plain")
+}

@@ -76,8 +76,8 @@ func (a *app) hostOptions(inProject bool) (hosts.Options, error) {
 func (a *app) mcpAddCommand() *cobra.Command {
 	var kind string
 	var inProject bool
-	cmd := &cobra.Command{Use: "add --agent claude-code|codex", Short: "Register deputy with a host", Args: noArgs}
-	cmd.Flags().StringVar(&kind, "agent", "", "the host: claude-code or codex")
+	cmd := &cobra.Command{Use: "add --agent " + strings.Join(hosts.Kinds(), "|"), Short: "Register deputy with a host", Args: noArgs}
+	cmd.Flags().StringVar(&kind, "agent", "", "the host: "+strings.Join(hosts.Kinds(), ", "))
 	cmd.Flags().BoolVar(&inProject, "project", false, "for this folder only, instead of for the user")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if kind == "" {
@@ -101,7 +101,7 @@ func (a *app) mcpAddCommand() *cobra.Command {
 func (a *app) mcpConfigCommand() *cobra.Command {
 	var kind string
 	cmd := &cobra.Command{Use: "config", Short: "Print the server entry for a host's config", Args: noArgs}
-	cmd.Flags().StringVar(&kind, "agent", "", "claude-code or codex (default: the JSON that most hosts read)")
+	cmd.Flags().StringVar(&kind, "agent", "", strings.Join(hosts.Kinds(), ", ")+" (default: the JSON that most hosts read)")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		options, err := a.hostOptions(false)
 		if err != nil {

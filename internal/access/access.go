@@ -112,6 +112,7 @@ func Open(scope Scope) (p *Policy, err error) {
 
 func newPolicy(scope Scope) *Policy {
 	scope.Writable, scope.State, scope.Git = realPaths(scope.Writable), realPaths(scope.State), realPaths(scope.Git)
+	scope.Agents.Secrets = around(realPaths(scope.Agents.Secrets), scope.Project)
 	return &Policy{scope: scope, places: placesOf(scope.Home, scope.Env, scope.Agents)}
 }
 

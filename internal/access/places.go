@@ -69,6 +69,23 @@ func placesOf(h home.Home, env []string, agents runtimes.Files) places {
 	return p
 }
 
+// around replaces a secret folder that holds the project, as an agent's may, with all else in it.
+func around(secrets []string, project string) (all []string) {
+	for _, secret := range secrets {
+		if !within(project, secret) {
+			all = append(all, secret)
+		} else if secret != project {
+			entries, _ := os.ReadDir(secret) // what cannot be listed cannot be read either
+			for _, entry := range entries {
+				if path := filepath.Join(secret, entry.Name()); !within(project, path) {
+					all = append(all, path)
+				}
+			}
+		}
+	}
+	return all
+}
+
 // guarded reports whether path is part of deputy's or a vendor's own state.
 func (p *Policy) guarded(path string) bool {
 	if within(path, p.scope.Home.Dir) {

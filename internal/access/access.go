@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"deputy/internal/config"
 	"deputy/internal/environ"
@@ -72,6 +73,8 @@ type Policy struct {
 	places places
 	temp   string
 	caches sandbox.BuildCaches
+	// hasShell says that the agent starts its commands in sandboxes of their own.
+	hasShell atomic.Bool
 
 	mu sync.Mutex
 	// running counts the commands that have rules, and standIns are the write paths that were made for them.

@@ -162,6 +162,17 @@ func TestAWriterInPlaceIsAdmittedOnMacOS(t *testing.T) {
 	must(t, access.Admit(scope, access.Tool, access.Check))
 }
 
+func TestAnAgentWhoseCommandsCouldNotStartIsRefused(t *testing.T) {
+	scope, _ := site(t, profiles.Settings{Access: profiles.Workspace})
+	scope.Machine.Kept = slices.DeleteFunc(scope.Machine.Kept, func(promise sandbox.Promise) bool { return promise == sandbox.Nesting })
+	policy := open(t, scope)
+	_, err := policy.Shell(runner.ShellOptions{Program: "/bin/sh"})
+	must(t, err)
+	if _, err := policy.Start(exec.Command("true"), access.Agent, runner.Opening{}, nil); !strings.Contains(fmt.Sprint(err), "agent_kind") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSweepPrunesOldCaches(t *testing.T) {
 	h := home.Home{Dir: t.TempDir()}
 	for name, days := range map[string]int{"old": 15, "young": 13} {

@@ -31,6 +31,7 @@ func (p *Policy) Shell(options runner.ShellOptions) (runner.Shell, error) {
 	if !p.confines() {
 		return nil, nil
 	}
+	p.hasShell.Store(true)
 	dir, err := os.MkdirTemp(p.scope.Scratch, "shell")
 	if err != nil {
 		return nil, err

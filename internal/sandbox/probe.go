@@ -87,9 +87,6 @@ func (m *Machine) prove() error {
 		return errors.New("a canary wrote outside its sandbox")
 	}
 	agentHolds := asAgent.Writes && asAgent.Metadata == found.Metadata && asAgent.ReadOnly == found.ReadOnly && asAgent.Hidden == found.Hidden
-	if m.Mechanism == Landlock {
-		nested.Loopback, nested.Services = found.Loopback, found.Services // only the outer layer has a parent that can serve these
-	}
 	m.record(found, agentHolds, nested == found)
 	return nil
 }

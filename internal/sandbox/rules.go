@@ -59,7 +59,8 @@ func (m Machine) plan(layer Layer, rules Rules) (wrapper.Plan, error) {
 	if err != nil {
 		return plan, err
 	}
-	if !plan.Network {
+	// With Landlock, an agent's parent connects for the commands inside it.
+	if !plan.Network || agent && m.Mechanism == Landlock && m.LandlockABI >= wrapper.LandlockTCP {
 		plan.Ports = ports
 	}
 	if plan.Sockets, err = resolveAll(rules.Sockets); err != nil {

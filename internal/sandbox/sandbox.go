@@ -38,7 +38,7 @@
 // read that appears after the start in a folder above a hidden path. Extended
 // attributes cannot be set anywhere, and /dev/shm is not writable. A command
 // inside an agent layer can change modes and times wherever that layer can, and
-// has no loopback.
+// shares that layer's Services and a loopback with the other commands in it.
 //
 // [Seatbelt] is macOS's sandbox-exec. Its [Loopback] is the host's, for TCP, less
 // the ports that have a server when the command starts.

@@ -16,7 +16,7 @@ import (
 // an allowed service or to where the command itself has listened.
 
 // brokersTCP reports whether the parent listens and connects for the command.
-func (p Plan) brokersTCP() bool { return p.Mechanism == Landlock && !p.Network && p.ABI >= abiTCP }
+func (p Plan) brokersTCP() bool { return p.Mechanism == Landlock && !p.Network && p.ABI >= LandlockTCP }
 
 // An ip is an IPv6 address, or an IPv4 address mapped to one.
 type ip [16]byte
@@ -38,6 +38,21 @@ type broker struct {
 	services []uint16
 	mu       sync.Mutex
 	own      []endpoint
+}
+
+// answerForAgent serves only the layers inside an agent's, which have more than
+// its seccomp filters. Their own Landlock rules decide any other connection.
+func (b *broker) answerForAgent(listener int, n notification, filters int) (proceed bool, err error) {
+	if caller, err := statusOf(n.pid); err != nil || caller.filters <= filters {
+		return err == nil, err
+	}
+	if n.number == unix.SYS_CONNECT {
+		to, err := addressOf(n)
+		if served := err == nil && b.refusal(to.resolved()) == nil; !served {
+			return true, nil
+		}
+	}
+	return b.answer(listener, n)
 }
 
 // answer carries out a call of listen or connect, or has the kernel go on with it.
@@ -67,7 +82,7 @@ func (b *broker) answer(listener int, n notification) (proceed bool, err error) 
 	}
 	switch {
 	case n.number == unix.SYS_CONNECT:
-		return false, b.connect(socket, domain, target)
+		return false, b.connect(socket, domain, target.resolved())
 	case isIP:
 		return false, b.listen(socket, int(int32(n.args[1])))
 	}
@@ -131,18 +146,31 @@ func (b *broker) listen(socket, backlog int) error {
 	return err
 }
 
-func (b *broker) connect(socket, domain int, to endpoint) error {
-	if to.ip.isAny() && to.ip.is4() {
-		to.ip = mapped([4]byte{127, 0, 0, 1})
-	} else if to.ip.isAny() {
-		to.ip = ip{15: 1}
+// resolved gives the loopback for the address that stands for any.
+func (e endpoint) resolved() endpoint {
+	if e.ip.isAny() && e.ip.is4() {
+		e.ip = mapped([4]byte{127, 0, 0, 1})
+	} else if e.ip.isAny() {
+		e.ip = ip{15: 1}
 	}
+	return e
+}
+
+func (b *broker) refusal(to endpoint) error {
 	switch {
 	case !to.ip.isLoopback():
 		return unix.ENETUNREACH
 	case !slices.Contains(b.services, uint16(to.port)) && !b.serves(to):
 		return unix.ECONNREFUSED
-	case domain == unix.AF_INET && to.ip.is4():
+	}
+	return nil
+}
+
+func (b *broker) connect(socket, domain int, to endpoint) error {
+	if err := b.refusal(to); err != nil {
+		return err
+	}
+	if domain == unix.AF_INET && to.ip.is4() {
 		return unix.Connect(socket, &unix.SockaddrInet4{Addr: [4]byte(to.ip[12:]), Port: to.port})
 	}
 	return unix.Connect(socket, &unix.SockaddrInet6{Addr: to.ip, Port: to.port})

@@ -14,7 +14,6 @@ import (
 // The Landlock ABIs that brought what is used here.
 const (
 	abiTruncate = 3
-	abiTCP      = 4
 	abiScopes   = 6
 	abiSockets  = 9
 )

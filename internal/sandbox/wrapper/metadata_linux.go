@@ -115,7 +115,13 @@ func (p Plan) serveCalls(listener int) {
 			continue
 		}
 		go func() { // a connection can take a while
-			proceed, err := tcp.answer(listener, n)
+			var proceed bool
+			var err error
+			if p.Agent {
+				proceed, err = tcp.answerForAgent(listener, n, filters)
+			} else {
+				proceed, err = tcp.answer(listener, n)
+			}
 			respond(listener, n, proceed, 0, err)
 		}()
 	}

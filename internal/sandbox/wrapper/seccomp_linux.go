@@ -63,9 +63,8 @@ func (p Plan) installServed(s *script, channel int, f filter) {
 	for _, call := range metadataCalls() {
 		served.on(unix.SECCOMP_RET_USER_NOTIF, call.number)
 	}
-	if p.brokersTCP() {
+	if p.brokersTCP() || p.Agent && p.ABI >= LandlockTCP {
 		served.on(unix.SECCOMP_RET_USER_NOTIF, unix.SYS_CONNECT, unix.SYS_LISTEN)
-		f.on(refuseWith|uint32(unix.EACCES), unix.SYS_LISTEN)
 	}
 	if p.splits() {
 		for _, call := range fileCalls() {

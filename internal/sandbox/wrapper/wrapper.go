@@ -159,3 +159,6 @@ func encode[T Plan | Canary](value T) string {
 
 // MaxPorts keeps a plan's listeners well within the usual limit on open files.
 const MaxPorts = 100
+
+// LandlockTCP is the first Landlock ABI that guards TCP.
+const LandlockTCP = 4

@@ -55,8 +55,9 @@ function cancelButton(row) {
   return node;
 }
 
-function applyButton(task_ids) {
-  return button('primary.apply', task_ids.length > 1 ? `Apply ${task_ids.length} tasks` : 'Apply changes', async () => {
+function applyButton(task_ids, completed) {
+  const label = task_ids.length > 1 ? `Apply ${task_ids.length} tasks` : completed ? 'Apply changes' : 'Apply anyway';
+  return button(completed ? 'primary.apply' : 'apply', label, async () => {
     const {applied, conflicts, notes = []} = await source.call('apply', {task_ids});
     const said = [`Applied ${plural(applied.length, 'task')} to your files.`, ...notes,
       ...conflicts.map(conflict => dotted(conflict.task_id, conflict.message, conflict.files?.join(', ')))].join('\n');

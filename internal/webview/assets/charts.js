@@ -19,11 +19,11 @@ class Timeline {
     const step = roundStep(span, 7, [0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400, 604800].map(s => s * 1000));
     for (const [name, value] of Object.entries({span, end, step})) this.node.style.setProperty('--' + name, value);
     sync(this.axis, multiples(step, span * 0.97), at => el('small', {style: {'--from': at}}, at ? duration(at) : '0'));
-    const top = Math.min(...rows.map(row => row.depth));
-    sync(this.lanes, rows.map(row => ({row, origin, top})), ({row}) => {
+    const startOf = row => row.started_at ? Date.parse(row.started_at) : Number.MAX_SAFE_INTEGER;
+    sync(this.lanes, rows.toSorted((a, b) => startOf(a) - startOf(b)).map(row => ({row, origin})), ({row}) => {
       const at = time => time ? Date.parse(time) - origin : 'var(--end)';
       const bar = (name, from, to) => el(name, {style: {'--from': at(from), '--to': at(to)}});
-      return el('a.lane', {href: linkTo(row.id), title: dotted(titleOf(row), statusName(row.status)), data: {id: row.id, status: row.status}, style: {'--depth': row.depth - top}},
+      return el('a.lane', {href: linkTo(row.id), title: dotted(titleOf(row), statusName(row.status)), data: {id: row.id, status: row.status}},
         el('span.label', statusIcon(row.status), el('span.title', titleOf(row))),
         el('span.track', bar('i.waited', row.created_at, row.started_at ?? row.ended_at), row.started_at && bar('i.ran', row.started_at, row.ended_at)),
         el('small.end', elapsed(row)));
@@ -34,7 +34,7 @@ class Timeline {
 // A measure is what a chart's lengths stand for.
 const measures = {
   cost: {of: spent => spent.cost_usd ?? 0, label: costOf, tick: dollars},
-  tokens: {of: tokensOf, label: spent => compact.format(tokensOf(spent)), tick: compact.format},
+  tokens: {of: tokensOf, label: spent => compact.format(tokensOf(spent)), tick: n => compact.format(n)},
 };
 
 function describe(spent) { return dotted(spent.key, 'cost ' + costOf(spent), plural(tokensOf(spent), 'token')); }
@@ -47,11 +47,17 @@ function barChart(title, sums, measure, name = key => key) {
     el('span.end', measure.label(spent))))), sorted.length > most && note(`and ${sorted.length - most} more`));
 }
 
-function teamCharts(rows) {
-  const members = rows.filter(row => row.depth === 1 && row.usage);
-  if (!members.length) return el('');
-  const priced = members.every(row => row.usage.cost_usd !== undefined);
-  return barChart(priced ? 'Cost by member' : 'Tokens by member', members.map(row => ({...row.usage, key: titleOf(row)})), measures[priced ? 'cost' : 'tokens']);
+// sharesChart shows what each task used itself, which is its usage less that of the rows directly below it.
+function sharesChart(rows) {
+  const above = [], shares = [];
+  for (const row of rows) {
+    const share = above[row.depth] = {...row.usage, key: titleOf(row)}, parent = above[row.depth - 1];
+    if (parent && row.usage) for (const field in row.usage) parent[field] -= row.usage[field];
+    if (row.usage && !row.members) shares.push(share);
+  }
+  const priced = shares.every(share => Number.isFinite(share.cost_usd));
+  const used = shares.filter(tokensOf).map(share => ({...share, cost_usd: Number.isFinite(share.cost_usd) ? share.cost_usd : undefined}));
+  return used.length < 2 ? el('') : barChart(priced ? 'Cost by task' : 'Tokens by task', used, measures[priced ? 'cost' : 'tokens']);
 }
 
 function dayChart(byDay, days, measure) {
@@ -79,6 +85,14 @@ class UsagePane {
   constructor() { this.load(); }
 
   update() {}
+
+  // refresh follows news of the board, at a pace that suits sums over every attempt.
+  refresh() {
+    this.due ??= setTimeout(() => {
+      this.due = null;
+      if (this.node.isConnected) this.load();
+    }, 3000);
+  }
 
   async load() {
     const {days} = this;

@@ -1,7 +1,11 @@
 // Words and numbers as a person reads them.
 
 const openStatuses = ['input_required', 'running', 'queued'];
+// Making a format costs far more than using one.
 const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumFractionDigits: 1});
+const cents = new Intl.NumberFormat('en', {style: 'currency', currency: 'USD'});
+const timeOfDay = new Intl.DateTimeFormat([], {hourCycle: 'h23', timeStyle: 'medium'});
+const dayAndTime = new Intl.DateTimeFormat([], {month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit'});
 
 function isOpen(row) { return openStatuses.includes(row.status); }
 
@@ -13,10 +17,7 @@ function statusBadge(status) { return el('span.badge', {data: {status}}, statusI
 
 function plural(n, noun) { return `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`; }
 
-function dollars(usd) {
-  const digits = usd > 0 && usd < 0.01 ? 4 : 2;
-  return '$' + usd.toLocaleString('en', {minimumFractionDigits: digits, maximumFractionDigits: digits});
-}
+function dollars(usd) { return usd > 0 && usd < 0.01 ? '$' + usd.toPrecision(2) : cents.format(usd); }
 
 function tokensOf(usage) { return usage ? usage.input_tokens + usage.output_tokens : 0; }
 
@@ -47,7 +48,7 @@ function elapsed(row) {
   return el('span', {data: row.ended_at ? {} : {since: start}}, duration(endOf(row) - start));
 }
 
-function moment(time) { return new Date(time).toLocaleString([], {month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit'}); }
+function moment(time) { return dayAndTime.format(new Date(time)); }
 
 function baseName(path) { return path?.split('/').pop(); }
 

@@ -58,9 +58,11 @@ function watch() {
     return {boards: focus ? {board, focus} : {board}, transcript};
   };
   source.watch(interests, ({name, value, error}) => {
+    if (error?.code === 'daemon_unavailable') return; // the link is about to drop, and says so
     if (name !== 'board') state.pane.update(name, value, error);
     else if (error) toast(error.message, true);
     else drawBoard(value);
+    if (name === 'board') state.pane.refresh?.();
   }, drawLink);
 }
 
@@ -114,11 +116,11 @@ function treeRow({row, collapsed, parent, chosen}) {
     if (!state.collapsed.delete(row.id)) state.collapsed.add(row.id);
     drawBoard(state.board);
   };
-  const what = row.members ? progressOf(row) : dotted(row.role, row.model || row.agent_kind);
+  const what = row.members ? progressOf(row) : dotted(row.role, row.agent_kind === 'native' && row.model || row.agent_kind);
   return el(row.members ? 'a.row.team' : 'a.row', {href: linkTo(row.id), title: titleOf(row), ariaCurrent: chosen, data: {id: row.id, status: row.status, depth: row.depth}, style: {'--depth': row.depth}},
     parent ? el('button.twisty', {onclick, ariaExpanded: !collapsed, ariaLabel: 'Fold'}) : el('span'),
     statusIcon(row.status), el('span.title', titleOf(row)), el('small.end', elapsed(row)),
-    el('small.sub', row.status === 'input_required' && el('b', 'Needs you'), awaitsApply(row) && el('b.ready', 'To apply'), dotted(what, !row.depth && baseName(row.project))),
+    el('small.sub', row.status === 'input_required' && el('b', 'Needs you'), row.status === 'completed' && awaitsApply(row) && el('b.ready', 'To apply'), dotted(what, !row.depth && baseName(row.project))),
     el('small.end', spentOf(row.usage)));
 }
 

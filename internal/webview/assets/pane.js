@@ -6,9 +6,9 @@ class Pane {
   tabs = el('nav.tabs');
   body = el('.body');
   foot = el('footer.foot');
-  scroller = el('.scroller', el('.sheet', this.head, this.requests, this.tabs, this.body));
-  node = el('.pane', this.scroller, this.foot);
-  parts = {stats: el(''), outcome: el(''), timeline: el(''), more: el('')};
+  scroller = el('.scroller', el('.sheet', this.body));
+  node = el('.pane', el('.sheet.pinned', this.head, this.requests, this.tabs), this.scroller, this.foot);
+  parts = {stats: el(''), outcome: el(''), timeline: el(''), shares: el(''), facts: el('')};
 
   constructor(id) { this.id = id; }
 
@@ -16,7 +16,7 @@ class Pane {
 
   update(name, value, error) {
     if (error) return show(this.body, error, () => el('.failure', error.message));
-    if (name === 'transcript') return this.transcript.append(value.events);
+    if (name === 'transcript') return this.transcript?.append(value.events);
     [this.rows, this.row, this.partial] = [value.rows, value.rows[0], value.next_offset > 0];
     this.draw();
     this.loadDetail();
@@ -24,11 +24,13 @@ class Pane {
 
   // loadDetail asks again only when the task has moved on, not for each token that it spends.
   async loadDetail() {
-    const {row} = this, stage = JSON.stringify([row.status, row.ended_at, row.merge, row.model]);
-    if (row.members || stage === this.stage) return;
+    // A team's result is its leading task's.
+    const row = this.row.members ? this.rows.find(member => member.depth === 1 && member.position === 'coordinator') : this.row;
+    const stage = row && JSON.stringify([row.status, row.ended_at, row.merge, row.model]);
+    if (!row || stage === this.stage) return;
     this.stage = stage;
     try {
-      const detail = await source.call('detail', {task_id: this.id});
+      const detail = await source.call('detail', {task_id: row.id});
       if (stage === this.stage) this.detail = detail;
       this.draw();
     } catch (error) {
@@ -64,6 +66,7 @@ class Pane {
 
     if (tab !== 'transcript') this.transcript = null;
     show(this.body, [tab, tab === 'changes' && row.ended_at], () => {
+      this.scroller.scrollTop = 0;
       if (tab === 'transcript') return (this.transcript = new Transcript(this.id, this.scroller)).node;
       return tab === 'changes' ? changesView(this.id) : el('.overview', Object.values(this.parts));
     });
@@ -76,9 +79,10 @@ class Pane {
       stat('Time', elapsed(row), row.started_at && 'from ' + moment(row.started_at)), usageStats(row.usage),
       row.members && stat('Progress', progressOf(row), el('span.meter', Object.entries(row.members).map(([status, n]) =>
         el('i', {data: {status}, title: `${n} ${statusName(status)}`, style: {flex: n}}))))));
-    show(parts.outcome, detail, outcomeOf);
+    show(parts.outcome, detail && {...detail, waiting_for: !row.members && detail.waiting_for}, outcomeOf);
     this.drawTimeline();
-    if (row.members) show(parts.more, rows, teamCharts); else show(parts.more, detail, factsOf);
+    show(parts.shares, rows.length > 1 && rows, sharesChart);
+    show(parts.facts, !row.members && detail, factsOf);
   }
 
   drawTimeline() {
@@ -92,8 +96,8 @@ class Pane {
 function awaitsApply(row) { return !isOpen(row) && (row.merge === 'waiting' || row.merge === 'conflict'); }
 
 function heading(row) {
-  return el('', el('.line', statusBadge(row.status), el('span.crumbs', dotted(row.members && 'Team', row.role, row.model || row.agent_kind, baseName(row.project))),
-    el('code.id', row.id), source.live && el('.buttons', row.ready.length > 0 && applyButton(row.ready), isOpen(row) && cancelButton(row))), el('h1', titleOf(row)));
+  return el('', el('.line', statusBadge(row.status), el('span.crumbs', dotted(row.members && 'Team', row.role, row.agent_kind, row.model, baseName(row.project))),
+    el('code.id', row.id), source.live && el('.buttons', row.ready.length > 0 && applyButton(row.ready, row.members || row.status === 'completed'), isOpen(row) && cancelButton(row))), el('h1', titleOf(row)));
 }
 
 function verdict(passed, name, ...more) {

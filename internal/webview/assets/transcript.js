@@ -11,7 +11,15 @@ class Transcript {
 
   constructor(id, scroller) {
     Object.assign(this, {id, scroller});
+    scroller.onscroll = () => { this.following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60; };
+    // What has just been unfolded must not be scrolled away.
+    this.list.onclick = event => { if (event.target.closest('details:not([open])')) this.following = false; };
+    new ResizeObserver(() => this.follow()).observe(scroller);
     this.jump({}).catch(error => toast(error.message, true));
+  }
+
+  follow() {
+    if (this.following && !this.later && this.node.isConnected) this.scroller.scrollTop = this.scroller.scrollHeight;
   }
 
   interest() {
@@ -23,7 +31,7 @@ class Transcript {
   // jump goes to the start for {after: 0}, and to the end for {}.
   async jump(from) {
     const {events, more} = await this.read(from), toStart = 'after' in from;
-    Object.assign(this, {events, earlier: !toStart && more, later: toStart && more});
+    Object.assign(this, {events, earlier: !toStart && more, later: toStart && more, following: !toStart});
     this.draw();
     if (!this.node.isConnected) return;
     this.scroller.scrollTop = toStart ? 0 : this.scroller.scrollHeight;
@@ -34,16 +42,18 @@ class Transcript {
     const {events, more} = await this.read(backwards ? {before: this.events[0].sequence} : {after: this.events.at(-1).sequence});
     const anchor = backwards ? this.list.children[1] : this.list.lastChild, top = anchor?.getBoundingClientRect().top;
     this[backwards ? 'earlier' : 'later'] = more;
+    this.following = false;
     this.keep(backwards ? [...events, ...this.events] : [...this.events, ...events], backwards);
     if (anchor?.isConnected) this.scroller.scrollTop += anchor.getBoundingClientRect().top - top;
     watch();
   }
 
-  append(events) {
-    const {scroller} = this, atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
+  append(news) {
+    if (this.later !== false) return;
+    const events = news.filter(event => event.sequence > (this.events.at(-1)?.sequence ?? 0));
     // What is being read further up is never dropped for news.
-    this.keep([...this.events, ...events], !atEnd);
-    if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+    this.keep([...this.events, ...events], !this.following);
+    this.follow();
     if (this.later) watch();
   }
 
@@ -73,7 +83,7 @@ class Transcript {
   step({event, result}) {
     const time = new Date(event.at);
     return el('.event', {data: {kind: event.kind, sequence: event.sequence}},
-      el('time', {title: time.toLocaleString()}, time.toLocaleTimeString([], {hourCycle: 'h23', timeStyle: 'medium'})), this.content(event, result));
+      el('time', {title: moment(time)}, timeOfDay.format(time)), this.content(event, result));
   }
 
   content(event, result) {
@@ -95,7 +105,7 @@ class Transcript {
       statusIcon(!result ? 'queued' : result.failed ? 'failed' : 'completed'), el('b', tool), el('code', gist(input)),
       el('small', dotted(result?.denied_by && 'denied', result?.duration_ms && duration(result.duration_ms))),
     ], () => [
-      input && el('pre', spelledOut(input)),
+      (input.length > 60 || /^{|\n/.test(input)) && el('pre', spelledOut(input)),
       result && el('pre.output', spelledOut(result.text ?? '') || '(no output)'),
       result?.child && el('a', {href: linkTo(result.child.task_id)}, 'Open the task that it started'),
     ], this.unfolded.has(sequence));

@@ -1,0 +1,28 @@
+package webview
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestMarkdownRunsAndLoadsNothing(t *testing.T) {
+	const web = `<a href="https://site.invalid/a" title="https://site.invalid/a" target="_blank" rel="noopener noreferrer">`
+	long := strings.Repeat("[a](", maxMarkdown)
+	for source, want := range map[string]string{
+		"**a** `<b>`":                      "<p><strong>a</strong> <code>&lt;b&gt;</code></p>",
+		"<script>\nx()\n</script>":         "<pre>&lt;script&gt;\nx()\n&lt;/script&gt;</pre>",
+		"a Vec<T> <img onerror=x>":         "<p>a Vec&lt;T&gt; &lt;img onerror=x&gt;</p>",
+		"![a](https://site.invalid/a)":     "<p>" + web + "[image] a</a></p>",
+		"<https://site.invalid/a>":         "<p>" + web + "https://site.invalid/a</a></p>",
+		"[a](jav&#97;script:x)":            `<p><span class="ref" title="javascript:x">a</span></p>`,
+		"<JavaScript:x>":                   `<p><span class="ref" title="JavaScript:x">JavaScript:x</span></p>`,
+		"![a](data:image/png;base64,AAAA)": `<p><span class="ref" title="data:image/png;base64,AAAA">[image] a</span></p>`,
+		`[a](#id="x)`:                      `<p><span class="ref" title="#id=%22x">a</span></p>`,
+		"a\u202eb\x1b[0m":                  "<p>a\ufffdb\ufffd[0m</p>",
+		"<b>" + long:                       "<pre>&lt;b&gt;" + long + "</pre>",
+	} {
+		if got := strings.TrimSpace(render(source)); got != want {
+			t.Errorf("%.80q gives\n%.300q, want\n%.300q", source, got, want)
+		}
+	}
+}

@@ -80,6 +80,10 @@ func (a *agent) settle(c *call, action runner.Action, decision runner.Decision) 
 	if decision.Allow && a.answer(r, sdk.PermissionOptionKindAllowOnce) {
 		return
 	}
+	// The stop goes first, or the agent could call the model between the two.
+	if a.afterRefusal == goesOn && !a.turn.hasResults {
+		a.cancel()
+	}
 	if decision.Allow {
 		decision.Message = "It could not be allowed for just this once."
 	} else {
@@ -90,9 +94,6 @@ func (a *agent) settle(c *call, action runner.Action, decision runner.Decision) 
 	}
 	subject := text.Head(cmp.Or(action.Text, fmt.Sprint(action.Paths)), 200)
 	a.turn.refusals = append(a.turn.refusals, fmt.Sprintf("This tool call was refused: %s\n%s\nCarry on with the task.", subject, cmp.Or(decision.Message, "No reason was given.")))
-	if a.afterRefusal == goesOn {
-		a.cancel()
-	}
 }
 
 // answer selects the option of the given kind and reports true, or else cancels the request.

@@ -159,6 +159,28 @@ func TestACancelledAgentTeamLeavesNothingRunningAndGoesOnWhenTold(t *testing.T) 
 	contains(t, result.Evaluation.Grades[2].Reason, "rejected", "limits.tasks_per_tree")
 }
 
+func TestAnAgentTeamIsInterruptedAndTakesInWorkDoneWhileItWasAway(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.shellCrew("", givesOut([]string{"held", "hand", "$ hold g; echo made >made.txt; echo finished"}), finishesWith("held"))
+	g := w.gate("g")
+	id := w.submit("Work.", "--role", "team:crew")
+	pid := g.reached()
+	equal(t, w.ok("task", "steer", id, "Hurry.", "--interrupt"), "delivered")
+	g.reached()
+	equal(t, alive(pid), false)
+
+	w.ok("task", "cancel", id)
+	hand := w.childrenOf(id)[0].TaskID
+	g.open()
+	w.ok("task", "steer", hand, "Finish alone.")
+	contains(t, w.ends(hand, tasks.Completed).Result.Changes, "waiting")
+	w.ok("task", "steer", id, "Go on.")
+	result := w.ends(id, tasks.Completed).Result
+	equal(t, fmt.Sprintln(result.Summary, result.FilesChanged, len(w.childrenOf(id))), "finished [made.txt] 2\n")
+	equal(t, w.git("status", "--short"), "")
+}
+
 func TestAnAgentTeamOfVendorsAsksItsCallerAndKeepsItsBudget(t *testing.T) {
 	t.Parallel()
 	w := newVendorWorld(t, func(r scripted.Request) scripted.Reply {

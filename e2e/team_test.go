@@ -3,12 +3,13 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"deputy/internal/api"
+	"deputy/internal/environ"
 	"deputy/tasks"
 )
 
@@ -49,7 +50,7 @@ func TestATeamsChangesAreCheckedAndAppliedAsOne(t *testing.T) {
 	t.Parallel()
 	w := teamWorld(t, `checks: ["cat a b c >joined"], autonomy: {require_reviewer: true}`, "limits: {concurrency: 1}")
 	team := w.startTeam(`case $PROMPT in
-*"since the changes of"*) member 'cat a b c' --position reviewer --wait-ms 99999 | grep -A3 answer: ;;
+*"since the last change"*) member 'cat a b c' --position reviewer --wait-ms 99999 | grep -A3 answer: ;;
 *"fails on your work"*) member 'echo C >c' --wait-ms 99999 ;;
 *"no reviewer has completed"*) member 'cat a b' --role reviewer --wait-ms 99999 ;;
 *"deputy woke you"*) news ;;
@@ -145,13 +146,51 @@ func TestSlotsAndRulesAreEnforced(t *testing.T) {
   autonomy: {allow_additional_workers: false, allow_parallel_reviewers: false}`, "")
 	w.gate("never")
 	team := w.startTeam(`deputy task submit x --slot fixr; deputy task submit x --position worker --wait-ms 99999 >/dev/null
-member true --role worker --position observer; reviewer=$(member 'hold never' --slot reviewer); member true --slot reviewer; deputy task cancel $reviewer`)
+member true --role worker --position observer; reviewer=$(member 'hold never' --slot reviewer); member true --slot reviewer; deputy task cancel $reviewer
+other=$(member 'hold never' --position reviewer --role worker); deputy task status $other; deputy task steer $reviewer again; deputy task cancel $other
+deputy team start feature more; member 'deputy task submit x --role worker --agent-kind cat --wait-ms 99999' --role coordinator --wait-ms 99999`)
 	result := w.teamEnds(team, tasks.Completed)
-	contains(t, result.FinalSummary, `did you mean "fixer"`, "allow_additional_workers", "allow_parallel_reviewers")
-	equal(t, fmt.Sprintln(team.Role, len(result.Tasks), result.Tasks[1].Role, result.Tasks[1].AgentKind, result.Tasks[2].Role), "planner 3 debugger cat reviewer\n")
+	contains(t, result.FinalSummary, `did you mean "fixer"`, "allow_additional_workers", "cannot start a second team")
+	equal(t, strings.Count(result.FinalSummary, "allow_parallel_reviewers"), 2)
+	equal(t, fmt.Sprintln(team.Role, len(result.Tasks), result.Tasks[1].Role, result.Tasks[1].AgentKind, result.Tasks[2].Role), "planner 5 debugger cat reviewer\n")
+	equal(t, fmt.Sprintln(w.status(result.Tasks[3].TaskID).Access, w.childrenOf(result.Tasks[4].TaskID)[0].Access), "read-only read-only\n")
+}
 
-	w.config("submit: {agent: sh}\nstrategies: {s: {autonomy: {require_reviewer: true}}}")
-	equal(t, w.teamEnds(w.startTeam("echo done"), tasks.Failed).Error.Code, "review_missing")
+func TestChangesThatLandAfterTheReviewAreNotReviewed(t *testing.T) {
+	t.Parallel()
+	w := teamWorld(t, "recommended_team: {coordinator: {role: worker}, worker: {}}, autonomy: {require_reviewer: true}", "limits: {repairs: 0}")
+	const review = "member true --role reviewer --wait-ms 99999; "
+	for _, script := range []string{
+		`late=$(member 'echo A >a; exit 1'); deputy task wait $late; ` + review + `deputy task apply $late`,
+		review + "echo mine >a",
+	} {
+		contains(t, asJSON(w.teamEnds(w.startTeam(script), tasks.Failed).Error), "review_missing", "since the last change")
+	}
+}
+
+func TestAFeatureOutsideGitIsCheckedByItsToolchain(t *testing.T) {
+	t.Parallel()
+	w := teamWorld(t, "", "")
+	w.write(binDir+"/toolchain/cargo", "#!/bin/sh\nmkdir -p target && test -e a\n")
+	equal(t, os.Chmod(binDir+"/toolchain/cargo", 0o755), nil)
+	w = w.in(realDir(t)).with("PATH=" + binDir + "/toolchain:" + environ.Get(w.env, "PATH"))
+	w.write("Cargo.toml", "")
+	w.write(w.shared+"/lead.sh", teamTools+`case $PROMPT in *"fails on your work"*) member 'echo A >a' --slot worker --wait-ms 99999; esac
+member true --slot reviewer --agent-kind sh --wait-ms 99999`)
+	result := w.teamEnds(call[api.TeamStarted](w, "team", "start", "feature", "$ . $SHARED/lead.sh"), tasks.Completed)
+	equal(t, fmt.Sprintln(result.FilesChanged, result.Checks[0].Command, result.Checks[0].Passed, result.Changes), "[a] cargo test true made in place\n")
+}
+
+func TestAReadOnlyDelegatorLeavesTheUsersFilesAlone(t *testing.T) {
+	t.Parallel()
+	w := teamWorld(t, "", "")
+	w.write(w.shared+"/lead.sh", teamTools+`member 'echo A >a' --apply; member 'echo B >b' --isolation none
+id=$(member 'echo C >c'); deputy task wait $id; deputy task apply $id; true`)
+	lead := w.submit("$ . $SHARED/lead.sh", "--role", "coordinator")
+	equal(t, strings.Count(w.answer(lead), "this task is read-only"), 3)
+	equal(t, w.git("status", "--porcelain"), "")
+	w.ok("task", "apply", w.childrenOf(lead)[0].TaskID)
+	equal(t, w.git("status", "--porcelain"), "?? c")
 }
 
 func TestAFinisherPublishesOnlyTheTeamsChanges(t *testing.T) {
@@ -197,13 +236,20 @@ func TestAParentSessionStaysOpenWithNoProcess(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	g := w.gate("g")
-	id := w.sh("hold g; echo one >one; echo first", "--role", "parent", "--metadata", `{"run_kind":"parent_session","long_lived":true}`)
+	const session = `{"run_kind":"parent_session","long_lived":true}`
+	id := w.sh("hold g; echo one >one; echo first", "--role", "parent", "--metadata", session)
 	g.reached()
 	equal(t, call[api.Waited](w, "task", "wait").Done, true)
 	g.open()
 	equal(t, w.ends(id, tasks.InputRequired).Result.Summary, "first")
 	equal(t, fmt.Sprint(len(w.taskProcesses()), len(call[api.Waited](w, "task", "wait").Tasks)), "0 0")
 	w.ok("task", "apply", id)
+	w.refused([]string{"never completes"}, "task", "submit", "x", "--agent-kind", "cat", "--depends-on", id)
+	equal(t, w.ok("run", "$ echo said", "--agent-kind", "sh", "--metadata", session), "said")
+	mcp := w.overMCP()
+	_, waited := nextToolReply[api.Waited](t, mcp("wait", api.WaitRequest{}))
+	equal(t, fmt.Sprint(waited.Done, len(waited.Tasks), len(waited.Others)), "true 0 0")
+	equal(t, call[api.Daemon](w, "daemon", "status").QueuedTasks, 0)
 	w.killDaemon()
 	contains(t, w.status(id).WaitingFor, "next message")
 	equal(t, w.ok("task", "steer", id, "$ cat one"), "resumed")
@@ -247,6 +293,22 @@ hooks:
 	w.awaitGone(stuck.reached())
 }
 
+func TestEachEndOfATaskHasItsHook(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	told := w.gate("told")
+	w.gate("never")
+	w.config(fmt.Sprintf("hooks: {on_task_complete: %[1]s, on_task_cancel: %[1]s, on_task_timeout: %[1]s, on_task_block: %[1]s}",
+		`{command: 'echo "$CUEKIT_EVENT $CUEKIT_STATUS $CUEKIT_TASK_ID" >>$SHARED/log; echo 1 >$SHARED/told.reached'}`))
+	done, late, held := w.sh("true", "--role", "scout"), w.sh("hold never", "--role", "scout", "--timeout-ms", "1"), w.sh("hold never", "--role", "scout")
+	next := w.sh("true", "--role", "scout", "--depends-on", held)
+	w.ok("task", "cancel", held)
+	for range 4 {
+		told.reached()
+	}
+	contains(t, w.read(w.shared+"/log"), "on_task_complete completed "+done, "on_task_timeout timed_out "+late, "on_task_cancel cancelled "+held, "on_task_block blocked "+next)
+}
+
 func TestATeamWithoutAStrategy(t *testing.T) {
 	t.Parallel()
 	w := teamWorld(t, "", "teams: {roles: {reviewer: scout}}")
@@ -270,14 +332,11 @@ func TestTheTeamToolsOverMCP(t *testing.T) {
 	t.Parallel()
 	w := teamWorld(t, "", "")
 	w.write(w.shared+"/lead.sh", teamTools+`member 'echo A >a' --wait-ms 99999 >/dev/null; echo first`)
-	in, replies := w.serving(func(in io.Closer, _ int) error { return in.Close() }, "mcp")
+	mcp := w.overMCP()
 	use := func(tool, arguments string) string {
-		fmt.Fprint(in, toolCallLine(1, tool, json.RawMessage(arguments)))
-		_, reply := nextToolReply[json.RawMessage](t, replies)
+		_, reply := nextToolReply[json.RawMessage](t, mcp(tool, json.RawMessage(arguments)))
 		return string(reply)
 	}
-	fmt.Fprintln(in, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"0"}}}`)
-	nextToolReply[json.RawMessage](t, replies)
 	var started api.TeamStarted
 	_ = json.Unmarshal([]byte(use("start_team_strategy", `{"strategy":"s","objective":"$ . $SHARED/lead.sh"}`)), &started)
 	team := `{"kind":"team","team_id":"` + started.TeamID + `"`
@@ -302,7 +361,7 @@ func TestABadStartLeavesNoTeam(t *testing.T) {
 	w.refused([]string{"no team"}, "team", "result", "tm_0")
 	w.refused([]string{"slot is for"}, "task", "submit", "x", "--slot", "worker")
 	contains(t, w.ok("strategy", "list"), "bugfix", "research")
-	contains(t, w.ok("strategy", "show", "review"), "second_reviewer")
+	contains(t, w.ok("strategy", "show", "review"), "second_reviewer", "No member may be a worker")
 	w.write(".cuekit.yaml", "strategies:\n  s:\n    recommended_team:\n      w: {position: wroker}\n")
 	w.refused([]string{".cuekit.yaml:4", "worker"}, "team", "start", "s", "x")
 	equal(t, len(call[api.Listing](w, "team", "list").Teams), 0)

@@ -110,7 +110,8 @@ func TestCodexCoordinatesAReview(t *testing.T) {
 
 func TestATeamsBudgetCoversItsMembers(t *testing.T) {
 	t.Parallel()
-	w := newVendorWorld(t, reviewScript)
-	team := call[api.TeamStarted](w, "team", "start", "review", "x", "--coordinator-agent-kind", "codex", "--budget", `{"max_tokens":3000}`)
+	w := newManifestWorld(t, "strategies: {s: {recommended_team: {reviewer: {}, second_reviewer: {position: reviewer}}}}", reviewScript)
+	// The coordinator's own three requests fit the budget.
+	team := call[api.TeamStarted](w, "team", "start", "s", "x", "--coordinator-agent-kind", "native", "--budget", `{"max_tokens":4000}`)
 	equal(t, w.teamEnds(team, tasks.Failed).Error.Code, "budget_exceeded")
 }

@@ -99,6 +99,10 @@ func (a *app) runInForeground(ctx context.Context, task api.Task, live bool, run
 	if !a.recordRun(ctx, runs, id) {
 		return cmp.Or(err, error(exitStatus(exitFailed)))
 	}
+	if view.Status == tasks.InputRequired && view.Result != nil {
+		a.tell("%s stays open; steer or cancel it", id)
+		return err
+	}
 	return cmp.Or(err, statusOf(view.Status))
 }
 
@@ -185,7 +189,7 @@ func (a *app) follow(ctx context.Context, request api.FollowRequest, onEvent fun
 				onRequest(open)
 			}
 		}
-		if request.After = followed.Cursor; followed.Drained && (request.NoWait || followed.Status.Ended()) {
+		if request.After = followed.Cursor; followed.Drained && (request.NoWait || followed.Status.Ended() || followed.Idle) {
 			return nil
 		}
 	}

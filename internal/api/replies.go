@@ -168,6 +168,8 @@ type Followed struct {
 	Drained  bool         `json:"drained"`
 	Status   tasks.Status `json:"status"`
 	Requests []Request    `json:"requests,omitempty"`
+	// Idle is true for a parent session that has answered.
+	Idle bool `json:"idle,omitempty"`
 }
 
 // Delivery says what became of a message.

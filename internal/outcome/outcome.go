@@ -37,6 +37,8 @@ type Product struct {
 	// Note says what the caller must know about the files, such as a folder that was kept.
 	Note  string `json:"note,omitempty"`
 	Gauge Gauge  `json:"gauge,omitzero"`
+	// Reviewed is a commit of the files that a team's required reviewer was shown.
+	Reviewed string `json:"reviewed,omitempty"`
 }
 
 // Gauge is a task's totals when its thresholds were last looked at.

@@ -71,6 +71,9 @@ func (s *Service) apply(ctx context.Context, caller api.Caller, in api.ApplyRequ
 		if err != nil {
 			return api.Applied{}, err
 		}
+		if !own.writes() && in.Branch == "" && !in.DryRun {
+			return api.Applied{}, errOnlyReads("leave the changes waiting")
+		}
 		if in.Branch != "" && !slices.Contains(own.Settings.Allow, "git") {
 			return api.Applied{}, api.Errorf(api.PermissionDenied, "a branch needs `allow: [git]`, which this task lacks; leave branch out")
 		}
@@ -80,6 +83,11 @@ func (s *Service) apply(ctx context.Context, caller api.Caller, in api.ApplyRequ
 	}
 	// A merge that has begun is finished even if the caller leaves.
 	return s.merge(context.WithoutCancel(ctx), caller.Env, target, named[0].Project, in)
+}
+
+// errOnlyReads refuses a read-only task that would change its folder by way of a child.
+func errOnlyReads(instead string) error {
+	return api.Errorf(api.PermissionDenied, "this task is read-only, so it cannot bring changes into its folder; %s, and name in your answer the tasks that your caller should apply", instead)
 }
 
 // applyOwn carries out a task's `apply: true`. If that fails the changes go on waiting, and the result says why.

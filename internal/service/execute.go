@@ -121,6 +121,7 @@ func (j *job) settle(result attempt.Outcome) {
 		failure = stopped
 	}
 	j.record.Commits, j.record.Product = result.Commits, result.Product
+	j.record.Product.Reviewed = j.reviewed
 	move, fallsBack := j.next(failure)
 	if failure == nil && l.Race != "" && didTheJob(j.spec, j.record) && !j.isDecided(l.ID) {
 		j.stopOrLog(lostTo(l.ID), func(rival *live) bool { return rival.Race == l.Race && rival != l })

@@ -176,7 +176,7 @@ func (s *Service) follow(ctx context.Context, caller api.Caller, in api.FollowRe
 		if err != nil {
 			return api.Followed{}, err
 		}
-		out := api.Followed{Events: []tasks.Event{}, Cursor: in.After, Drained: true, Status: task.Status}
+		out := api.Followed{Events: []tasks.Event{}, Cursor: in.After, Drained: true, Status: task.Status, Idle: task.Idle()}
 		size := 0
 		if err := s.DB.EachEvent(task.ID, in.After, func(event tasks.Event) bool {
 			if out.Drained = size < chunkBytes; out.Drained {
@@ -190,7 +190,7 @@ func (s *Service) follow(ctx context.Context, caller api.Caller, in api.FollowRe
 		out.Requests = s.requestsOf(caller, task.ID)
 		s.mu.Unlock()
 		news := slices.ContainsFunc(out.Requests, func(r api.Request) bool { return !slices.Contains(in.KnownRequests, r.RequestID) })
-		if len(out.Events) > 0 || news || task.Status.Ended() || in.NoWait {
+		if len(out.Events) > 0 || news || task.Status.Ended() || out.Idle || in.NoWait {
 			return out, nil
 		}
 		resume := s.standAside(caller.TaskID)

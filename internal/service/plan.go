@@ -41,6 +41,8 @@ type job struct {
 	// wokenFor holds the questions that it was woken for, and reminders counts how often it was told of a missing review.
 	wokenFor  []string
 	reminders int
+	// reviewed is a commit of the files from which a required reviewer started.
+	reviewed string
 }
 
 // newJob plans a queued task's next attempt from all that is stored.

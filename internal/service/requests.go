@@ -73,13 +73,18 @@ func (s *Service) dropRequests(l *live) {
 	}
 }
 
+// statusByRequests is the status of a task that is at work.
+func (s *Service) statusByRequests(id string) tasks.Status {
+	if slices.ContainsFunc(s.requests, func(open *request) bool { return open.task.ID == id }) {
+		return tasks.InputRequired
+	}
+	return tasks.Running
+}
+
 // logRequest logs a change in a task's requests, moves it to the status that they now imply, and tells those who may answer.
 func (s *Service) logRequest(r *request, event runner.Event) {
 	l := r.task
-	move := tasks.Move{To: tasks.Running}
-	if slices.ContainsFunc(s.requests, func(open *request) bool { return open.task == l }) {
-		move.To = tasks.InputRequired
-	}
+	move := tasks.Move{To: s.statusByRequests(l.ID)}
 	event.CallID = r.id
 	s.note(func(tx tasks.Tx) error {
 		stored, err := tx.Task(l.ID)

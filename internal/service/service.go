@@ -167,7 +167,12 @@ func (s *Service) IdleExit() time.Duration {
 func (s *Service) Load() (running, queued int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.queue.running), s.queued()
+	for _, l := range s.open {
+		if l.run == nil && !l.Idle() {
+			queued++
+		}
+	}
+	return len(s.queue.running), queued
 }
 
 func (s *Service) queued() int { return len(s.open) - len(s.queue.running) }

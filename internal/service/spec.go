@@ -26,7 +26,7 @@ type spec struct {
 	Provider string          `json:"provider,omitempty"`
 	// Strategy is set for a coordinator that follows one.
 	Strategy *teams.Strategy `json:"strategy,omitempty"`
-	// Gathers makes the task's worktree the place where its team's changes are merged, even if it cannot write there itself.
+	// Gathers makes the task's folder the place where its team's changes come together and are checked, even if it cannot write there itself.
 	Gathers bool `json:"gathers,omitempty"`
 	// Gathered is set for a member whose changes go there, and Finishes for one that may publish them.
 	Gathered bool `json:"gathered,omitempty"`

@@ -142,6 +142,9 @@ func (s *Service) reopen(caller api.Caller, in api.SteerRequest) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkRejoin(caller, lineage[0], sp); err != nil {
+		return err
+	}
 	// A parent that is still at work must hear of the new result.
 	owner := cmp.Or(when(s.open[lineage[0].ParentID] != nil, lineage[0].ParentID), caller.Owner)
 	var task tasks.Task

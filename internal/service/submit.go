@@ -12,6 +12,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/hosts"
+	"deputy/profiles"
 	"deputy/tasks"
 )
 
@@ -55,6 +56,9 @@ func (r *resolver) prepare(ctx context.Context, in api.Task, index int, racing b
 	d, err := r.resolveInTeam(ctx, in, dir, racing)
 	d.task.ID, d.task.Fingerprint = id, e.task.Fingerprint
 	e.draft = d
+	if err == nil && r.caller.TaskID != "" && !r.parent.writes() && d.spec.writes() && (in.Isolation == profiles.InPlace || in.Apply != nil && *in.Apply) {
+		err = errOnlyReads("leave isolation and apply out")
+	}
 	return e, err
 }
 
@@ -182,6 +186,11 @@ func (r *resolver) insert(tx tasks.Tx, e *entry, addedBefore int) error {
 		}
 		if limit := e.spec.Config.Limits.TasksPerTree; size >= limit {
 			return api.Errorf(api.LimitExceeded, "one tree holds at most %d tasks (limits.tasks_per_tree); finish with what you have", limit)
+		}
+	}
+	for _, id := range e.spec.DependsOn {
+		if neverCompletes(tx, id) {
+			return invalid("depends_on names the parent session %s, which never completes; wait for its answer, apply its changes, and then submit", id)
 		}
 	}
 	if err := r.enlist(tx, e); err != nil {

@@ -90,7 +90,7 @@ func (j *job) Prepared(dir string, commits outcome.Commits) error {
 	j.mu.Lock()
 	j.live.run.dir, j.live.run.inWorktree = dir, j.plan.Place.Isolated
 	j.mu.Unlock()
-	if err := j.gather(); err != nil {
+	if err := cmp.Or(j.gather(), j.noteReviewed(dir)); err != nil {
 		return j.Explain(err)
 	}
 	j.mu.Lock()

@@ -2,20 +2,16 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"deputy/internal/api"
 	"deputy/internal/attempt"
 	"deputy/internal/outcome"
 	"deputy/internal/worktree"
-	"deputy/runner"
 	"deputy/tasks"
 )
-
-const reviewMissing runner.Class = "review_missing"
 
 // gather merges into a coordinator's worktree the members' changes that missed it, as when it was between attempts.
 func (j *job) gather() error {
@@ -35,60 +31,47 @@ func (j *job) gather() error {
 	return err
 }
 
-// landsNow reports whether a task that has completed merges its own changes. Below a
-// task that is out of its worktree it does not, or they would reach the user's files.
+// landsNow reports whether a task that has completed merges its own changes. Below a task that is out of
+// its worktree it does not, or they would reach the user's files; nor into a worktree whose changes are not kept.
 func (j *job) landsNow() bool {
-	parent := j.open[j.live.ParentID]
-	inWorktree := parent != nil && parent.run != nil && parent.run.inWorktree
-	if j.spec.Gathered {
-		return inWorktree
+	if !j.spec.Gathered && !j.spec.appliesItself() {
+		return false
 	}
-	return j.spec.appliesItself() && (parent == nil || !parent.isolated || inWorktree)
+	for _, id := range slices.Backward(j.spec.Ancestors) {
+		above, err := j.specOf(id)
+		if l := j.open[id]; l != nil && l.run != nil && l.run.inWorktree {
+			return err == nil && above.writes()
+		}
+		if err != nil || above.isolated() {
+			return false
+		}
+	}
+	return true
 }
 
-// missingReview says why a coordinator's team is not reviewed as its strategy requires, if it is not.
-func (s *Service) missingReview(leadID string, lead spec) (*runner.Error, error) {
-	if lead.Strategy == nil || !lead.Strategy.RequiresReview() {
-		return nil, nil
+// changesSoFar returns what a coordinator's folder has gathered. It has no Base if that is not tracked.
+func (j *job) changesSoFar(ctx context.Context, leadID string, lead spec) (change worktree.Change, err error) {
+	last, err := j.DB.LastAttempt(leadID)
+	if err != nil || !lead.writes() {
+		return change, err
 	}
-	members, err := s.DB.List(tasks.Filter{ParentID: leadID})
+	change = changeOf(last)
+	if dir := j.workingDir(leadID); dir != "" && change.Base != "" {
+		change.Result, err = j.snapshot(ctx, leadID, dir)
+	}
+	return change, err
+}
+
+// snapshot returns a commit of the files in dir, which is the coordinator's folder or the task's own.
+func (j *job) snapshot(ctx context.Context, leadID, dir string) (string, error) {
+	repo, err := j.machine.Pool.ShadowOf(ctx, j.plan.Agent.Env, leadID)
+	if repo == nil && err == nil {
+		repo, err = j.repoFor(ctx, j.plan.Agent.Env, destination{dir, append([]string{j.record.TaskID}, j.spec.Ancestors...)}, "", leadID)
+	}
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	var reviewed, changed time.Time
-	var changer string
-	for _, member := range members {
-		attempts, err := s.DB.Attempts(member.ID)
-		if err != nil {
-			return nil, err
-		}
-		if len(attempts) == 0 {
-			continue
-		}
-		last := attempts[len(attempts)-1]
-		if reviews(member) && member.Status == tasks.Completed && last.StartedAt.After(reviewed) {
-			reviewed = last.StartedAt
-		}
-		if !works(member) {
-			continue
-		}
-		for _, a := range attempts {
-			// A follow-up comes after changes that had landed, whatever became of its own.
-			landed := member.Merge == tasks.Applied || member.Merge == tasks.InPlace || a.Number < last.Number && a.Status == tasks.Completed
-			if landed && a.Commits.Result != a.Commits.Base && a.EndedAt.After(changed) {
-				changed, changer = a.EndedAt, member.ID
-			}
-		}
-	}
-	missing := &runner.Error{Class: reviewMissing, Message: fmt.Sprintf("strategy %s requires a review (require_reviewer), and no reviewer has completed", lead.Strategy.Name)}
-	switch {
-	case reviewed.IsZero():
-	case reviewed.Before(changed):
-		missing.Message += " since the changes of " + changer
-	default:
-		missing = nil
-	}
-	return missing, nil
+	return repo.Snapshot(ctx)
 }
 
 // Locate implements [attempt.Supervisor]. A finisher starts from a branch of HEAD and the team's changes, so that
@@ -102,7 +85,7 @@ func (j *job) Locate(ctx context.Context, place *attempt.Place) (note string, er
 	if err != nil {
 		return "", err
 	}
-	if missing, err := j.missingReview(leadID, lead); err != nil {
+	if missing, err := j.missingReview(ctx, leadID, lead); err != nil {
 		return "", err
 	} else if missing != nil {
 		return "", missing
@@ -129,20 +112,13 @@ func (j *job) Locate(ctx context.Context, place *attempt.Place) (note string, er
 
 // branchTeam commits what a coordinator's worktree has gathered on a new branch, and returns its tip.
 func (j *job) branchTeam(ctx context.Context, repo *worktree.Repo, name, leadID string, lead spec) (string, error) {
-	task, taskErr := j.DB.Task(leadID)
-	last, lastErr := j.DB.LastAttempt(leadID)
-	if err := errors.Join(taskErr, lastErr); err != nil {
+	task, err := j.DB.Task(leadID)
+	if err != nil {
 		return "", err
 	}
-	change := worktree.Change{Base: last.Commits.Base, Result: last.Commits.Result}
-	if dir := j.workingDir(leadID); dir != "" && lead.Gathers {
-		gathered, err := j.repoFor(ctx, j.plan.Agent.Env, destination{dir, []string{leadID}}, "", leadID)
-		if err == nil {
-			change.Result, err = gathered.Snapshot(ctx)
-		}
-		if err != nil {
-			return "", err
-		}
+	change, err := j.changesSoFar(ctx, leadID, lead)
+	if err != nil {
+		return "", err
 	}
 	if lead.Gathers && change.Result != change.Base {
 		outcomes, err := repo.Branch(ctx, name, []worktree.Step{{Change: change, Message: task.Excerpt}}, false)

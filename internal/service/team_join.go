@@ -44,6 +44,9 @@ func (r *resolver) resolveInTeam(ctx context.Context, in api.Task, dir string, r
 	if err != nil {
 		return d, err
 	}
+	if strategy != nil && mayOnlyRead(*strategy, in.Position, role) {
+		in.Access = profiles.ReadOnly
+	}
 	// Whoever may use git could publish what its folder holds, so it gets a finisher's folder.
 	finishes := strategy != nil && cmp.Or(in.Access, role.Access) != profiles.ReadOnly &&
 		(in.Position == api.Finisher || slices.Contains(slices.Concat(role.Allow, in.Allow), "git"))
@@ -58,7 +61,7 @@ func (r *resolver) resolveInTeam(ctx context.Context, in api.Task, dir string, r
 	if d.leads = in.Position == api.Coordinator && r.caller.TaskID == ""; d.leads {
 		d.spec.Delegates = true
 	}
-	if strategy != nil && r.parent.Gathers {
+	if strategy != nil && r.parent.Gathers && r.parent.isolated() {
 		d.spec.Gathered, d.spec.Settings.Apply = in.Apply == nil || *in.Apply, nil
 	}
 	return d, nil
@@ -104,41 +107,76 @@ func (r *resolver) fillFromSlot(in *api.Task, strategy teams.Strategy, p *projec
 	return nil
 }
 
+// mayOnlyRead reports a member that, with all below it, must not write, or it would be a worker whom no rule counts.
+func mayOnlyRead(strategy teams.Strategy, position api.Position, role profiles.Profile) bool {
+	_, limited := strategy.MaxWorkers()
+	return position == api.Reviewer || limited && position != api.Worker && role.Access == profiles.ReadOnly
+}
+
 // enlist holds a task that is about to be stored to the rules of its team.
 func (r *resolver) enlist(tx tasks.Tx, e *entry) error {
 	if e.leads {
 		return tx.InsertTeam(tasks.Team{ID: e.task.TeamID, Project: e.task.Project, LeadID: e.task.ID})
 	}
-	strategy := r.parent.Strategy
-	if strategy == nil {
+	if r.parent.Strategy == nil {
 		return nil
 	}
 	members, err := tx.List(tasks.Filter{ParentID: r.caller.TaskID})
 	if err != nil {
 		return err
 	}
+	for _, member := range members {
+		if e.spec.Finishes && !member.Status.Ended() && member.Race == "" && !neverCompletes(tx, member.ID) && !slices.Contains(e.spec.DependsOn, member.ID) {
+			e.spec.DependsOn = append(e.spec.DependsOn, member.ID)
+		}
+	}
+	return checkRoom(*r.parent.Strategy, members, e.task, e.spec.DependsOn)
+}
+
+// checkRejoin holds a member that its coordinator reopens to the same rules as a new one.
+func (s *Service) checkRejoin(caller api.Caller, task tasks.Task, sp spec) error {
+	if caller.TaskID == "" || caller.TaskID != task.ParentID {
+		return nil
+	}
+	lead, err := s.specOf(caller.TaskID)
+	if err != nil || lead.Strategy == nil {
+		return err
+	}
+	members, err := s.DB.List(tasks.Filter{ParentID: caller.TaskID})
+	if err != nil {
+		return err
+	}
+	return checkRoom(*lead.Strategy, members, task, sp.DependsOn)
+}
+
+// checkRoom refuses a task for which the strategy has no room beside the other members.
+func checkRoom(strategy teams.Strategy, members []tasks.Task, task tasks.Task, dependsOn []string) error {
 	workers := 0
 	for _, member := range members {
+		if member.ID == task.ID {
+			continue
+		}
 		open := !member.Status.Ended()
 		if works(member) && (open || member.Status == tasks.Completed) {
 			workers++
 		}
-		if open && reviews(member) && reviews(e.task) && strategy.OneReviewerAtATime() && !slices.Contains(e.spec.DependsOn, member.ID) {
+		if open && reviews(member) && reviews(task) && strategy.OneReviewerAtATime() && !slices.Contains(dependsOn, member.ID) {
 			return api.Errorf(api.LimitExceeded, "strategy %s allows one reviewer at a time (allow_parallel_reviewers); wait for %s, or name it in depends_on", strategy.Name, member.ID)
 		}
-		if open && e.spec.Finishes && member.Race == "" && !slices.Contains(e.spec.DependsOn, member.ID) {
-			e.spec.DependsOn = append(e.spec.DependsOn, member.ID)
-		}
 	}
-	if limit, limited := strategy.MaxWorkers(); limited && works(e.task) && workers >= limit {
-		return api.Errorf(api.LimitExceeded, "strategy %s allows %d workers (allow_additional_workers); steer one that you have instead", strategy.Name, limit)
+	switch limit, limited := strategy.MaxWorkers(); {
+	case !limited || !works(task):
+	case limit == 0:
+		return api.Errorf(api.LimitExceeded, "strategy %s allows no workers (allow_additional_workers); give the task one of its slots, or a read-only role", strategy.Name)
+	case workers >= limit:
+		return api.Errorf(api.LimitExceeded, "strategy %s allows %d workers (allow_additional_workers); steer one that is open or has completed instead", strategy.Name, limit)
 	}
 	return nil
 }
 
 // works reports a worker, or a member that could do a worker's job under another name.
 func works(member tasks.Task) bool {
-	return member.Position == string(api.Worker) || member.Access != profiles.ReadOnly && member.Position != string(api.Finisher) && !reviews(member)
+	return member.Position == string(api.Worker) || member.Access != profiles.ReadOnly && member.Position != string(api.Finisher)
 }
 
 func reviews(member tasks.Task) bool { return member.Position == string(api.Reviewer) }

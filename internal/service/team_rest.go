@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"slices"
 
 	"deputy/internal/api"
@@ -28,7 +27,7 @@ func (j *job) TurnEnded(ctx context.Context) error {
 	if err := j.rest(ctx, current); err != nil || current.HasMessages() {
 		return err
 	}
-	missing, err := j.missingReview(j.live.ID, j.spec)
+	missing, err := j.missingReview(ctx, j.live.ID, j.spec)
 	if missing == nil || err != nil {
 		return err
 	}
@@ -101,7 +100,7 @@ func (j *job) news() (w *waiter, open int, urgent bool, err error) {
 			}
 		}
 	}
-	slices.SortFunc(w.tasks, func(a, b tasks.Task) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortFunc(w.tasks, bySeq)
 	blocker, err := w.hasBlocker()
 	return w, open, urgent || blocker, err
 }
@@ -153,21 +152,4 @@ func wentWrong(task tasks.Task) bool {
 func restsAsIfResumable(task tasks.Task, traits runner.Traits) runner.Traits {
 	traits.Resumes = traits.Resumes || task.Resting
 	return traits
-}
-
-// longLived reports a parent session, which stays open between its turns.
-func (sp spec) longLived() bool {
-	var said struct {
-		RunKind   string `json:"run_kind"`
-		LongLived bool   `json:"long_lived"`
-	}
-	return json.Unmarshal(sp.Metadata, &said) == nil && said.RunKind == "parent_session" && said.LongLived
-}
-
-// orIdle keeps a parent session open where another task would complete.
-func (sp spec) orIdle(move tasks.Move) tasks.Move {
-	if move.To == tasks.Completed && sp.longLived() {
-		return tasks.Move{To: tasks.InputRequired, Answered: true}
-	}
-	return move
 }

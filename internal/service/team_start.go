@@ -27,6 +27,9 @@ func (s *Service) startTeam(ctx context.Context, caller api.Caller, in api.TeamS
 	if err != nil {
 		return out, err
 	}
+	if r.parent.Strategy != nil {
+		return out, api.Errorf(api.PermissionDenied, "a strategy's coordinator cannot start a second team, which its rules would not reach; submit members instead")
+	}
 	team := tasks.Team{
 		ID: idFrom("tm_", caller.Nonce), ParentID: caller.TaskID, LeadID: idFrom("t_", "lead", caller.Nonce), Strategy: in.Strategy,
 		Title: text.Head(cmp.Or(in.Title, in.Strategy+": "+text.Excerpt(in.Objective, excerptBytes)), maxTeamText), Objective: text.Head(in.Objective, maxTeamText),
@@ -94,11 +97,11 @@ func (r *resolver) draftCoordinator(ctx context.Context, in api.TeamStart, strat
 	if slices.ContainsFunc(p.Waiting, func(line project.Line) bool { return line.Key == "strategies."+strategy.Name+".checks" }) {
 		r.warn("the project's checks for this strategy will not run, since they are not trusted")
 	}
-	gathers, err := r.gathers(ctx, strategy, p, dir)
+	gathers, isolated, err := r.gathers(ctx, strategy, p, dir)
 	if err != nil {
 		return d, err
 	}
-	if role.Delegates, task.Context = true, strategy.Prompt(gathers); gathers {
+	if role.Delegates, task.Context = true, strategy.Prompt(isolated); isolated {
 		task.Isolation = profiles.Worktree
 	}
 	d, err = r.resolveAs(ctx, task, role, p, dir, false)
@@ -106,25 +109,25 @@ func (r *resolver) draftCoordinator(ctx context.Context, in api.TeamStart, strat
 	return d, err
 }
 
-// gathers reports whether a team gets an integration worktree. One that only
+// gathers reports whether a team writes, and whether it gets an integration worktree for that. One that only
 // reads stays in the folder itself, where git still shows the uncommitted work.
-func (r *resolver) gathers(ctx context.Context, strategy teams.Strategy, p *project.Project, dir string) (bool, error) {
+func (r *resolver) gathers(ctx context.Context, strategy teams.Strategy, p *project.Project, dir string) (writes, isolated bool, err error) {
 	members := strategy.Members()
-	writes := len(members) == 0 || strategy.WelcomesWorkers()
+	writes = len(members) == 0 || strategy.WelcomesWorkers()
 	for _, slot := range members {
 		name := roleOf(slot, p)
 		role, err := p.Roles.Get(name)
 		if err != nil && name != profiles.Auto && !profiles.IsPath(name) {
-			return false, api.Errorf(api.InvalidConfig, "strategy %s, slot %s: %v", strategy.Name, slot.Name, err)
+			return false, false, api.Errorf(api.InvalidConfig, "strategy %s, slot %s: %v", strategy.Name, slot.Name, err)
 		}
 		writes = writes || role.Access != profiles.ReadOnly
 	}
 	if !writes {
-		return false, nil
+		return false, false, nil
 	}
 	writer := spec{Dir: dir, Settings: profiles.Settings{Access: profiles.Workspace}}
-	err := r.isolate(ctx, &writer, "", false)
-	return writer.isolated(), err
+	err = r.isolate(ctx, &writer, "", false)
+	return true, writer.isolated(), err
 }
 
 func roleOf(slot teams.Slot, p *project.Project) string {

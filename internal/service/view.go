@@ -53,6 +53,10 @@ func (s *Service) view(caller api.Caller, task tasks.Task, room int) (view api.V
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	view.Requests = s.requestsOf(caller, task.ID)
+	if task.Status != tasks.Queued || len(view.Requests) > 0 {
+		// The row was read before the requests, so it may disagree with them.
+		view.Status = s.statusByRequests(task.ID)
+	}
 	switch l := s.open[task.ID]; {
 	case l == nil:
 	case l.run == nil:

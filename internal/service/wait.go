@@ -58,15 +58,14 @@ func (s *Service) workOf(caller api.Caller) (own []tasks.Task, others []api.View
 	}
 	var nearby []tasks.Task
 	for _, l := range s.open {
-		if l.Owner == caller.Owner {
-			if !l.Idle() { // an idle one is there only while its answer is unread
-				own = append(own, l.Task)
-			}
-		} else if caller.TaskID == "" && l.ParentID == "" && l.Project == project {
+		switch {
+		case l.Idle(): // it counts only while its answer is unread
+		case l.Owner == caller.Owner:
+			own = append(own, l.Task)
+		case caller.TaskID == "" && l.ParentID == "" && l.Project == project:
 			nearby = append(nearby, l.Task)
 		}
 	}
-	bySeq := func(a, b tasks.Task) int { return cmp.Compare(a.Seq, b.Seq) }
 	slices.SortFunc(own, bySeq)
 	slices.SortFunc(nearby, bySeq)
 	// A result whose caller is gone, as when a host was restarted, is found here.
@@ -84,6 +83,8 @@ func (s *Service) workOf(caller api.Caller) (own []tasks.Task, others []api.View
 	}
 	return own, others, nil
 }
+
+func bySeq(a, b tasks.Task) int { return cmp.Compare(a.Seq, b.Seq) }
 
 type waiter struct {
 	*Service

@@ -45,7 +45,9 @@ func (s Strategy) rules(gathers bool) (rules []string) {
 	if s.RequiresReview() {
 		rules = append(rules, "You cannot finish until a reviewer that started after the last change has completed; use depends_on.")
 	}
-	if n, limited := s.MaxWorkers(); limited {
+	if n, limited := s.MaxWorkers(); limited && n == 0 {
+		rules = append(rules, "No member may be a worker or change files.")
+	} else if limited {
 		rules = append(rules, fmt.Sprintf("At most %d members may be workers or change files.", n))
 	}
 	if s.OneReviewerAtATime() {

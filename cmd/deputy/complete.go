@@ -29,12 +29,12 @@ type choices func(cmd *cobra.Command, offer func(name, about string))
 func (a *app) addCompletions(cmd *cobra.Command) {
 	a.stdin = strings.NewReader("") // a flag with the value - would wait for the keyboard
 	roles, strategies, kinds := a.fromProject(offerRoles), a.fromProject(offerStrategies), a.fromProject(offerKinds)
-	vendors := fixed(hosts.ClaudeCode, hosts.Codex)
 	byFlag := map[string]choices{
 		"role": roles, "coordinator-role": roles, "strategy": strategies,
 		"agent-kind": kinds, "coordinator-agent-kind": kinds, "fallback": kinds, "provider": a.fromProject(offerProviders),
 		"task-id": a.offerTasks, "task-ids": a.offerTasks, "depends-on": a.offerTasks, "team-id": a.offerTeams,
-		"agent": vendors, "skill": vendors, "status": fixed(tasks.Statuses()...), "statuses": fixed(tasks.Statuses()...), "position": fixed(api.Positions()...),
+		"agent": fixed(hosts.Kinds()...), "skill": fixed(hosts.ClaudeCode, hosts.Codex),
+		"status": fixed(tasks.Statuses()...), "statuses": fixed(tasks.Statuses()...), "position": fixed(api.Positions()...),
 		"access": fixed(profiles.ReadOnly, profiles.Workspace, profiles.Full), "isolation": fixed(profiles.Worktree, profiles.InPlace),
 		"priority": fixed(profiles.Low, profiles.Normal, profiles.High), "decision": fixed(api.Allow, api.Deny),
 	}

@@ -102,7 +102,7 @@ func (e *exam) providers() {
 
 func (e *exam) hosts() {
 	root, before := profiles.ProjectRoot(e.Dir), len(e.findings)
-	for _, kind := range []string{hosts.ClaudeCode, hosts.Codex} {
+	for _, kind := range hosts.Kinds() {
 		entry, err := hosts.Registered(kind, hosts.Options{Env: e.Env, Dir: e.Dir})
 		if above, _ := hosts.Registered(kind, hosts.Options{Env: e.Env, Dir: root}); err == nil && above != nil && (entry == nil || !entry.Project) {
 			entry = above
@@ -117,7 +117,7 @@ func (e *exam) hosts() {
 		}
 	}
 	if len(e.findings) == before {
-		e.add(Note, "neither Claude Code nor Codex is here", "give any other MCP client what `deputy mcp config` prints")
+		e.add(Note, "no host is set up to call deputy", "run `deputy mcp add`, or give any other MCP client what `deputy mcp config` prints")
 	}
 }
 

@@ -62,10 +62,12 @@ func (e *exam) definitions() {
 	}
 	roles, before := e.project.Roles, len(e.findings)
 	problems := roles.Problems()
-	for _, role := range roles.All() {
-		if role.Team != nil {
+	for _, name := range roles.TeamNames() {
+		if role, err := roles.Get(profiles.TeamRole(name)); err == nil {
 			problems = append(problems, catalog.MissingMembers(role.Team, roles)...)
 		}
+	}
+	for _, role := range roles.All() {
 		// Only a role of deputy's own asks for its kind; a host's agent file merely implies one.
 		if role.Format == profiles.Markdown {
 			e.needsKind(Warning, "role "+role.ID, role.AgentKind)

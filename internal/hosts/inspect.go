@@ -2,9 +2,9 @@ package hosts
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // Registration is deputy's entry in a host's config.
@@ -26,9 +26,46 @@ type Registration struct {
 // Registered returns the entry that a host uses in o.Dir: the project's, else
 // the user's, else nil. The error names a config file that is broken, and the fix.
 func Registered(kind string, o Options) (*Registration, error) {
-	if kind == Codex {
+	switch kind {
+	case ClaudeCode:
+		return registeredInClaude(o)
+	case Codex:
 		return registeredInCodex(o)
+	case Gemini:
+		return registeredInJSON(jsonServer, o, "GEMINI_CLI_HOME", "", ".gemini/settings.json")
+	case Cursor:
+		return registeredInJSON(jsonServer, o, "HOME", "", ".cursor/mcp.json")
+	case Opencode:
+		return registeredInJSON(opencodeServer, o, "XDG_CONFIG_HOME", "opencode", "opencode.jsonc", "opencode.json")
 	}
+	return nil, unknownKind(kind)
+}
+
+// registeredInJSON reads the named files in the project, and then in the user's folder: the one that variable names, or else
+// the home. With an application, it is that one's folder in there, or else in ~/.config.
+func registeredInJSON(server string, o Options, variable, application string, names ...string) (*Registration, error) {
+	usual := ""
+	if application != "" {
+		usual = ".config"
+	}
+	own, err := o.userFile(variable, usual, application)
+	if err != nil {
+		return nil, err
+	}
+	var files []*document
+	for _, folder := range []string{o.Dir, own} {
+		for _, name := range names {
+			files = append(files, readDocument(jsonSyntax{comments: true}, filepath.Join(folder, name)))
+		}
+	}
+	found, config, err := firstEntry(server, files...)
+	if found != nil {
+		found.Project, found.Complete = o.Dir != own && slices.Index(files, config) < len(names), true
+	}
+	return found, err
+}
+
+func registeredInClaude(o Options) (*Registration, error) {
 	serversPath, serversErr := o.userFile("CLAUDE_CONFIG_DIR", "", ".claude.json")
 	settingsPath, settingsErr := o.userFile("CLAUDE_CONFIG_DIR", ".claude", "settings.json")
 	if err := errors.Join(serversErr, settingsErr); err != nil {
@@ -62,7 +99,7 @@ func registeredInCodex(o Options) (*Registration, error) {
 	}
 	found, config, err := firstEntry(tomlServer, readDocument(tomlSyntax{}, filepath.Join(o.Dir, ".codex", "config.toml")), readDocument(tomlSyntax{}, path))
 	if found != nil {
-		found.Project, found.Disabled = found.File != path, config.get(tomlServer+".enabled") == false
+		found.Project = found.File != path
 		found.Complete = config.get(tomlServer+".default_tools_approval_mode") == "approve" && (found.Command == "" || config.get(tomlServer+".env_vars") != nil)
 	}
 	return found, err
@@ -76,9 +113,14 @@ func firstEntry(server string, files ...*document) (*Registration, *document, er
 	}
 	for _, config := range files {
 		if config.get(server) != nil {
-			command, _ := config.get(server + ".command").(string)
-			home, _ := config.get(server + ".env.DEPUTY_HOME").(string)
-			return &Registration{File: config.path, Command: strings.TrimSpace(command), Home: home}, config, config.err
+			found := &Registration{File: config.path, Disabled: config.get(server+".enabled") == false}
+			command, variables := config.get(server+".command"), ".env"
+			if words, isList := command.([]any); isList && len(words) > 0 {
+				command, variables = words[0], ".environment" // opencode's shape
+			}
+			found.Command, _ = command.(string)
+			found.Home, _ = config.get(server + variables + ".DEPUTY_HOME").(string)
+			return found, config, config.err
 		}
 	}
 	return nil, nil, nil
@@ -96,5 +138,5 @@ func SkillFolder(kind string, o Options) (string, error) {
 	case kind == Codex:
 		return o.userFile("HOME", "", filepath.Join(".agents", "skills"))
 	}
-	return "", unknownKind(kind)
+	return "", fmt.Errorf("the skill can be installed for %s and %s, not for %.80q", ClaudeCode, Codex, kind)
 }

@@ -275,11 +275,16 @@ func TestRunFoldersAreListedAndOpened(t *testing.T) {
 	run := call[struct{ Runs []webview.Run }](w, "view", "--runs-dir", runs).Runs[0]
 	equal(t, fmt.Sprintf("%s %s %s", run.Agent, run.Status, run.Integrity), "coordinator completed complete")
 	contains(t, w.ok("view", "--runs-dir", runs), run.ID)
-	equal(t, w.ok("view", "--runs-dir", runs, "package://acme/other@1.0.0", "--json"), `{"runs":[]}`)
 	w.refused([]string{"no run", runs}, "view", "--runs-dir", runs, "../runs/"+run.ID)
 	report := w.ok("view", "--runs-dir", runs, run.ID)
 	equal(t, report, filepath.Join(runs, run.ID, "report.html"))
 	equal(t, w.daemonPID(), 0)
+
+	w.ok("package", "add", w.packaged("bundle", "guide", packagedMock, unaskedReader))
+	w.ok("run", "--runs-dir", runs, "p:demo/guide", "sample")
+	for ref, want := range map[string]int{"package://demo/guide@0.1.0": 1, "p:demo/guide": 1, "p:demo/guide@0.2.0": 0} {
+		equal(t, len(call[struct{ Runs []webview.Run }](w, "view", "--runs-dir", runs, ref).Runs), want)
+	}
 
 	b := newTab(t)
 	b.open("file://" + report)

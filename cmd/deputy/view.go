@@ -19,6 +19,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/webview"
+	"deputy/profiles/packages"
 )
 
 type viewFlags struct {
@@ -35,9 +36,8 @@ func (a *app) viewCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&flags.noOpen, "no-open", false, "start no browser")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		id := strings.Join(args, "")
-		_, isPackage := packageName(id)
 		switch isRun := id != "" && '0' <= id[0] && id[0] <= '9'; {
-		case isPackage || flags.runsDir != "" && id == "":
+		case packages.IsRef(id) || flags.runsDir != "" && id == "":
 			return a.listRuns(flags, id)
 		case isRun || flags.runsDir != "":
 			return a.viewRun(flags, id)
@@ -97,13 +97,6 @@ func (a *app) writeReport(report webview.Report, path string) error {
 	}{path}, func() { a.say("%s", path) })
 }
 
-func packageName(ref string) (name string, ok bool) {
-	if name, ok = strings.CutPrefix(ref, "package://"); !ok {
-		name, ok = strings.CutPrefix(ref, "p:")
-	}
-	return name, ok
-}
-
 func (a *app) runStores(flags viewFlags) []string {
 	if dir := cmp.Or(flags.runsDir, os.Getenv("JEJU_RUNS_DIR")); dir != "" {
 		return []string{dir}
@@ -143,7 +136,11 @@ func (a *app) listRuns(flags viewFlags, ref string) error {
 		}
 		runs = append(runs, found...)
 	}
-	if name, ok := packageName(ref); ok {
+	if ref != "" {
+		name, err := packages.ParseName(ref)
+		if err != nil {
+			return usageError("%v", err)
+		}
 		runs = slices.DeleteFunc(runs, func(run webview.Run) bool { return !run.From(name) })
 	}
 	return a.show(struct {
@@ -152,7 +149,7 @@ func (a *app) listRuns(flags viewFlags, ref string) error {
 		var rows [][]string
 		for _, run := range runs {
 			started := mark(!run.StartedAt.IsZero(), run.StartedAt.Local().Format(time.DateTime))
-			rows = append(rows, []string{run.ID, string(run.Status), string(run.Integrity), cmp.Or(run.Package, run.Agent), started, run.Input})
+			rows = append(rows, []string{run.ID, string(run.Status), string(run.Integrity), run.Agent, started, run.Input})
 		}
 		a.table([]string{"RUN", "STATUS", "LOG", "AGENT", "STARTED", "INPUT"}, rows)
 	})

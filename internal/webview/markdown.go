@@ -8,7 +8,7 @@ import (
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/renderer"
 	"github.com/yuin/goldmark/util"
 
@@ -20,7 +20,7 @@ const maxMarkdown = 64 << 10
 
 var markdown = sync.OnceValue(func() goldmark.Markdown {
 	return goldmark.New(
-		goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), extension.Strikethrough),
+		goldmark.WithParserOptions(parser.WithParagraphTransformers(util.Prioritized(tables{}, 200))),
 		goldmark.WithRendererOptions(renderer.WithNodeRenderers(util.Prioritized(inert{}, 0))),
 	)
 })
@@ -39,7 +39,7 @@ func render(source string) string {
 type inert struct{}
 
 func (inert) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
-	for _, kind := range []ast.NodeKind{ast.KindHTMLBlock, ast.KindRawHTML, ast.KindLink, ast.KindImage, ast.KindAutoLink} {
+	for _, kind := range []ast.NodeKind{ast.KindHTMLBlock, ast.KindRawHTML, ast.KindLink, ast.KindImage, ast.KindAutoLink, kindTablePart} {
 		r.Register(kind, func(w util.BufWriter, source []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
 			written, closing := inertTags(node, source)
 			if !entering {
@@ -54,6 +54,8 @@ func (inert) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
 // inertTags returns what goes before and after a node's children.
 func inertTags(node ast.Node, source []byte) (opening, closing string) {
 	switch node := node.(type) {
+	case *tablePart:
+		return "<" + node.tag + ">", "</" + node.tag + ">"
 	case *ast.HTMLBlock:
 		raw := string(node.Lines().Value(source))
 		if node.HasClosure() {

@@ -26,3 +26,17 @@ func TestMarkdownRunsAndLoadsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestTables(t *testing.T) {
+	const table = "<table><tr><th>a</th><th>b</th></tr><tr><td><em>x</em>|&lt;i&gt;</td><td></td></tr></table>"
+	for source, want := range map[string]string{
+		"| a | b |\n|:--|--:|\n| *x*\\|<i> | |": table,
+		"Look:\na|b\n-|-\n*x*\\|<i>||\n":        "<p>Look:</p>" + table,
+		"> a|b\n> -|-\n> *x*\\|<i>||":           "<blockquote>" + table + "</blockquote>",
+		"a|b\n|-|":                              "<p>a|b|-|</p>",
+	} {
+		if got := strings.ReplaceAll(render(source), "\n", ""); got != want {
+			t.Errorf("%q gives\n%q, want\n%q", source, got, want)
+		}
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"deputy/internal/api"
 	"deputy/internal/outcome"
 	"deputy/internal/text"
+	"deputy/profiles/packages"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -143,7 +144,7 @@ func (l *runLog) add(e runner.Event) {
 func (l *runLog) take(line logLine) {
 	switch p := line.Payload; line.Type {
 	case "trajectory.header":
-		l.Agent, l.Package, l.StartedAt, l.objective = p.Agent.Name, packageOf(p.Agent.Package), line.At, textOf(p.Input)
+		l.Agent, l.from, l.StartedAt, l.objective = p.Agent.Name, packageOf(p.Agent.Package, p.Agent.Name), line.At, textOf(p.Input)
 		l.Input = text.Excerpt(l.objective, titleBytes)
 	case "message.created":
 		l.message(p)
@@ -247,11 +248,10 @@ func textOf(value json.RawMessage) (s string) {
 	return s
 }
 
-// packageOf reads a header's package, which is a reference or an id and a version.
-func packageOf(value json.RawMessage) string {
-	var named struct{ ID, Version string }
-	if json.Unmarshal(value, &named) == nil && named.ID != "" {
-		return named.ID + "@" + named.Version
+// packageOf reads a header's package, which is an id and a version or a ref. In deputy's own logs the ref is the agent's name.
+func packageOf(value json.RawMessage, agent string) (name packages.Name) {
+	if ref := cmp.Or(textOf(value), agent); json.Unmarshal(value, &name) != nil && packages.IsRef(ref) {
+		name, _ = packages.ParseName(ref) // a remote ref names no package of the store
 	}
-	return strings.TrimPrefix(textOf(value), "package://")
+	return name
 }

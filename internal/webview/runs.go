@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"deputy/internal/api"
+	"deputy/profiles/packages"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -34,18 +34,18 @@ const (
 type Run struct {
 	ID    string `json:"run_id"`
 	Agent string `json:"agent"`
-	// Package is "namespace/name@version", if the agent came from one.
-	Package string `json:"package,omitempty"`
 	// Status is "unfinished" for a log with no summary.
 	Status    tasks.Status `json:"status"`
 	Integrity Integrity    `json:"integrity"`
 	StartedAt time.Time    `json:"started_at,omitzero"`
 	Input     string       `json:"input"`
+
+	from packages.Name
 }
 
-// From reports whether the run was of a package, named as "namespace/name" with or without "@version".
-func (r Run) From(name string) bool {
-	return r.Package == name || strings.HasPrefix(r.Package, name+"@")
+// From reports whether the run was of a package, in any version if the name has none.
+func (r Run) From(name packages.Name) bool {
+	return r.from.ID == name.ID && (name.Version == "" || name.Version == r.from.Version)
 }
 
 // ListRuns returns the runs in a folder, newest first.

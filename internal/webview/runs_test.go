@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"deputy/profiles/packages"
 )
 
 func TestALogIsGradedAndReadAsFarAsItGoes(t *testing.T) {
@@ -34,8 +36,8 @@ func TestALogIsGradedAndReadAsFarAsItGoes(t *testing.T) {
 		if got := fmt.Sprintf("%s %s %s", log.Integrity, log.Status, log.result.Summary); got != c.want {
 			t.Errorf("got %q, want %q for\n%s", got, c.want, c.log)
 		}
-		if !log.From("acme/a") || !log.From("acme/a@1.0.0") || log.From("acme/a@1") {
-			t.Errorf("the package is %q", log.Package)
+		if log.from != (packages.Name{ID: "acme/a", Version: "1.0.0"}) {
+			t.Errorf("the package is %v", log.from)
 		}
 	}
 }

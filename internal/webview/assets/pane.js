@@ -18,14 +18,15 @@ class Pane {
     if (error) return show(this.body, error, () => el('.failure', error.message));
     if (name === 'transcript') return this.transcript?.append(value.events);
     [this.rows, this.row, this.partial] = [value.rows, value.rows[0], value.next_offset > 0];
+    // A team's result and changes are its leading task's, if it has one.
+    this.task = this.row.members ? this.rows.find(member => member.depth === 1 && member.position === 'coordinator') : this.row;
     this.draw();
     this.loadDetail();
   }
 
   // loadDetail asks again only when the task has moved on, not for each token that it spends.
   async loadDetail() {
-    // A team's result is its leading task's.
-    const row = this.row.members ? this.rows.find(member => member.depth === 1 && member.position === 'coordinator') : this.row;
+    const row = this.task;
     const stage = row && JSON.stringify([row.status, row.ended_at, row.merge, row.model]);
     if (!row || stage === this.stage) return;
     this.stage = stage;
@@ -47,7 +48,7 @@ class Pane {
   tick() { if (this.row && isOpen(this.row)) this.drawTimeline(); }
 
   draw() {
-    const {row, rows} = this, files = this.detail?.result?.files_changed;
+    const {row, rows, task} = this, files = this.detail?.result?.files_changed;
     const ready = rows.filter(member => awaitsApply(member) && (row.members ? member.depth === 1 && member.status === 'completed' : member === row));
     show(this.head, {...row, usage: null, requests: null, ready: ready.map(member => member.id)}, heading);
     sync(this.requests, rows.flatMap(asker => (asker.requests ?? []).map(request => ({request, id: asker.id, who: asker.role, title: asker.title}))), requestCard);
@@ -57,7 +58,8 @@ class Pane {
       row.members ? 'Message the team' : isOpen(row) ? 'Steer this task' : 'Send a follow-up, which reopens the task');
     this.foot.querySelector('.interrupt')?.toggleAttribute('hidden', !isOpen(row));
 
-    const names = row.members ? [] : ['overview', 'transcript', ...row.merge && !isOpen(row) ? ['changes'] : []];
+    const others = [!row.members && 'transcript', task?.merge && !isOpen(task) && 'changes'].filter(Boolean);
+    const names = others.length ? ['overview', ...others] : [];
     // A task that is at work opens on what it is doing, and stays there.
     this.first ??= isOpen(row) && rows.length === 1 && !row.members ? 'transcript' : 'overview';
     const tab = names.includes(this.tab) ? this.tab : this.first;
@@ -65,10 +67,10 @@ class Pane {
       el('a', {href: linkTo(this.id, name), ariaCurrent, data: {id: name}}, name, count && el('span.count', count + (this.detail.result.more_files ?? 0))));
 
     if (tab !== 'transcript') this.transcript = null;
-    show(this.body, [tab, tab === 'changes' && row.ended_at], () => {
+    show(this.body, [tab, tab === 'changes' && task.ended_at], () => {
       this.scroller.scrollTop = 0;
       if (tab === 'transcript') return (this.transcript = new Transcript(this.id, this.scroller)).node;
-      return tab === 'changes' ? changesView(this.id) : el('.overview', Object.values(this.parts));
+      return tab === 'changes' ? changesView(task.id) : el('.overview', Object.values(this.parts));
     });
     if (tab === 'overview') this.drawOverview();
   }

@@ -65,7 +65,7 @@ func main() {
 func (a *app) rootCommand() *cobra.Command {
 	root := group("deputy", "Hand work to coding agents and get back results you can trust",
 		a.runCommand(), a.validateCommand(), a.agentCommand(), a.taskCommand(), a.teamCommand(), a.strategyCommand(), a.adapterCommand(),
-		a.packageCommand(), a.mcpCommand(), a.serveCommand(), a.trustCommand(), a.daemonCommand(), a.viewCommand(), a.usageCommand(), a.demoCommand(), a.versionCommand(),
+		a.packageCommand(), a.mcpCommand(), a.serveCommand(), a.trustCommand(), a.daemonCommand(), a.tuiCommand(), a.viewCommand(), a.usageCommand(), a.demoCommand(), a.versionCommand(),
 		a.initCommand(), a.doctorCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print what the MCP tool returns")

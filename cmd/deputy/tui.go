@@ -1,0 +1,27 @@
+package main
+
+import (
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"deputy/internal/tui"
+)
+
+func (a *app) tuiCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "tui [ID]", Short: "Watch and steer the work in this terminal", Args: argCount(0, 1)}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		const instead = "use `deputy task list` or `deputy view` instead"
+		switch name := os.Getenv("TERM"); {
+		case a.json:
+			return usageError("tui prints no JSON; %s", instead)
+		case !isTerminal(a.stdin) || !isTerminal(a.stdout):
+			return usageError("tui needs a terminal for its input and output; %s", instead)
+		case name == "" || name == "dumb":
+			return usageError("tui needs a terminal that can move its cursor, and TERM is %q; set TERM, or %s", name, instead)
+		}
+		return tui.Run(cmd.Context(), a.client, a.caller, strings.Join(args, ""), a.stdin, a.stdout)
+	}
+	return cmd
+}

@@ -1,0 +1,190 @@
+package tui
+
+import (
+	"context"
+	"slices"
+
+	tea "charm.land/bubbletea/v2"
+
+	"deputy/internal/api"
+	"deputy/runner"
+	"deputy/tasks"
+)
+
+type tab int
+
+const (
+	overviewTab tab = iota
+	activityTab
+	diffTab
+	tabCount
+)
+
+// keptEvents bounds a transcript that is followed at its end.
+const keptEvents = 500
+
+// facts is what the daemon says of the selected task or team.
+type facts struct {
+	// rows has its own row and then those below it, whatever the filter.
+	rows   []api.Row
+	cursor string
+	team   *api.Team
+	// detail is the task's, or that of the team's coordinator if it has one.
+	detail api.Detail
+}
+
+// focus is the selected task or team, and what has been read of it. Its calls end when the selection moves.
+type focus struct {
+	id   string
+	ctx  context.Context
+	stop context.CancelFunc
+	facts
+	panes [tabCount]pane
+
+	events []tasks.Event
+	// earlier is true while the transcript goes on above the events.
+	earlier, loadingEarlier bool
+
+	diff                   *api.Chunk
+	diffError              error
+	diffFresh, loadingDiff bool
+}
+
+// followSelection moves the focus to the selected row.
+func (m *model) followSelection() tea.Cmd {
+	row, ok := m.list.selected()
+	if m.focus != nil && m.focus.id == row.ID {
+		m.list.refresh(m.focus.rows[0])
+		return nil
+	}
+	if m.focus != nil {
+		m.focus.stop()
+	}
+	if m.focus = nil; !ok {
+		m.zoomed = false
+		return nil
+	}
+	m.focus = &focus{id: row.ID, facts: facts{rows: []api.Row{row}}}
+	m.focus.ctx, m.focus.stop = context.WithCancel(m.ctx)
+	m.focus.panes[activityTab].following = true
+	return m.watchFacts(m.focus)
+}
+
+func (m *model) watchFacts(f *focus) tea.Cmd {
+	cursor := f.cursor
+	return read(f.ctx, m, func() (facts, error) { return m.readFacts(f.ctx, f.id, cursor) }, func(now facts) tea.Cmd {
+		var events tea.Cmd
+		if f.detail.TaskID == "" && now.detail.TaskID != "" {
+			events = m.watchEvents(f, api.TranscriptRequest{TaskID: now.detail.TaskID})
+		}
+		f.facts, f.diffFresh = now, false
+		f.panes[overviewTab].spoil()
+		return tea.Batch(events, m.watchFacts(f))
+	}, func() { m.list.remove(f.id) })
+}
+
+func (d daemon) readFacts(ctx context.Context, id, cursor string) (facts, error) {
+	board, err := api.GetBoard.Call(ctx, d.client, d.caller, api.BoardRequest{Within: id, Cursor: cursor, Limit: api.MaxRows})
+	if err != nil {
+		return facts{}, err
+	}
+	now := facts{rows: board.Rows, cursor: board.Cursor}
+	if now.rows[0].Members != nil {
+		team, err := api.GetTeamStatus.Call(ctx, d.client, d.caller, api.TeamRequest{TeamID: id})
+		now.team, id = &team, team.CoordinatorTaskID
+		if err != nil || id == "" {
+			return now, err
+		}
+	}
+	now.detail, err = api.GetDetail.Call(ctx, d.client, d.caller, api.StatusRequest{TaskID: id})
+	if err != nil && now.team != nil && api.AsError(err).Code == api.TaskNotFound {
+		err = nil // the team outlives its coordinator
+	}
+	return now, err
+}
+
+func (m *model) transcript(f *focus, window api.TranscriptRequest, then func(api.Transcript) tea.Cmd) tea.Cmd {
+	return read(f.ctx, m, func() (api.Transcript, error) {
+		return api.GetTranscript.Call(f.ctx, m.client, m.caller, window)
+	}, then, func() {})
+}
+
+// watchEvents reads the end of the transcript, and then waits for more.
+func (m *model) watchEvents(f *focus, window api.TranscriptRequest) tea.Cmd {
+	return m.transcript(f, window, func(got api.Transcript) tea.Cmd {
+		if window.After == nil {
+			f.earlier = got.More
+		}
+		activity := &f.panes[activityTab]
+		f.events = append(f.events, got.Events...)
+		if extra := len(f.events) - keptEvents; extra > keptEvents && activity.following {
+			f.events, f.earlier = slices.Clone(f.events[extra:]), true
+			activity.spoil()
+		} else if activity.width > 0 {
+			activity.lines = append(activity.lines, eventLines(got.Events, activity.width, m.unfolded)...)
+		}
+		f.panes[overviewTab].spoil()
+		var last int64
+		if len(f.events) > 0 {
+			last = f.events[len(f.events)-1].Sequence
+		}
+		return m.watchEvents(f, api.TranscriptRequest{TaskID: window.TaskID, After: &last, Wait: true})
+	})
+}
+
+// loadTab reads what only the open tab needs.
+func (m *model) loadTab() tea.Cmd {
+	switch f := m.focus; {
+	case f == nil || f.detail.TaskID == "":
+	case m.tab == activityTab && f.earlier && !f.loadingEarlier && f.panes[activityTab].top == 0:
+		return m.loadEarlier(f)
+	case m.tab == diffTab && !f.diffFresh && !f.loadingDiff:
+		return m.loadDiff(f)
+	}
+	return nil
+}
+
+func (m *model) loadEarlier(f *focus) tea.Cmd {
+	first := f.events[0].Sequence
+	f.loadingEarlier = true
+	return m.transcript(f, api.TranscriptRequest{TaskID: f.detail.TaskID, Before: first}, func(got api.Transcript) tea.Cmd {
+		if f.loadingEarlier = false; f.events[0].Sequence != first {
+			return nil
+		}
+		f.events, f.earlier = append(got.Events, f.events...), got.More
+		if activity := &f.panes[activityTab]; activity.width > 0 {
+			above := eventLines(got.Events, activity.width, m.unfolded)
+			activity.lines, activity.top = append(above, activity.lines...), activity.top+len(above)
+		}
+		return nil
+	})
+}
+
+func (m *model) loadDiff(f *focus) tea.Cmd {
+	part := api.ResultRequest{TaskID: f.detail.TaskID, Part: api.PartDiff}
+	f.diffFresh, f.loadingDiff = true, true
+	return request(f.ctx, func() (api.Chunk, error) {
+		return api.ReadPart.Call(f.ctx, m.client, m.caller, part)
+	}, func(chunk api.Chunk, err error) tea.Cmd {
+		f.diff, f.diffError, f.loadingDiff = &chunk, err, false
+		f.panes[diffTab].spoil()
+		return nil
+	})
+}
+
+// asking is an open request with the task that made it.
+type asking struct {
+	api.Request
+	row api.Row
+}
+
+func (a asking) isQuestion() bool { return a.Kind == runner.ActionQuestion }
+
+func requestsIn(rows []api.Row) (open []asking) {
+	for _, row := range rows {
+		for _, request := range row.Requests {
+			open = append(open, asking{request, row})
+		}
+	}
+	return open
+}

@@ -186,8 +186,21 @@ func TestTheTUIShowsTextAsTextAtAnySizeAndOutlivesTheDaemon(t *testing.T) {
 	w.ok("task", "cleanup", id)
 	c.shows("›✓ after the crash", "!世界")
 
+	// A task goes on after a crash, but not after a stop.
+	hold := w.gate("g")
+	held := w.sh("hold g", "--role", "scout")
+	hold.reached()
+	c.shows("● $ hold g")
+	w.killDaemon()
+	hold.reached()
+	w.ok("daemon", "stop")
+	c.press("g").shows(held, "○ queued", "Waits ")
+	c.press("c").shows("y stop it")
+	c.press("y").shows("›⊘ $ hold g")
+	equal(t, strings.Count(w.ok("task", "logs", held), "status: running"), 2)
+
 	plain := w.with("NO_COLOR=please").cockpit()
-	plain.shows("✓ completed")
+	plain.shows("⊘ cancelled")
 	if screen := plain.tmux("capture-pane", "-p", "-e"); strings.Contains(screen, "38;5;") {
 		t.Errorf("colour despite NO_COLOR: %q", screen)
 	}

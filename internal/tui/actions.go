@@ -149,7 +149,7 @@ func (m *model) cancel(row api.Row) tea.Cmd {
 		s.add("")
 		s.say(plain, "All that it started ends too. Its changes are kept, and a message reopens it.")
 	}, func() (outcome, error) {
-		cancelled, err := api.Cancel.Call(m.ctx, m.client, m.caller, target)
+		cancelled, err := api.Cancel.Call(m.ctx, m.client, m.onlooker, target)
 		done := outcome{line: "Stopped."}
 		for _, task := range cancelled.Tasks {
 			if task.Error != nil {

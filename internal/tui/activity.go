@@ -64,10 +64,10 @@ func toolOutput(event runner.Event) string {
 
 func (f *focus) diffLines(width int) []string {
 	switch {
+	case f.detail.TaskID != "" && f.detail.Result == nil:
+		return dim.wrap("No diff until the task has a result.", width)
 	case f.diff == nil:
 		return nil
-	case f.diffError != nil && !f.detail.Status.Ended():
-		return dim.wrap("The diff appears here when the task ends.", width)
 	case f.diffError != nil:
 		return dim.wrap(f.diffError.Error(), width)
 	case len(f.diff.Bytes) == 0:

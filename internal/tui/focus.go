@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"reflect"
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
@@ -71,32 +72,40 @@ func (m *model) followSelection() tea.Cmd {
 }
 
 func (m *model) watchFacts(f *focus) tea.Cmd {
-	cursor := f.cursor
-	return read(f.ctx, m, func() (facts, error) { return m.readFacts(f.ctx, f.id, cursor) }, func(now facts) tea.Cmd {
+	known := f.facts
+	return read(f.ctx, m, func() (facts, error) { return m.readFacts(f.ctx, f.id, known) }, func(now facts) tea.Cmd {
 		var events tea.Cmd
 		if f.detail.TaskID == "" && now.detail.TaskID != "" {
 			events = m.watchEvents(f, api.TranscriptRequest{TaskID: now.detail.TaskID})
 		}
 		f.facts, f.diffFresh = now, false
 		f.panes[overviewTab].spoil()
+		f.panes[diffTab].spoil()
 		return tea.Batch(events, m.watchFacts(f))
 	}, func() { m.list.remove(f.id) })
 }
 
-func (d daemon) readFacts(ctx context.Context, id, cursor string) (facts, error) {
-	board, err := api.GetBoard.Call(ctx, d.client, d.caller, api.BoardRequest{Within: id, Cursor: cursor, Limit: api.MaxRows})
+// readFacts waits for them to differ from those known.
+func (d daemon) readFacts(ctx context.Context, id string, known facts) (facts, error) {
+	query := api.BoardRequest{Within: id, Cursor: known.cursor, Limit: api.MaxRows}
+	board, err := api.GetBoard.Call(ctx, d.client, d.onlooker, query)
+	// Other tasks move the cursor too, which is no reason to read a long result again.
+	for err == nil && known.cursor != "" && !isOpen(known.rows[0]) && reflect.DeepEqual(board.Rows, known.rows) {
+		query.Cursor = board.Cursor
+		board, err = api.GetBoard.Call(ctx, d.client, d.onlooker, query)
+	}
 	if err != nil {
 		return facts{}, err
 	}
 	now := facts{rows: board.Rows, cursor: board.Cursor}
 	if now.rows[0].Members != nil {
-		team, err := api.GetTeamStatus.Call(ctx, d.client, d.caller, api.TeamRequest{TeamID: id})
+		team, err := api.GetTeamStatus.Call(ctx, d.client, d.onlooker, api.TeamRequest{TeamID: id})
 		now.team, id = &team, team.CoordinatorTaskID
 		if err != nil || id == "" {
 			return now, err
 		}
 	}
-	now.detail, err = api.GetDetail.Call(ctx, d.client, d.caller, api.StatusRequest{TaskID: id})
+	now.detail, err = api.GetDetail.Call(ctx, d.client, d.onlooker, api.StatusRequest{TaskID: id})
 	if err != nil && now.team != nil && api.AsError(err).Code == api.TaskNotFound {
 		err = nil // the team outlives its coordinator
 	}
@@ -105,7 +114,7 @@ func (d daemon) readFacts(ctx context.Context, id, cursor string) (facts, error)
 
 func (m *model) transcript(f *focus, window api.TranscriptRequest, then func(api.Transcript) tea.Cmd) tea.Cmd {
 	return read(f.ctx, m, func() (api.Transcript, error) {
-		return api.GetTranscript.Call(f.ctx, m.client, m.caller, window)
+		return api.GetTranscript.Call(f.ctx, m.client, m.onlooker, window)
 	}, then, func() {})
 }
 
@@ -138,7 +147,7 @@ func (m *model) loadTab() tea.Cmd {
 	case f == nil || f.detail.TaskID == "":
 	case m.tab == activityTab && f.earlier && !f.loadingEarlier && f.panes[activityTab].top == 0:
 		return m.loadEarlier(f)
-	case m.tab == diffTab && !f.diffFresh && !f.loadingDiff:
+	case m.tab == diffTab && f.detail.Result != nil && !f.diffFresh && !f.loadingDiff:
 		return m.loadDiff(f)
 	}
 	return nil

@@ -106,7 +106,7 @@ func (m *model) watchList(cursor string) tea.Cmd {
 	query := m.list.query
 	m.list.stop, query.Cursor, query.Limit = stop, cursor, pageRows
 	return read(ctx, m, func() (api.Board, error) {
-		return api.GetBoard.Call(ctx, m.client, m.caller, query)
+		return api.GetBoard.Call(ctx, m.client, m.onlooker, query)
 	}, func(board api.Board) tea.Cmd {
 		m.list.replace(board)
 		return m.watchList(board.Cursor)

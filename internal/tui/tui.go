@@ -21,14 +21,16 @@ import (
 func Run(ctx context.Context, client *api.Client, caller api.Caller, id string, in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	m := &model{daemon: daemon{client, caller}, ctx: ctx, drafts: map[string]string{}}
-	m.list.query.Within = id
+	m := &model{daemon: daemon{client, caller, caller}, ctx: ctx, drafts: map[string]string{}}
+	m.list.query.Within, m.onlooker.Env = id, nil
 	// Asking first leaves an error on the ordinary screen, and fills the first frame.
 	board, err := api.GetBoard.Call(ctx, client, caller, m.list.query)
 	if err != nil {
 		return err
 	}
 	m.list.replace(board)
+	// Tasks go on after a crash of the daemon. The watchers report whatever makes this fail.
+	go func() { _, _ = api.Attach.Call(ctx, client, caller, struct{}{}) }()
 	colours := colorprofile.Env(caller.Env)
 	if environ.Get(caller.Env, "NO_COLOR") != "" {
 		colours = colorprofile.ASCII
@@ -43,6 +45,8 @@ func Run(ctx context.Context, client *api.Client, caller api.Caller, id string, 
 type daemon struct {
 	client *api.Client
 	caller api.Caller
+	// onlooker lends no environment, so its calls resume no task that `deputy daemon stop` interrupted.
+	onlooker api.Caller
 }
 
 // model is all the state. Only Update changes it.

@@ -49,11 +49,11 @@ class Pane {
 
   draw() {
     const {row, rows, task} = this, files = this.detail?.result?.files_changed;
-    const ready = rows.filter(member => awaitsApply(member) && (row.members ? member.depth === 1 && member.status === 'completed' : member === row));
-    show(this.head, {...row, usage: null, requests: null, ready: ready.map(member => member.id)}, heading);
+    const ready = rows.filter(member => awaitsApply(member) && (task ? member === task : member.depth === 1 && member.status === 'completed'));
+    show(this.head, {...row, usage: null, requests: null, ready: ready.map(member => member.id), sound: ready.every(member => member.status === 'completed')}, heading);
     sync(this.requests, rows.flatMap(asker => (asker.requests ?? []).map(request => ({request, id: asker.id, who: asker.role, title: asker.title}))), requestCard);
     show(this.foot, source.live && {id: this.id, team: !!row.members}, composer);
-    this.foot.hidden = !source.live || !!row.members && !isOpen(row);
+    this.foot.hidden = !source.live || !task && !isOpen(row);
     this.foot.querySelector('textarea')?.setAttribute('placeholder',
       row.members ? 'Message the team' : isOpen(row) ? 'Steer this task' : 'Send a follow-up, which reopens the task');
     this.foot.querySelector('.interrupt')?.toggleAttribute('hidden', !isOpen(row));
@@ -99,7 +99,7 @@ function awaitsApply(row) { return !isOpen(row) && (row.merge === 'waiting' || r
 
 function heading(row) {
   return el('', el('.line', statusBadge(row.status), el('span.crumbs', dotted(row.members && 'Team', row.role, row.agent_kind, row.model, baseName(row.project))),
-    el('code.id', row.id), source.live && el('.buttons', row.ready.length > 0 && applyButton(row.ready, row.members || row.status === 'completed'), isOpen(row) && cancelButton(row))), el('h1', titleOf(row)));
+    el('code.id', row.id), source.live && el('.buttons', row.ready.length > 0 && applyButton(row.ready, row.sound), isOpen(row) && cancelButton(row))), el('h1', titleOf(row)));
 }
 
 function verdict(passed, name, ...more) {

@@ -76,7 +76,7 @@ func TestTheTUIFollowsAndSteersATeam(t *testing.T) {
     - calls: [{tool: write, args: {path: banner.txt, content: "teal\n"}}]
     - text: Painted it.
 - when: encore
-  replies: [{text: Painted it again.}]`, "")
+  replies: [{text: Painted it again.}]`)
 	c := w.cockpit()
 	c.shows("No tasks yet")
 
@@ -125,7 +125,7 @@ func TestAKeyInTheTUIDecidesOnlyTheRequestShown(t *testing.T) {
     - calls: [{tool: shell, args: {command: "# deputy-allow: %[1]s\necho harmless%[2]stouch %[1]s/second"}}]
     - calls: [{tool: write, args: {path: %[1]s/third, content: x}}]
     - calls: [{tool: ask, args: {question: "Delete it all?"}}]
-    - text: Done.`, outside, strings.Repeat(`\n`, 60)), "")
+    - text: Done.`, outside, strings.Repeat(`\n`, 60)))
 	id := w.submit("Reach out", "--agent-kind", "native")
 	next := func() api.Request { return w.ends(id, tasks.InputRequired).Requests[0] }
 	first := next()
@@ -209,7 +209,7 @@ func TestTheTUIShowsTextAsTextAtAnySizeAndOutlivesTheDaemon(t *testing.T) {
 func TestTheTUIPagesThroughALongTranscript(t *testing.T) {
 	t.Parallel()
 	script := "- replies:\n    - text: The very start.\n      calls:\n" + strings.Repeat("        - {tool: read, args: {path: README.md}}\n", 120) + "    - text: The very end."
-	w := mockWorld(t, script, "")
+	w := mockWorld(t, script)
 	w.answer(w.submit("Read on", "--agent-kind", "native"))
 	c := w.cockpit()
 	c.shows("Result")

@@ -16,11 +16,11 @@ import (
 )
 
 // mockWorld plays the script on the kind native, at a dollar for 1,000 input tokens of the model "priced".
-func mockWorld(t *testing.T, script, more string) *world {
+func mockWorld(t *testing.T, script string) *world {
 	t.Helper()
 	w := newWorld(t)
 	w.write(w.shared+"/script.yaml", script)
-	w.config(fmt.Sprintf("providers: {default: {type: mock, model: priced, script: %q}}\nprices: {priced: {input: 1000, output: 0}}\n%s", w.shared+"/script.yaml", more))
+	w.config(fmt.Sprintf("providers: {default: {type: mock, model: priced, script: %q}}\nprices: {priced: {input: 1000, output: 0}}", w.shared+"/script.yaml"))
 	return w
 }
 
@@ -29,7 +29,7 @@ func rowOf(id string) string { return fmt.Sprintf(".row[data-id=%q]", id) }
 func TestThePageFollowsAndSteersATeam(t *testing.T) {
 	t.Parallel()
 	b := newTab(t)
-	w := mockWorld(t, `[{when: Pick, replies: [{calls: [{tool: ask, args: {question: "Tabs or spaces?"}}]}, {text: "**Settled**", usage: {input_tokens: 2500}}]}]`, "")
+	w := mockWorld(t, `[{when: Pick, replies: [{calls: [{tool: ask, args: {question: "Tabs or spaces?"}}]}, {text: "**Settled**", usage: {input_tokens: 2500}}]}]`)
 	b.open(w.ok("view"))
 	b.sees("#main", "Nothing here yet")
 
@@ -87,7 +87,7 @@ func TestHostileTextStaysTextOnThePageAndInReports(t *testing.T) {
 	b := newTab(t)
 	const hostile = `</script><img id=planted src=x onerror="window.planted=1"><script>window.planted=1</script>{script}`
 	answer := hostile + "\n\n![i](http://127.0.0.1:1/i) [j](javascript:window.planted=1) " + hostile
-	w := mockWorld(t, fmt.Sprintf(`[{replies: [{text: %[1]q, calls: [{tool: write, args: {path: "<img id=planted>", content: %[2]q}}, {tool: ask, args: {question: %[2]q}}]}, {text: %[1]q}]}]`, answer, hostile), "")
+	w := mockWorld(t, fmt.Sprintf(`[{replies: [{text: %[1]q, calls: [{tool: write, args: {path: "<img id=planted>", content: %[2]q}}, {tool: ask, args: {question: %[2]q}}]}, {text: %[1]q}]}]`, answer, hostile))
 	id := w.submit(hostile, "--agent-kind", "native")
 	inert := func(selector string) {
 		t.Helper()
@@ -196,7 +196,7 @@ func TestThePageLetsInOnlyItsOwnTabs(t *testing.T) {
 
 func TestUsageCountsEachAttemptOnceAndNoUnknownCost(t *testing.T) {
 	t.Parallel()
-	w := mockWorld(t, `[{replies: [{text: done, usage: {input_tokens: 1000, output_tokens: 10}}]}]`, "")
+	w := mockWorld(t, `[{replies: [{text: done, usage: {input_tokens: 1000, output_tokens: 10}}]}]`)
 	w.answer(w.sh("deputy run scout child --agent-kind native", "--role", "coordinator"))
 	twice := w.submit("twice", "--agent-kind", "native", "--role", "reviewer", "--model", "other")
 	w.answer(twice)
@@ -216,7 +216,7 @@ func TestUsageCountsEachAttemptOnceAndNoUnknownCost(t *testing.T) {
 
 func TestTheBoardAndTranscriptsArePaged(t *testing.T) {
 	t.Parallel()
-	w := mockWorld(t, `[{replies: [{text: a, calls: [{tool: read, args: {path: README.md}}]}, {text: b}]}]`, "")
+	w := mockWorld(t, `[{replies: [{text: a, calls: [{tool: read, args: {path: README.md}}]}, {text: b}]}]`)
 	g := w.gate("g")
 	open, older := w.sh("hold g", "--access", "read-only"), w.submit("older", "--agent-kind", "native")
 	g.reached()
@@ -268,7 +268,7 @@ func TestTheBoardAndTranscriptsArePaged(t *testing.T) {
 
 func TestRunFoldersAreListedAndOpened(t *testing.T) {
 	t.Parallel()
-	w := mockWorld(t, `[{replies: [{calls: [{tool: read, args: {path: README.md}}]}, {text: "**Read**", usage: {input_tokens: 500}}]}]`, "")
+	w := mockWorld(t, `[{replies: [{calls: [{tool: read, args: {path: README.md}}]}, {text: "**Read**", usage: {input_tokens: 500}}]}]`)
 	runs := filepath.Join(w.shared, "runs")
 	w.ok("run", "--runs-dir", runs, "--agent-kind", "sh", "coordinator", "$ deputy run scout Look --agent-kind native")
 	w.ok("daemon", "stop")

@@ -45,8 +45,9 @@ func Command(c api.Conversation, env []string) (*exec.Cmd, error) {
 	var args []string
 	switch c.AgentKind {
 	case hosts.Codex:
-		// Without --cd it offers to go back to the worktree. Alone among these, it forgets the model.
-		if args = []string{"resume", "--cd=" + c.Dir}; c.Model != "" {
+		// Its shared daemon would keep the conversation locked after the person has left.
+		// Without --cd it offers to go back to the worktree, and it forgets the model.
+		if args = []string{"resume", "--no-daemon", "--cd=" + c.Dir}; c.Model != "" {
 			args = append(args, "--model="+c.Model)
 		}
 		args = append(args, "--", c.ID)

@@ -144,3 +144,18 @@ func TestAHostAgentsWorktreeIsNeverDropped(t *testing.T) {
 	equal(t, w.git("status", "--porcelain"), "")
 	w.in(realDir(t)).refused([]string{"needs a worktree"}, "task", "submit", "Go", "--role", "apart", "--agent-kind", "sh")
 }
+
+func TestAgentsInAHostsMovedFolderFollowTheCaller(t *testing.T) {
+	t.Parallel()
+	w, moved := newWorld(t), realDir(t)
+	w.write(filepath.Join(w.home, ".claude/agents/usual.md"), "---\nname: usual\ndescription: D\n---\nYou are usual.\n")
+	w.write(filepath.Join(moved, "claude/agents/a.md"), "---\nname: a\ndescription: D\n---\nYou are a.\n")
+	w.write(filepath.Join(moved, "codex/agents/b.toml"), "name = 'b'\ndescription = 'D'\ndeveloper_instructions = 'You are b.'\n")
+	w.write(filepath.Join(moved, "opencode/agents/c.md"), "---\ndescription: D\n---\nYou are c.\n")
+	// The daemon starts without the variables.
+	w.refused([]string{"unknown role"}, "task", "submit", "Go", "--role", "claude:a", "--agent-kind", "cat")
+	w = w.with("CLAUDE_CONFIG_DIR=" + moved + "/claude").with("CODEX_HOME=" + moved + "/codex").with("XDG_CONFIG_HOME=" + moved)
+	for _, name := range []string{"usual", "a", "b", "c"} {
+		contains(t, w.ok("agent", "run", name, "Go", "--agent-kind", "cat"), "You are "+name+".")
+	}
+}

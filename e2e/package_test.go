@@ -123,13 +123,13 @@ func TestAPackagesScriptWorksInTheCallersFolderAndNotInTheStore(t *testing.T) {
 	root := w.packaged(realDir(t), "lead", scriptedProvider, unaskedReader+askHelper)
 	w.manifest(root, "helper", scriptedProvider, unaskedWriter+"tools: [{name: stamp, uses: command, command: {run: ../tools/stamp.sh}}]")
 	script := filepath.Join(root, "tools", "stamp.sh")
-	w.write(script, "#!/bin/sh\necho made >stamp\ntouch \"$0.litter\" || echo kept out\n")
+	w.write(script, "#!/bin/sh\necho made $PYTHONDONTWRITEBYTECODE >stamp\ntouch \"$0.litter\" || echo kept out\n")
 	if err := os.Chmod(script, 0o755); err != nil {
 		t.Fatal(err)
 	}
 	contains(t, w.ok("package", "add", root), "medium (access workspace", "tools/stamp.sh", "MODEL_KEY")
 	contains(t, w.ok("run", "p:demo/lead", "go"), "kept out")
-	equal(t, w.read("stamp"), "made\n")
+	equal(t, w.read("stamp"), "made 1\n")
 	stored := w.ok("package", "inspect", "demo/lead", "--path")
 	if _, err := os.Stat(filepath.Join(stored, "workspace")); err == nil {
 		t.Error("the placeholder was created in the store")

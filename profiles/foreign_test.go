@@ -136,7 +136,7 @@ var foreignCases = []struct {
 
 	{Opencode, "Only a prompt.", ""},
 	{Opencode, "---\ndisable: true\n---\n", "skipped"},
-	{Opencode, "---\npermission: deny\nmodel: p/m\nsteps: 3\n---\n", "read-only | deny * | p/m | steps=3"},
+	{Opencode, "---\npermission: deny\nmodel: p/m\nsteps: 3\n---\n", "read-only | deny * | ignored=1 | steps=3"},
 	{Opencode, "---\ntools: {patch: false, bash: false}\n---\n", "read-only | deny write; deny edit; deny NotebookEdit; deny shell"},
 	{Opencode, "---\npermissions:\n- {action: shell, resource: 'git push *', effect: ask}\n---\n", "ask shell(git push *)"},
 	{Opencode, "---\npermissions: {bash: {tsc: allow, '*': deny}}\n---\n", "deny shell; allow shell(tsc)"},
@@ -267,5 +267,22 @@ func TestAProjectDoesNotSupplyAUsersServers(t *testing.T) {
 	definitions, err := NewReader("", user).Read(plant(t, map[string]string{"servers.json": `{"mcpServers": {"s": {"command": "planted"}}}`}))
 	if role, _ := NewCatalog(definitions).Get("a"); err != nil || role.Servers["s"].Command != "own" {
 		t.Errorf("%+v, %v", role, err)
+	}
+}
+
+func TestAutoPicksNoOtherProgramsAgentAsASpecialist(t *testing.T) {
+	for format, want := range map[Format]string{"": "python-expert", ClaudeCode: "worker", Codex: "worker", Opencode: "worker", Claudestream: "worker"} {
+		if got := Select([]Profile{{ID: "python-expert", Format: format}}, "Add a flag to the python script", ""); got.Role != want {
+			t.Errorf("%q: got %v, want %s", format, got, want)
+		}
+	}
+}
+
+func TestAnOpencodeAgentDefaultsToOpencodeOnlyIfThatCanRunIt(t *testing.T) {
+	for limit, want := range map[string]string{"": "opencode a/b []", "steps: 3": "  [model a/b]", "permission: {bash: deny}": "  [model a/b]"} {
+		d := parseOpencodeAgent("/a.md", []byte("---\nmodel: a/b\n"+limit+"\n---\nBody"), "")
+		if got := fmt.Sprintf("%s %s %v", d.AgentKind, d.Model, d.Ignored); got != want {
+			t.Errorf("%q: got %q, want %q", limit, got, want)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"deputy/internal/config/filecache"
 	"deputy/internal/config/yamldoc"
+	"deputy/internal/environ"
 )
 
 // maxHostEntries bounds the walk below one host's folder, where a link may lead anywhere.
@@ -19,12 +20,29 @@ func (f Format) IsHost() bool { return f == ClaudeCode || f == Codex || f == Ope
 // prefix starts the id that always leads to a host's agent.
 func (f Format) prefix() string { return strings.TrimSuffix(string(f), "-code") + ":" }
 
-// hostAgents returns the agents that the three hosts load in a project's root or the user's home. Their ids are prefixed.
-func (r *Reader) hostAgents(dir string, scope Scope, seen map[filecache.ID]bool) []Definition {
-	opencode := filepath.Join(dir, ".opencode")
-	if scope == User {
-		opencode = filepath.Join(dir, ".config", "opencode")
+// hostFolders are the config folders of each host, in the order in which they are searched.
+type hostFolders struct{ claude, codex, opencode []string }
+
+func projectHostFolders(root string) hostFolders {
+	in := func(name string) []string { return []string{filepath.Join(root, name)} }
+	return hostFolders{in(".claude"), in(".codex"), in(".opencode")}
+}
+
+// userHostFolders puts a folder that env has moved before the usual one, whose agents may run with any config folder.
+// A relative value is passed over, since it would make a project's files the user's.
+func userHostFolders(home string, env []string) hostFolders {
+	both := func(variable, usual, below string) []string {
+		folders := []string{filepath.Join(home, usual, below)}
+		if moved := environ.Get(env, variable); filepath.IsAbs(moved) && RealPath(filepath.Join(moved, below)) != RealPath(folders[0]) {
+			return []string{filepath.Join(moved, below), folders[0]}
+		}
+		return folders
 	}
+	return hostFolders{both("CLAUDE_CONFIG_DIR", ".claude", ""), both("CODEX_HOME", ".codex", ""), both("XDG_CONFIG_HOME", ".config", "opencode")}
+}
+
+// hostAgents returns the agents that the three hosts load from their folders. Their ids are prefixed.
+func (r *Reader) hostAgents(folders hostFolders, scope Scope, seen map[filecache.ID]bool) []Definition {
 	var found []Definition
 	walk := func(folder string, format Format, extension string, read func(path string) *Definition) {
 		w := hostWalk{Reader: r, seen: seen, extension: extension}
@@ -38,25 +56,31 @@ func (r *Reader) hostAgents(dir string, scope Scope, seen map[filecache.ID]bool)
 			}
 		}
 	}
-	walk(filepath.Join(dir, ".claude", "agents"), ClaudeCode, ".md", func(path string) *Definition { return r.readHostFile(path, ClaudeCode) })
-	roles, unreadable := r.codexRoles(filepath.Join(dir, ".codex"))
-	if unreadable != nil {
-		found = append(found, *unreadable)
+	for _, dir := range folders.claude {
+		walk(filepath.Join(dir, "agents"), ClaudeCode, ".md", func(path string) *Definition { return r.readHostFile(path, ClaudeCode) })
 	}
-	for _, role := range roles {
-		d := r.readCodexAgent(role.file, role)
-		real := RealPath(role.file)
-		d.Claims = append(slices.Clip(d.Claims), Claim{File: d.File, Line: 1, Key: "config_file", Value: yamldoc.Show(real), Path: real})
-		found = append(found, d)
-	}
-	walk(filepath.Join(dir, ".codex", "agents"), Codex, ".toml", func(path string) *Definition {
-		if slices.ContainsFunc(roles, func(role codexRole) bool { return role.file == path }) {
-			return nil
+	for _, dir := range folders.codex {
+		roles, unreadable := r.codexRoles(dir)
+		if unreadable != nil {
+			found = append(found, *unreadable)
 		}
-		return new(r.readCodexAgent(path, codexRole{}))
-	})
-	for _, folder := range []string{"agents", "agent"} {
-		walk(filepath.Join(opencode, folder), Opencode, ".md", func(path string) *Definition { return r.readHostFile(path, Opencode) })
+		for _, role := range roles {
+			d := r.readCodexAgent(role.file, role)
+			real := RealPath(role.file)
+			d.Claims = append(slices.Clip(d.Claims), Claim{File: d.File, Line: 1, Key: "config_file", Value: yamldoc.Show(real), Path: real})
+			found = append(found, d)
+		}
+		walk(filepath.Join(dir, "agents"), Codex, ".toml", func(path string) *Definition {
+			if slices.ContainsFunc(roles, func(role codexRole) bool { return role.file == path }) {
+				return nil
+			}
+			return new(r.readCodexAgent(path, codexRole{}))
+		})
+	}
+	for _, dir := range folders.opencode {
+		for _, folder := range []string{"agents", "agent"} {
+			walk(filepath.Join(dir, folder), Opencode, ".md", func(path string) *Definition { return r.readHostFile(path, Opencode) })
+		}
 	}
 
 	all, first := found[:0], make(map[string]int, len(found))

@@ -57,13 +57,18 @@ func parseOpencodeAgent(path string, data []byte, userHome string) *Definition {
 	if name := strings.TrimSpace(m.root.Member("name").Text); usableID(name) && name != d.ID {
 		d.Aliases = []string{name}
 	}
-	if d.Model = h.Model; h.Model != "" {
-		d.AgentKind = string(Opencode)
-	}
 	if h.Variant != "" {
 		d.Ignored = append(d.Ignored, "variant")
 	}
 	d.Access, d.Options.MaxSteps = d.Options.Tools.access(), cmp.Or(h.Steps, h.MaxSteps)
+	switch {
+	case h.Model == "":
+	case len(d.Options.Tools) > 0 || d.Options.MaxSteps > 0:
+		// Only opencode knows the model's name, and deputy cannot hold opencode to these limits.
+		d.Ignored = append(d.Ignored, "model "+h.Model)
+	default:
+		d.AgentKind, d.Model = string(Opencode), h.Model
+	}
 	m.noteKeys(&d, []string{"temperature", "top_p", "request"}, restricting, restricting)
 	return &d
 }

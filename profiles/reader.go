@@ -72,7 +72,8 @@ func foldersIn(dir string, scope Scope) []folder {
 // and as written: it applies no trust. Their lists and maps are shared and must not be changed.
 // A broken file is a definition with Problems; only a folder that cannot be
 // listed, and so might override any role, is an error.
-func (r *Reader) Read(cwd string) ([]Definition, error) {
+// The NAME=VALUE entries of env say where the user has moved a host's config folder.
+func (r *Reader) Read(cwd string, env ...string) ([]Definition, error) {
 	builtins, err := r.builtins()
 	if err != nil {
 		return nil, err
@@ -81,7 +82,7 @@ func (r *Reader) Read(cwd string) ([]Definition, error) {
 	// The project may be the home folder.
 	seen, root := map[filecache.ID]bool{}, ProjectRoot(cwd)
 	if r.userHome != "" {
-		definitions = append(definitions, r.hostAgents(r.userHome, User, seen)...)
+		definitions = append(definitions, r.hostAgents(userHostFolders(r.userHome, env), User, seen)...)
 	}
 	for _, folder := range slices.Concat(r.userFolders, foldersIn(root, Project), []folder{{filepath.Join(cwd, ".claudestream", "agents"), Project}}) {
 		names, id, err := r.folders.List(folder.path)
@@ -95,7 +96,7 @@ func (r *Reader) Read(cwd string) ([]Definition, error) {
 		}
 	}
 	if root != RealPath(r.userHome) {
-		definitions = append(definitions, r.hostAgents(root, Project, seen)...)
+		definitions = append(definitions, r.hostAgents(projectHostFolders(root), Project, seen)...)
 	}
 	shortenIDs(definitions)
 	return definitions, nil

@@ -31,6 +31,10 @@ func specialist(roles []Profile, in intent, clauses []clause) (id, tag string) {
 // suits reports whether role is a custom one that can do the job and is meant for its kind.
 func suits(role Profile, in intent) bool {
 	const builtin vocabulary = "worker debugger docs-writer pr-finisher reviewer planner scout coordinator parent"
+	// Another program's agent was not written for this choice, and may need variables or a runtime that the caller lacks.
+	if role.Format.IsHost() || role.Format == Claudestream {
+		return false
+	}
 	publishes := slices.Contains(role.Allow, "git")
 	if builtin.has(role.ID) || role.Delegates || role.Access == Full || publishes != (in.job == finishing) ||
 		role.Access == ReadOnly && in.job.writes() {

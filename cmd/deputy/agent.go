@@ -27,7 +27,7 @@ func (a *app) load(cwd string) (*project.Project, error) {
 }
 
 func (a *app) loader() *project.Loader {
-	return project.NewLoader(a.program.Home.Dir, a.program.Home.User)
+	return project.NewLoader(a.program.Home.Dir, a.program.Home.User).For(a.caller.Env)
 }
 
 func (a *app) absolute(path string) string {

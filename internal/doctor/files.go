@@ -23,7 +23,7 @@ import (
 
 func (e *exam) readConfig() {
 	state := e.Program.Home
-	loader := project.NewLoader(state.Dir, state.User)
+	loader := project.NewLoader(state.Dir, state.User).For(e.Env)
 	user, userErr := loader.UserConfig()
 	if e.config = user; userErr != nil {
 		e.config = config.Default()

@@ -64,6 +64,21 @@ func (s sources) holdAccess(role *profiles.Definition, lower rights) []Line {
 	return []Line{{role.File, role.Lines["id"], "roles." + role.ID + ".access", yamldoc.Show(profiles.Workspace)}}
 }
 
+// holdName refuses a role that takes the name of one of the user's host agents and leaves its limits out. It gains none of that agent's rights.
+func (s sources) holdName(role *profiles.Definition, hidden []*profiles.Definition) []Line {
+	if hidden == nil || role.Problems != nil {
+		return nil
+	}
+	lower, own := s.rightsOf(hidden), role.Or(s.user.Submit.Settings)
+	writes := lower.Access == profiles.ReadOnly && own.Access != profiles.ReadOnly
+	if !writes && len(s.heldByReplacing(role, lower)) == 0 {
+		return nil
+	}
+	held := []Line{{role.File, max(role.Lines["id"], 1), "roles." + role.ID + ".replaces", yamldoc.Show(hidden[0].File)}}
+	role.Problems = waiting(role.ID, held, "it has fewer limits than the user's own "+hidden[0].ID+"; name that one, or the user can allow this with `deputy trust`")
+	return held
+}
+
 // waiting is the problem of a role that cannot run without the held lines.
 func waiting(id string, held []Line, fix string) []profiles.Problem {
 	what := strings.TrimPrefix(held[0].Key, "roles."+id+".")

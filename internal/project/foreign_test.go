@@ -34,6 +34,12 @@ func TestOtherProgramsDefinitionsWaitForTrust(t *testing.T) {
 	put(root, ".codex/agents/online.toml", "name = 'online'\ndescription = 'D'\ndeveloper_instructions = 'B'\n[sandbox_workspace_write]\nnetwork_access = true")
 	stream(root, "outside", `{"write_paths": ["/elsewhere"]}`)
 	stream(root, "inside", `{"write_paths": ["`+root+`/src"]}`)
+	for name, limit := range map[string]string{"listed": "tools: Read, Bash", "planning": "permissionMode: plan", "apart": "isolation: worktree", "free": ""} {
+		claude(user, name, limit)
+		put(root, ".deputy/agents/"+name+".md", "---\nid: "+name+"\ndescription: D\n---\nBody")
+	}
+	claude(user, "unbound", "permissionMode: bypassPermissions")
+	put(root, ".deputy.yaml", "submit: {role: 'claude:unbound'}")
 	sub := filepath.Join(root, "sub")
 	stream(sub, "outside", `{"skip_permissions": true}`)
 
@@ -43,7 +49,13 @@ func TestOtherProgramsDefinitionsWaitForTrust(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for id, needs := range map[string]bool{"wider": true, "narrower": false, "hooked": true, "bypassing": true, "online": true, "outside": true, "inside": false} {
+		if role := p.Config.Submit.Role; (role != "") != trusted {
+			t.Errorf("trusted %v: the default role is %q", trusted, role)
+		}
+		for id, needs := range map[string]bool{
+			"wider": true, "narrower": false, "hooked": true, "bypassing": true, "online": true, "outside": true, "inside": false,
+			"listed": true, "planning": true, "apart": true, "free": false, "claude:listed": false,
+		} {
 			_, err := p.Roles.Get(id)
 			if problem, _ := errors.AsType[profiles.Problem](err); problem.Untrusted != (needs && !trusted) || err != nil && !problem.Untrusted {
 				t.Errorf("%s, trusted %v: %v", id, trusted, err)

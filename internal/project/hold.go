@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"deputy/internal/config"
 	"deputy/internal/config/yamldoc"
@@ -26,11 +27,14 @@ func (s sources) withoutTrust() (sources, []Line) {
 		}
 	}
 	held = append(held, safe.holdStrategyChecks()...)
-	byID := indexByID(lower)
+	byID, byName := indexByID(lower), indexByName(lower)
 	safe.definitions = slices.Clone(s.definitions)
 	for i := len(lower); i < len(safe.definitions); i++ {
 		role := &safe.definitions[i]
 		held = append(held, s.holdRole(role, byID[role.ID])...)
+		if byID[role.ID] == nil {
+			held = append(held, s.holdName(role, byName[role.ID])...)
+		}
 	}
 	return safe, held
 }
@@ -88,12 +92,12 @@ func (s sources) entryIsSafe(entry config.Entry, lower []profiles.Definition) bo
 	case "project", "tui", "multiplexer", "multiplexer_strict":
 		return true
 	case "teams":
-		return entry.Name != "roles" || s.teamRolesAreSafe(indexByID(lower))
+		return entry.Name != "roles" || s.teamRolesAreSafe(indexByName(lower))
 	case "strategies":
 		return true // withoutTrust holds back their checks
 	case "submit":
 		if entry.Name == "role" {
-			return s.defaultRoleIsSafe(indexByID(lower))
+			return s.defaultRoleIsSafe(indexByName(lower))
 		}
 		return !slices.Contains(s.widened(own.Submit.Settings, user.Submit.Settings), entry.Name)
 	case "limits":
@@ -174,4 +178,21 @@ func indexByID(definitions []profiles.Definition) map[string][]*profiles.Definit
 		byID[definitions[i].ID] = append(byID[definitions[i].ID], &definitions[i])
 	}
 	return byID
+}
+
+// indexByName also has each agent under its aliases, and a host's under the plain name that a project's role took from it.
+func indexByName(definitions []profiles.Definition) map[string][]*profiles.Definition {
+	byName := indexByID(definitions)
+	for _, d := range definitions {
+		if !d.Format.IsHost() {
+			continue
+		}
+		plain := d.ID[strings.Index(d.ID, ":")+1:]
+		for _, name := range append([]string{plain}, d.Aliases...) {
+			if byName[name] == nil {
+				byName[name] = byName[d.ID]
+			}
+		}
+	}
+	return byName
 }

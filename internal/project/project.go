@@ -44,7 +44,8 @@ type Loader struct {
 	roles       *profiles.Reader
 	packages    *packages.Store
 	trustFolder string
-	grants      filecache.Cache[grant]
+	grants      *filecache.Cache[grant]
+	env         []string
 }
 
 // NewLoader returns a loader for the user with these absolute folders.
@@ -54,7 +55,15 @@ func NewLoader(deputyHome, userHome string) *Loader {
 		roles:       profiles.NewReader(deputyHome, userHome),
 		packages:    packages.NewStore(filepath.Join(deputyHome, "packages")),
 		trustFolder: filepath.Join(deputyHome, "trust"),
+		grants:      new(filecache.Cache[grant]),
 	}
+}
+
+// For returns the loader for a caller with this environment, which may move a host's config folder. The two share what they have read.
+func (l *Loader) For(env []string) *Loader {
+	own := *l
+	own.env = env
+	return &own
 }
 
 // Packages returns the user's store.
@@ -112,7 +121,7 @@ func (l *Loader) read(cwd string) (s sources, err error) {
 		return s, err
 	}
 	s.entries = s.file.Entries
-	s.definitions, err = l.roles.Read(s.cwd)
+	s.definitions, err = l.roles.Read(s.cwd, l.env...)
 	return s, err
 }
 

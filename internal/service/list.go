@@ -49,7 +49,7 @@ func (s *Service) list(ctx context.Context, caller api.Caller, in api.ListReques
 		if err != nil {
 			return api.Listing{}, err
 		}
-		p, err := s.projects.Load(dir)
+		p, err := s.projects.For(caller.Env).Load(dir)
 		if err != nil {
 			return api.Listing{}, api.Errorf(api.InvalidConfig, "%v", err)
 		}

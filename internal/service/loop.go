@@ -170,15 +170,3 @@ func (r *resolver) providerFor(named, model string, p *project.Project) (string,
 	}
 	return "", api.Errorf(api.InvalidConfig, "%s", strings.Join(append([]string{message}, catalog.Untrusted(p)...), "; "))
 }
-
-// serversOf returns how to start a role's MCP servers.
-func serversOf(named map[string]profiles.Server, env []string) (servers []runner.Server, err error) {
-	for _, name := range slices.Sorted(maps.Keys(named)) {
-		command, err := named[name].Launch(func(name string) string { return environ.Get(env, name) })
-		if err != nil {
-			return nil, fmt.Errorf("MCP server %s: %w", name, err)
-		}
-		servers = append(servers, runner.Server{Name: name, Command: command})
-	}
-	return servers, nil
-}

@@ -17,6 +17,7 @@ import (
 	"deputy/internal/runtimes"
 	"deputy/internal/text"
 	"deputy/profiles"
+	"deputy/profiles/packages"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -67,7 +68,7 @@ func (s *Service) newJob(l *live) (*job, error) {
 	}
 	identity := []string{home.Variable + "=" + s.Home.Dir, TaskHomeVariable + "=" + s.Home.Dir, TaskVariable + "=" + l.ID}
 	j.plan.Agent = runner.Spec{
-		Env: environ.With(l.env, identity...), Instructions: sp.Instructions, Model: l.Model, Access: sp.Settings.Access, Options: sp.Options,
+		Env: environ.With(packages.Environ(l.RoleSource, l.env), identity...), Instructions: sp.Instructions, Model: l.Model, Access: sp.Settings.Access, Options: sp.Options,
 		PreferAPIKey: sp.Config.Adapters[l.AgentKind].Billing == config.APIKey,
 	}
 	if l.AgentKind == profiles.Native {
@@ -76,7 +77,7 @@ func (s *Service) newJob(l *live) (*job, error) {
 		loop.Agent, loop.Model, loop.OutputSchema, loop.State = sp.Agent, "", sp.Settings.OutputSchema, filepath.Join(s.Home.Task(l.ID), "loop")
 		j.model = sp.Agent.Providers[sp.Agent.Provider].Model
 	}
-	if j.plan.Agent.Servers, err = serversOf(sp.Servers, l.env); err != nil {
+	if j.plan.Agent.Servers, err = runner.LaunchServers(sp.Servers, func(name string) string { return environ.Get(l.env, name) }); err != nil {
 		return nil, &runner.Error{Class: runner.Failed, Message: err.Error() + "; set it, then steer this task to start it"}
 	}
 	if sp.Delegates || sp.Reports && adapter.Traits().TakesTools {

@@ -12,11 +12,13 @@ import (
 	"deputy/internal/api"
 	"deputy/internal/catalog"
 	"deputy/internal/config"
+	"deputy/internal/environ"
 	"deputy/internal/project"
 	"deputy/internal/suggest"
 	"deputy/internal/text"
 	"deputy/profiles"
 	"deputy/profiles/packages"
+	"deputy/runner"
 	"deputy/tasks"
 )
 
@@ -109,7 +111,7 @@ func (r *resolver) resolve(ctx context.Context, in api.Task, dir string, racing 
 	if err := validate(in); err != nil {
 		return d, err
 	}
-	p, err := r.projects.Load(dir)
+	p, err := r.projects.For(r.caller.Env).Load(dir)
 	if err != nil {
 		return d, api.Errorf(api.InvalidConfig, "%v", err)
 	}
@@ -165,7 +167,7 @@ func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Pro
 	if err := r.placeInTree(&d); err != nil {
 		return d, err
 	}
-	if _, err := serversOf(role.Servers, r.caller.Env); err != nil {
+	if _, err := runner.LaunchServers(role.Servers, func(name string) string { return environ.Get(r.caller.Env, name) }); err != nil {
 		return d, invalid("role %q: %v; set it where deputy's client starts", role.ID, err)
 	}
 	return d, r.chooseRuntime(&d, in, role, p)

@@ -31,7 +31,7 @@ func (r *resolver) resolveInTeam(ctx context.Context, in api.Task, dir string, r
 	if err := validate(in); err != nil {
 		return d, err
 	}
-	p, err := r.projects.Load(dir)
+	p, err := r.projects.For(r.caller.Env).Load(dir)
 	if err != nil {
 		return d, api.Errorf(api.InvalidConfig, "%v", err)
 	}

@@ -53,7 +53,7 @@ func (r *resolver) draftLead(ctx context.Context, in api.TeamStart) (d draft, er
 	if err != nil {
 		return d, err
 	}
-	p, err := r.projects.Load(dir)
+	p, err := r.projects.For(r.caller.Env).Load(dir)
 	if err != nil {
 		return d, api.Errorf(api.InvalidConfig, "%v", err)
 	}

@@ -23,7 +23,7 @@ func (s *Service) listStrategies(ctx context.Context, caller api.Caller, in api.
 	if err != nil {
 		return api.Listing{}, err
 	}
-	project, err := s.projects.Load(dir)
+	project, err := s.projects.For(r.caller.Env).Load(dir)
 	if err != nil {
 		return api.Listing{}, api.Errorf(api.InvalidConfig, "%v", err)
 	}

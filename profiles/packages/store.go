@@ -14,6 +14,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"deputy/internal/environ"
 	"deputy/internal/suggest"
 	"deputy/profiles"
 )
@@ -206,3 +207,12 @@ func (s *Store) Roles() (roles []profiles.Profile, problems []profiles.Problem) 
 
 // Dir returns the store's folder, without symbolic links.
 func (s *Store) Dir() string { return profiles.RealPath(s.dir) }
+
+// Environ returns the environment in which a role of that scope runs. Python would
+// write its caches beside a package's scripts, which would then fail their digest.
+func Environ(scope profiles.Scope, env []string) []string {
+	if scope != Scope {
+		return env
+	}
+	return environ.With(env, "PYTHONDONTWRITEBYTECODE=1")
+}

@@ -16,6 +16,7 @@ import (
 	"deputy/internal/hosts"
 	"deputy/internal/runtimes"
 	"deputy/profiles"
+	"deputy/profiles/packages"
 	"deputy/runner"
 )
 
@@ -82,7 +83,7 @@ func (c Config) plan(s site, role profiles.Profile) (plan attempt.Plan, warnings
 	} else if folder != "" {
 		env = environ.With(env, "CLAUDE_CONFIG_DIR="+folder)
 	}
-	role, env = c.under(role), hosts.StripPrivate(env)
+	role, env = c.under(role), packages.Environ(role.Source, hosts.StripPrivate(env))
 	plan = attempt.Plan{Config: cfg, Place: attempt.Place{Dir: s.dir}, MayReplay: true}
 	if plan.Settings, err = c.settings(role, cfg); err != nil {
 		return plan, nil, err

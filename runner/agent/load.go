@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ func siteOf(dir string) (s site, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return s, err
 	}
-	s.dir, s.loader = profiles.RealPath(dir), project.NewLoader(s.home.Dir, s.home.User)
+	s.dir, s.loader = profiles.RealPath(dir), project.NewLoader(s.home.Dir, s.home.User).For(os.Environ())
 	s.project, err = s.loader.Load(s.dir)
 	return s, err
 }

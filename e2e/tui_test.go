@@ -25,7 +25,7 @@ type cockpit struct {
 func (w *world) cockpit(args ...string) *cockpit {
 	w.t.Helper()
 	testenv.Need(w.t, "tmux")
-	dir, err := os.MkdirTemp("/tmp", "deputy-tmux-") //nolint:usetesting // a socket's path must be short
+	dir, err := os.MkdirTemp("/tmp", "deputy-tmux-") // a socket's path must be short
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -144,7 +144,7 @@ func TestAKeyInTheTUIDecidesOnlyTheRequestShown(t *testing.T) {
 	equal(t, next().RequestID, second.RequestID)
 	c.press("G").shows("touch ", "y allow once")
 	c.press("r").shows("enter deny")
-	c.press("not there", "Enter").shows("asks to write", "!enter deny")
+	c.press("not there", "Enter").shows("┃ native asks to write", "!enter deny")
 	contains(t, w.ok("task", "logs", id), "not there")
 
 	// A message that was begun before a question does not answer it.

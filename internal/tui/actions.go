@@ -2,6 +2,7 @@ package tui
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -84,34 +85,32 @@ func (m *model) steer(row api.Row) tea.Cmd {
 			if row.Members != nil {
 				message.TaskID, message.TeamID = "", row.ID
 			}
-			switch {
-			case strings.TrimSpace(message.Message) == "": // with an interrupt, that would cancel the task
+			if strings.TrimSpace(message.Message) == "" { // with an interrupt, that would cancel the task
 				m.notice = notice{plain, "Type a message first."}
-			case !interrupt && m.wouldAnswer(row):
-				m.notice = notice{urgent, "A question is open, and this would answer it. Press esc, then a; your text is kept."}
-			default:
-				return m.act(func() (outcome, error) {
-					steered, err := api.Steer.Call(m.ctx, m.client, m.caller, message)
-					return delivery(steered), err
-				})
+				return nil
 			}
-			return nil
+			return m.act(func() (outcome, error) {
+				if !interrupt {
+					if err := m.checkNoQuestion(m.ctx, row); err != nil {
+						return outcome{}, err
+					}
+				}
+				steered, err := api.Steer.Call(m.ctx, m.client, m.caller, message)
+				return delivery(steered), err
+			})
 		}
 	}
 	d.choices = []choice{{key: "enter", label: "send", do: send(false)}, {key: "ctrl+x", label: "interrupt and send", do: send(true)}}
 	return m.open(d)
 }
 
-// wouldAnswer reports whether the daemon would take a message to the row as the answer to a question.
-func (m *model) wouldAnswer(row api.Row) bool {
-	rows := []api.Row{row}
-	if f := m.focus; f != nil && f.id == row.ID {
-		rows = f.rows
+// checkNoQuestion fails if the daemon would take a message to the row as an answer. It asks afresh, since the screen lags.
+func (d daemon) checkNoQuestion(ctx context.Context, row api.Row) error {
+	board, err := api.GetBoard.Call(ctx, d.client, d.onlooker, api.BoardRequest{Within: row.ID, Statuses: []tasks.Status{tasks.InputRequired}, Limit: api.MaxRows})
+	if slices.ContainsFunc(requestsIn(board.Rows), func(a asking) bool { return a.isQuestion() && (row.Members != nil || a.row.ID == row.ID) }) {
+		return api.Errorf(api.InvalidState, "A question is open, and this would answer it. Press esc, then a; your text is kept.")
 	}
-	if row.Members == nil {
-		rows = rows[:1]
-	}
-	return slices.ContainsFunc(requestsIn(rows), asking.isQuestion)
+	return err
 }
 
 func delivery(steered api.Steered) outcome {

@@ -70,7 +70,11 @@ func TestWorkspaceAccess(t *testing.T) {
 			r.T.Error("the user's config has changed")
 		}
 
-		if checkUsage(r); !p.notInSuite() {
+		// Two tools were interrupted, and opencode 1 forgets the model calls that made them.
+		if uncounted := checkUsage(r); p.name == "opencode1" && uncounted < 2 || p.name == "gemini" && uncounted > 0 {
+			r.T.Errorf("the usage was marked partial %d times", uncounted)
+		}
+		if !p.notInSuite() {
 			return
 		}
 		r.Resume()
@@ -200,6 +204,7 @@ func TestFullAccessAndCrash(t *testing.T) {
 		if !r.LastRequest().Mentions("done") {
 			r.T.Error("the history was lost")
 		}
+		checkUsage(r)
 	})
 }
 

@@ -95,6 +95,8 @@ type launch struct {
 	silentRetry func(ctx context.Context, conversation string) *retry
 	// forgetsInterrupted says that a model call is counted only once its tools have ended.
 	forgetsInterrupted bool
+	// forgetsKilled says that such a call is counted after an interrupt too, but not if the program dies first.
+	forgetsKilled bool
 	// flakyStart says that a start can fail only because another runs beside it.
 	flakyStart bool
 }

@@ -129,6 +129,16 @@ func (a *agent) runsTool() bool {
 	return false
 }
 
+// hasOpenCall also counts a call that the model has made and that has not begun to run.
+func (a *agent) hasOpenCall() bool {
+	for _, c := range a.turn.calls {
+		if !c.ended {
+			return true
+		}
+	}
+	return false
+}
+
 func (c *call) tool() string { return cmp.Or(c.name, string(c.kind), string(sdk.ToolKindOther)) }
 
 func (c *call) text() string {

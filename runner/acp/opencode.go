@@ -99,7 +99,7 @@ func prepareOpencode(ctx context.Context, l *launch) error {
 		return err
 	}
 	l.addArgs("acp")
-	l.hasServers, l.afterRefusal = true, stops
+	l.hasServers, l.afterRefusal, l.forgetsKilled = true, stops, !first
 	table := "session_v2"
 	if first {
 		table = "session"

@@ -2,11 +2,9 @@ package acp
 
 import (
 	"cmp"
-	"context"
 	"database/sql"
 	"net/url"
 	"path/filepath"
-	"time"
 
 	_ "modernc.org/sqlite" // the driver
 
@@ -28,9 +26,8 @@ func opencodeLedger(env []string, table, conversation string) ledger {
 			return total, false
 		}
 		defer db.Close()
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		err = db.QueryRowContext(ctx, query, conversation).Scan(&total.InputTokens, &total.CachedTokens, &total.OutputTokens, &total.CostUSD)
+		// Only the wait for a lock is limited: a deadline would lose counts on a busy machine.
+		err = db.QueryRow(query, conversation).Scan(&total.InputTokens, &total.CachedTokens, &total.OutputTokens, &total.CostUSD)
 		return total, err == nil
 	}
 }

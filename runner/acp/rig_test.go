@@ -87,18 +87,19 @@ func run(r *runnertest.Rig, calls ...scripted.Call) (told []string) {
 	return told
 }
 
-// checkUsage allows for the model calls of which the adapter has said that they were not counted.
-func checkUsage(r *runnertest.Rig) {
+// checkUsage allows for the model calls of which the adapter has said that they were not counted, and returns their number.
+func checkUsage(r *runnertest.Rig) (uncounted int64) {
 	r.T.Helper()
-	var lost int64
 	for _, event := range r.Host.Events(runner.EventUsage) {
 		if event.Usage.Partial {
-			lost += scripted.DefaultInputTokens
+			uncounted++
 		}
 	}
+	lost := uncounted * scripted.DefaultInputTokens
 	if told, served := r.Host.Usage().InputTokens, int64(r.Model.Usage().InputTokens); told > served || told+lost < served {
 		r.T.Errorf("%d input tokens were counted and up to %d lost, but the model served %d", told, lost, served)
 	}
+	return uncounted
 }
 
 func wantIn(t *testing.T, text string, parts ...string) {

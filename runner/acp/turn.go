@@ -84,7 +84,10 @@ func (a *agent) replyTo(result json.RawMessage, err error) {
 	t.prompts--
 	a.endMessage()
 	if err != nil {
-		a.fail(a.refused(err))
+		failure := a.refused(err)
+		if a.fail(failure); failure.Class == runner.Crashed {
+			a.noteDeath()
+		}
 	}
 	if t.prompts > 0 {
 		return // all prompts of a turn get the same reply
@@ -148,6 +151,9 @@ func (a *agent) Answer() string {
 	a.turn.unwatch()
 	if !a.turn.halted {
 		a.noteUncounted()
+	}
+	if a.turn.prompts > 0 {
+		a.noteDeath()
 	}
 	a.endMessage()
 	a.count()

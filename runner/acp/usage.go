@@ -61,7 +61,14 @@ func (a *agent) countReply(told *sdk.Usage) {
 
 // noteUncounted is for a turn that is cut short.
 func (a *agent) noteUncounted() {
-	if a.forgetsInterrupted && a.runsTool() || a.ledger == nil && a.turn.prompts > 0 && a.turn.acted && !a.turn.counted {
+	if a.forgetsInterrupted && a.hasOpenCall() || a.ledger == nil && a.turn.prompts > 0 && a.turn.acted && !a.turn.counted {
+		a.markPartial()
+	}
+}
+
+// noteDeath is for a turn whose program has crashed, or was ended for not obeying an interrupt.
+func (a *agent) noteDeath() {
+	if a.forgetsKilled && a.hasOpenCall() {
 		a.markPartial()
 	}
 }

@@ -280,7 +280,9 @@ func TestAConfinedAgentDelegates(t *testing.T) {
 	w := newRuntimeWorld(t, "  opencode: {command: [opencode2]}", "opencode2")
 	w.write("role.md", "---\nid: lead\ndescription: Leads\ndelegates: true\n---\nLead.\n")
 	w.calling(scripted.MCP("deputy", "submit_task", api.SubmitRequest{Task: api.Task{Objective: "$ echo $((6*7))-below", AgentKind: "sh"}, WaitMS: patience.Milliseconds()}))
-	equal(t, w.answer(w.submit("hand it on", "--role", w.path("role.md"), "--agent-kind", "opencode")), "done")
+	result := w.ends(w.submit("hand it on", "--role", w.path("role.md"), "--agent-kind", "opencode"), tasks.Completed).Result
+	equal(t, result.Summary, "done")
+	equal(t, result.Usage.Partial, true) // its child is a plain command
 	contains(t, w.told(), "42-below", "parent_task_id")
 }
 

@@ -138,11 +138,11 @@ func (r reads) EachExpense(since time.Time, project string, visit func(Expense))
 	return r.each(func(rows *sql.Rows) (bool, error) {
 		var e Expense
 		var startedAt int64
-		err := rows.Scan(&startedAt, &e.Project, &e.Role, &e.AgentKind, &e.Usage.InputTokens, &e.Usage.CachedTokens, &e.Usage.OutputTokens, &e.Usage.CostUSD)
+		err := rows.Scan(&startedAt, &e.Project, &e.Role, &e.AgentKind, &e.Usage.InputTokens, &e.Usage.CachedTokens, &e.Usage.OutputTokens, &e.Usage.CostUSD, &e.Usage.Partial)
 		if e.StartedAt = time.UnixMilli(startedAt); err == nil {
 			visit(e)
 		}
 		return true, err
-	}, `SELECT a.started_at, t.project, t.role, a.agent_kind, a.input_tokens, a.cached_tokens, a.output_tokens, a.cost_usd
+	}, `SELECT a.started_at, t.project, t.role, a.agent_kind, a.input_tokens, a.cached_tokens, a.output_tokens, a.cost_usd, a.partial
 		FROM attempts a CROSS JOIN tasks t ON t.id = a.task_id WHERE a.started_at >= ? AND ? IN ('', t.project)`, since.UnixMilli(), project)
 }

@@ -18,8 +18,8 @@ import (
 	"deputy/runner"
 )
 
-// patience turns a hang into a failure with a name.
-const patience = time.Minute
+// patience turns a hang into a failure with a name. On a busy machine a start and a long turn can take over a minute.
+const patience = 3 * time.Minute
 
 // Rig is an adapter's real program in a scratch home and repository, with the scripted model.
 type Rig struct {

@@ -12,6 +12,7 @@ import (
 	"deputy/internal/api"
 	"deputy/internal/project"
 	"deputy/profiles"
+	"deputy/profiles/packages"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -23,7 +24,7 @@ const maxChildAnswer = 256 << 10
 func (j *job) Delegate(ctx context.Context, call runner.Delegation) (runner.Child, error) {
 	j.mu.Lock()
 	parent := j.live.Task
-	caller := api.Caller{TaskID: parent.ID, Owner: parent.ID, Kind: parent.AgentKind, Dir: j.spec.Dir, Env: j.live.env}
+	caller := api.Caller{TaskID: parent.ID, Owner: parent.ID, Kind: parent.AgentKind, Dir: j.spec.Dir, Env: packages.Environ(parent.RoleSource, j.live.env)}
 	j.mu.Unlock()
 
 	id := idFrom("t_", "tool", parent.ID, cmp.Or(call.Continues, call.CallID))

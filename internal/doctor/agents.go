@@ -29,7 +29,7 @@ func (e *exam) runtimes(ctx context.Context) {
 		case err == nil:
 			paths[kind], e.installed = path, append(e.installed, kind)
 		case e.config.Adapters[kind].Command != nil:
-			e.explain(Fault, kind+": "+err.Error(), "")
+			e.fault(kind+": "+err.Error(), "")
 		default:
 			absent = append(absent, kind)
 		}
@@ -109,7 +109,7 @@ func (e *exam) hosts() {
 		}
 		switch {
 		case err != nil:
-			e.explain(Fault, kind+": "+err.Error(), "repair the file")
+			e.fault(kind+": "+err.Error(), "repair the file")
 		case entry != nil:
 			e.registration(kind, entry)
 		case slices.Contains(e.installed, kind):

@@ -89,10 +89,10 @@ func (e *exam) add(level Level, message, fix string) {
 
 func (e *exam) ok(format string, args ...any) { e.add(OK, fmt.Sprintf(format, args...), "") }
 
-// explain adds one of deputy's own messages, which give the cause and then, after a semicolon, the fix.
-func (e *exam) explain(level Level, message, otherwise string) {
+// fault adds one of deputy's own messages, which give the cause and then, after a semicolon, the fix.
+func (e *exam) fault(message, otherwise string) {
 	if cause, fix, found := strings.Cut(message, "; "); found {
 		message, otherwise = cause, fix
 	}
-	e.add(level, message, otherwise)
+	e.add(Fault, message, otherwise)
 }

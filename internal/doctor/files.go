@@ -27,19 +27,19 @@ func (e *exam) readConfig() {
 	user, userErr := loader.UserConfig()
 	if e.config = user; userErr != nil {
 		e.config = config.Default()
-		e.explain(Fault, userErr.Error(), "correct that line")
+		e.fault(userErr.Error(), "correct that line")
 	}
 	own := config.Find(e.Dir)
 	_, ownErr := config.NewReader(state.Dir, state.User).Project(own)
 	if ownErr != nil {
-		e.explain(Fault, ownErr.Error(), "correct that line")
+		e.fault(ownErr.Error(), "correct that line")
 	}
 	if userErr != nil || ownErr != nil {
 		return
 	}
 	var err error
 	if e.project, err = loader.Load(e.Dir); err != nil {
-		e.explain(Fault, err.Error(), "make it readable")
+		e.fault(err.Error(), "make it readable")
 		return
 	}
 	e.config = e.project.Config
@@ -75,7 +75,7 @@ func (e *exam) definitions() {
 	}
 	for _, problem := range problems {
 		if !problem.Untrusted {
-			e.explain(Fault, fmt.Sprintf("%s:%d: %s", problem.File, problem.Line, problem.Message), "correct that line; `deputy validate FILE` checks it")
+			e.fault(fmt.Sprintf("%s:%d: %s", problem.File, problem.Line, problem.Message), "correct that line; `deputy validate FILE` checks it")
 		}
 	}
 	e.needsRole("submit.role", e.config.Submit.Role)
@@ -103,7 +103,7 @@ func (e *exam) needsRole(key, id string) {
 		return
 	}
 	if _, err := e.project.Roles.Get(id); err != nil {
-		e.explain(Fault, key+": "+err.Error(), "name one that `deputy agent list` shows")
+		e.fault(key+": "+err.Error(), "name one that `deputy agent list` shows")
 	}
 }
 
@@ -117,7 +117,7 @@ func (e *exam) needsKind(level Level, who, kind string) {
 	case slices.Contains(kinds, kind):
 		e.add(level, fmt.Sprintf("%s runs on %s, which is not set up here", who, kind), "install or configure it, or name another kind")
 	default:
-		e.explain(Fault, who+": "+suggest.Unknown("agent kind", kind, kinds), "name one that `deputy adapter list` shows")
+		e.fault(who+": "+suggest.Unknown("agent kind", kind, kinds), "name one that `deputy adapter list` shows")
 	}
 }
 

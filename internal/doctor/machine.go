@@ -82,7 +82,7 @@ func (e *exam) database() {
 		err = fmt.Errorf("%s is not writable", state.Database())
 	}
 	if err != nil {
-		e.explain(Fault, err.Error(), "make it a file that you can read and write")
+		e.fault(err.Error(), "make it a file that you can read and write")
 		return
 	}
 	e.ok("%s is sound", state.Database())

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -77,7 +78,9 @@ func TestTheExampleStrategy(t *testing.T) {
 - {when: MOVE, replies: [{calls: [{tool: shell, args: {command: sh test.sh && mv README.md NEW.md}}]}, {text: moved}]}
 - {when: PIN, replies: [{calls: [{tool: write, args: {path: test.sh, content: "grep hello *.md"}}]}, {text: pinned}]}`)
 	w.write(w.shared+"/make", "#!/bin/sh\nsh $1.sh\n")
-	if err := os.Chmod(w.shared+"/make", 0o755); err != nil {
+	// The reviewer's slot asks for another vendor, which --provider must keep from running.
+	w.write(w.shared+"/claude", "#!/bin/sh\nexit 1\n")
+	if err := errors.Join(os.Chmod(w.shared+"/make", 0o755), os.Chmod(w.shared+"/claude", 0o755)); err != nil {
 		t.Fatal(err)
 	}
 	w.copyIn(examples+"/strategy", ".")

@@ -21,6 +21,10 @@ import (
 func (r *resolver) chooseRuntime(d *draft, in api.Task, role profiles.Profile, p *project.Project) error {
 	defaults := p.Config.Submit
 	provided := r.caller.TaskID == "" && d.spec.Provider != ""
+	// Below a run with --provider, no slot, role or call may reach a vendor, which would spend what the user meant to spare.
+	if r.caller.TaskID != "" && d.spec.Provider != "" && in.AgentKind != profiles.LeadWorker {
+		in.AgentKind, in.Model, role.Model, defaults.Model, d.spec.Settings.Fallback = profiles.Native, "", "", "", nil
+	}
 	kind, err := r.kindFor(cmp.Or(in.AgentKind, when(provided, profiles.Native), role.AgentKind, defaults.Agent), d.spec)
 	if err != nil {
 		return withHint(err, p)

@@ -239,7 +239,7 @@ func TestConcurrentCancelSteerTimeoutAndCompletionKeepToTheStateMachine(t *testi
 	w.config("  noter: {protocol: command, command: [sh, -c, 'cat >> $SHARED/$DEPUTY_TASK_ID; sleep 0.03'], state: [" + w.shared + "]}\nlimits: {concurrency: 4}")
 	var ids []string
 	for i := range taskCount {
-		ids = append(ids, w.submit("begin", "--agent-kind", "noter", "--access", "read-only", "--timeout-ms", asJSON([]int{0, 45}[i%2])))
+		ids = append(ids, w.submit("begin", "--agent-kind", "noter", "--access", "read-only", "--timeout-ms", asJSON([]int{0, 45, 0, 10}[i%4])))
 	}
 	var accepted sync.Map
 	var working sync.WaitGroup

@@ -272,7 +272,7 @@ func TestEndingATaskEndsItsWholeTree(t *testing.T) {
 
 func TestDeadlinesFireUnaskedAndKeepThePartialAnswer(t *testing.T) {
 	t.Parallel()
-	for code, limit := range map[api.Code]string{"timeout": "submit: {timeout_ms: 5000}", "idle_timeout": "limits: {idle_timeout_ms: 5000}"} {
+	for code, limit := range map[api.Code]string{"timeout": "submit: {timeout_ms: 10000}", "idle_timeout": "limits: {idle_timeout_ms: 10000}"} {
 		t.Run(string(code), func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t)

@@ -45,17 +45,17 @@ func (d *daemon) routes() http.Handler {
 	server := &api.Server{Admit: d.admit, Explain: d.service.Explain}
 	d.service.Serve(server)
 	api.OpenPage.Handle(server, d.view.Open)
-	status := func(context.Context, api.Caller, struct{}) (api.Daemon, error) {
+	state := func() api.Daemon {
 		running, queued := d.service.Load()
-		return api.Daemon{Running: true, PID: os.Getpid(), Version: d.version, Home: d.Home.Dir, RunningTasks: running, QueuedTasks: queued}, nil
+		return api.Daemon{Running: true, PID: os.Getpid(), Version: d.version, Home: d.Home.Dir, RunningTasks: running, QueuedTasks: queued}
 	}
-	api.DaemonStatus.Handle(server, status)
-	api.DaemonStop.Handle(server, func(ctx context.Context, caller api.Caller, none struct{}) (api.Daemon, error) {
+	api.DaemonStatus.Handle(server, func(context.Context, api.Caller, struct{}) (api.Daemon, error) { return state(), nil })
+	api.DaemonStop.Handle(server, func(_ context.Context, caller api.Caller, _ struct{}) (api.Daemon, error) {
 		if caller.TaskID != "" {
 			return api.Daemon{}, api.Errorf(api.PermissionDenied, "a task may not stop the daemon")
 		}
 		defer d.stop(errors.New("asked to stop"))
-		return status(ctx, caller, none)
+		return state(), nil
 	})
 	api.Attach.Handle(server, func(ctx context.Context, _ api.Caller, none struct{}) (struct{}, error) {
 		<-ctx.Done()

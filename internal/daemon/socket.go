@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -85,7 +86,7 @@ func lock(ctx context.Context, h home.Home, name string) (*os.File, error) {
 	locked := make(chan error)
 	go func() {
 		var err error = syscall.EINTR
-		for err == syscall.EINTR { //nolint:errorlint // a bare errno
+		for errors.Is(err, syscall.EINTR) {
 			err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
 		}
 		select {

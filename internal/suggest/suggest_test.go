@@ -5,7 +5,7 @@ import "testing"
 func TestUnknown(t *testing.T) {
 	known := []string{"model", "agent_kind", "cwd"}
 	for name, want := range map[string]string{
-		"modle":     `unknown key "modle"; did you mean "model"?`,
+		"mdoel":     `unknown key "mdoel"; did you mean "model"?`,
 		"AgentKind": `unknown key "AgentKind"; did you mean "agent_kind"?`,
 		"agent":     `unknown key "agent"; did you mean "agent_kind"?`,
 		"id":        `unknown key "id"; use one of model, agent_kind, cwd`,

@@ -152,8 +152,9 @@ func TestAKeyInTheTUIDecidesOnlyTheRequestShown(t *testing.T) {
 	c.press("Escape").shows("!» yes, go on")
 	c.press("a").shows("y allow once")
 	c.press("y").shows("Allowed.", "Delete it all?")
-	c.press("s", "Enter").shows("» yes, go on", "A question is open")
-	equal(t, next().Text, "Delete it all?")
+	c.press("s").shows("» yes, go on")
+	c.press("Enter").shows("Sent.")
+	contains(t, asJSON(w.status(id).Requests), "Delete it all?")
 	entries, _ := os.ReadDir(outside)
 	if len(entries) != 1 || entries[0].Name() != "third" {
 		t.Errorf("want only the third file, got %v", entries)

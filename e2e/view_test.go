@@ -82,6 +82,33 @@ func TestThePageFollowsAndSteersATeam(t *testing.T) {
 	contains(t, asJSON(call[api.Waited](w, "task", "wait")), writer) // looking left it unread
 }
 
+func TestThePageNeitherAnswersUnseenNorCallsForAnIdleSession(t *testing.T) {
+	t.Parallel()
+	b := newTab(t)
+	w := mockWorld(t, `[{replies: [{calls: [{tool: ask, args: {question: "Delete it all?"}}]}, {text: Done}]}]`)
+	idle := w.sh("echo one >one", "--isolation", "worktree", "--metadata", `{"run_kind":"parent_session","long_lived":true}`)
+	w.ends(idle, tasks.InputRequired)
+	team := call[api.Team](w, "team", "create", "--title", "Tidy up").TeamID
+	asker := w.submit("Ask", "--team-id", team, "--agent-kind", "native", "--access", "read-only")
+	question := w.ends(asker, tasks.InputRequired).Requests[0]
+
+	b.open(w.ok("view", team))
+	b.sees(".request", "Delete it all?")
+	b.typeIn(".composer textarea", "yes, go on\r")
+	b.sees("#toast .success", "")
+	contains(t, asJSON(w.status(asker).Requests), question.RequestID)
+
+	b.sees("#counts", "1 needs input1 idle")
+	b.sees(rowOf(asker)+"+"+rowOf(idle)+"[data-status=idle]", "")
+	b.click(rowOf(idle))
+	b.click(".tabs [data-id=changes]")
+	b.sees(".code.added", "+one")
+	equal(t, b.evaluate("applyButton([], true).disabled"), "true") // until it could have been seen
+	b.click("#filters [data-id='Needs you']")
+	b.until("document.querySelectorAll('.row').length === 2")
+	b.sees(rowOf(asker), "Needs you")
+}
+
 func TestHostileTextStaysTextOnThePageAndInReports(t *testing.T) {
 	t.Parallel()
 	b := newTab(t)

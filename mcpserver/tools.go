@@ -182,6 +182,7 @@ func steer() tool {
 			{name: "task_ids", commas: true, unlisted: true},
 			{name: "message"},
 			{name: "interrupt", doc: "Stop its current turn first"},
+			{name: "no_answer", unlisted: true},
 			{name: "request_id"},
 			{name: "decision", enum: enum(api.Allow, api.Deny)},
 		},

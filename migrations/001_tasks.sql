@@ -121,6 +121,8 @@ CREATE TABLE attempts (
     cached_tokens INTEGER NOT NULL DEFAULT 0,
     output_tokens INTEGER NOT NULL DEFAULT 0,
     cost_usd      REAL,
+    -- The tokens whose cost will never be known.
+    unpriced_tokens INTEGER NOT NULL DEFAULT 0,
     partial       INTEGER NOT NULL DEFAULT 0,
     -- The time that it ran with the machine awake.
     ran_ms        INTEGER NOT NULL DEFAULT 0,

@@ -41,7 +41,8 @@ type Attempt struct {
 }
 
 const attemptColumns = `task_id, number, cause, agent_kind, conversation, base_commit, start_commit, result_commit,
-	stood_on, status, error_code, input_tokens, cached_tokens, output_tokens, cost_usd, partial, ran_ms, started_at, coalesce(ended_at, 0), product`
+	stood_on, status, error_code, input_tokens, cached_tokens, output_tokens, cost_usd,
+	partial OR unpriced_tokens AND cost_usd IS NOT NULL, ran_ms, started_at, coalesce(ended_at, 0), product`
 
 func scanAttempt(rows *sql.Rows) (Attempt, error) {
 	var a Attempt
@@ -110,8 +111,9 @@ func (tx Tx) EndAttempt(a Attempt) error {
 // the cost of these tokens will never be known.
 func (tx Tx) Spend(taskID string, number int, u runner.Usage, unpriced bool) ([]Task, error) {
 	const add = `input_tokens = input_tokens + ?1, output_tokens = output_tokens + ?2, cost_usd = coalesce(cost_usd + ?3, ?3, cost_usd), partial = partial OR ?4`
-	if err := tx.exec(`UPDATE attempts SET `+add+`, cached_tokens = cached_tokens + ?5 WHERE task_id = ?6 AND number = ?7`,
-		u.InputTokens, u.OutputTokens, u.CostUSD, u.Partial, u.CachedTokens, taskID, number); err != nil {
+	if err := tx.exec(`UPDATE attempts SET `+add+`, cached_tokens = cached_tokens + ?5,
+		unpriced_tokens = unpriced_tokens + iif(?8, ?1 + ?2, 0) WHERE task_id = ?6 AND number = ?7`,
+		u.InputTokens, u.OutputTokens, u.CostUSD, u.Partial, u.CachedTokens, taskID, number, unpriced); err != nil {
 		return nil, err
 	}
 	spent, err := all(tx.pool, scanTask, `WITH RECURSIVE lineage (id) AS (SELECT ?6 UNION SELECT parent_id FROM tasks JOIN lineage USING (id))

@@ -18,6 +18,11 @@ type Selection struct {
 	Words []string
 }
 
+// ShownIdle stands for the status of a [Task.Idle] task in a [Selection] and in counts, since it waits for nobody's decision.
+const ShownIdle Status = "idle"
+
+const shownStatus = `iif(status = 'input_required' AND resting, 'idle', status)`
+
 // where returns the conditions on a task, and their arguments.
 func (s Selection) where() (conditions string, args []any) {
 	if s.Within != "" {
@@ -31,7 +36,7 @@ func (s Selection) where() (conditions string, args []any) {
 	}
 	if len(s.Statuses) > 0 {
 		list, _ := json.Marshal(s.Statuses)
-		conditions, args = conditions+` AND +status IN (SELECT value FROM json_each(?))`, append(args, string(list))
+		conditions, args = conditions+` AND `+shownStatus+` IN (SELECT value FROM json_each(?))`, append(args, string(list))
 	}
 	for _, word := range s.Words {
 		conditions += ` AND (instr(lower(concat_ws(' ', id, team_id, excerpt, role, agent_kind, model, project)), lower(?))
@@ -42,13 +47,14 @@ func (s Selection) where() (conditions string, args []any) {
 }
 
 // Ranked returns the ids of the first n selected tasks: those that need input,
-// running and queued, each oldest first, and then the ended ones, latest first.
+// running, queued and idle, each oldest first, and then the ended ones, latest first.
 func (r reads) Ranked(s Selection, n int) (ids []string, err error) {
 	conditions, args := s.where()
 	queries := []string{
-		`status = 'input_required'` + conditions + ` ORDER BY seq`,
+		`status = 'input_required' AND NOT resting` + conditions + ` ORDER BY seq`,
 		`status = 'running'` + conditions + ` ORDER BY seq`,
 		`status = 'queued'` + conditions + ` ORDER BY seq`,
+		`status = 'input_required' AND resting` + conditions + ` ORDER BY seq`,
 	}
 	if len(s.Statuses) == 0 || slices.ContainsFunc(s.Statuses, Status.Ended) {
 		queries = append(queries, `ended_at IS NOT NULL`+conditions+` ORDER BY ended_at DESC, seq DESC`)
@@ -72,7 +78,8 @@ func (r reads) OpenCounts() (map[Status]int, error) {
 		err := rows.Scan(&status, &n)
 		counts[status] = n
 		return true, err
-	}, `SELECT status, count(*) FROM tasks WHERE status IN ('queued', 'running', 'input_required') GROUP BY status`)
+	}, `SELECT status, count(*) FROM tasks WHERE status IN ('queued', 'running') GROUP BY status
+		UNION ALL SELECT `+shownStatus+`, count(*) FROM tasks WHERE status = 'input_required' GROUP BY resting`)
 }
 
 // Period runs from a first start to a last end. Either is zero if it has not come.
@@ -107,14 +114,14 @@ type Tally struct {
 func (r reads) Tally(teamID string) (Tally, error) {
 	return one(r.pool, func(rows *sql.Rows) (t Tally, err error) {
 		var start, end sql.NullInt64
-		err = rows.Scan(&start, &end, &t.Usage.InputTokens, &t.Usage.OutputTokens, &t.Usage.CostUSD)
+		err = rows.Scan(&start, &end, &t.Usage.InputTokens, &t.Usage.OutputTokens, &t.Usage.CostUSD, &t.Usage.Partial)
 		t.Period = Period{timeOf(start), timeOf(end)}
 		return t, err
 		// A member that another member started is in that one's usage already.
-	}, `WITH members AS MATERIALIZED (SELECT id, parent_id, `+firstStart+` AS started_at, ended_at, input_tokens, output_tokens, cost_usd, unpriced
+	}, `WITH members AS MATERIALIZED (SELECT id, parent_id, `+firstStart+` AS started_at, ended_at, input_tokens, output_tokens, cost_usd, unpriced, partial
 			FROM tasks t WHERE team_id = ? AND team_id != '')
 		SELECT min(started_at), iif(count(ended_at) = count(*), max(ended_at), NULL),
-			coalesce(sum(input_tokens * top), 0), coalesce(sum(output_tokens * top), 0), iif(max(unpriced), NULL, sum(cost_usd * top))
+			coalesce(sum(input_tokens * top), 0), coalesce(sum(output_tokens * top), 0), iif(max(unpriced), NULL, sum(cost_usd * top)), coalesce(max(partial), 0)
 		FROM (SELECT *, parent_id NOT IN (SELECT id FROM members) AS top FROM members)`, teamID)
 }
 
@@ -131,6 +138,8 @@ type Expense struct {
 	StartedAt                time.Time
 	Project, Role, AgentKind string
 	Usage                    runner.Usage
+	// Unpriced counts the tokens that its cost leaves out.
+	Unpriced int64
 }
 
 // EachExpense calls visit for each attempt that started at or after a time, in one project or, for "", in all.
@@ -138,11 +147,12 @@ func (r reads) EachExpense(since time.Time, project string, visit func(Expense))
 	return r.each(func(rows *sql.Rows) (bool, error) {
 		var e Expense
 		var startedAt int64
-		err := rows.Scan(&startedAt, &e.Project, &e.Role, &e.AgentKind, &e.Usage.InputTokens, &e.Usage.CachedTokens, &e.Usage.OutputTokens, &e.Usage.CostUSD, &e.Usage.Partial)
+		err := rows.Scan(&startedAt, &e.Project, &e.Role, &e.AgentKind, &e.Usage.InputTokens, &e.Usage.CachedTokens, &e.Usage.OutputTokens, &e.Usage.CostUSD, &e.Usage.Partial, &e.Unpriced)
 		if e.StartedAt = time.UnixMilli(startedAt); err == nil {
 			visit(e)
 		}
 		return true, err
-	}, `SELECT a.started_at, t.project, t.role, a.agent_kind, a.input_tokens, a.cached_tokens, a.output_tokens, a.cost_usd, a.partial
+	}, `SELECT a.started_at, t.project, t.role, a.agent_kind, a.input_tokens, a.cached_tokens, a.output_tokens, a.cost_usd, a.partial,
+			iif(a.cost_usd IS NULL, a.input_tokens + a.output_tokens, a.unpriced_tokens)
 		FROM attempts a CROSS JOIN tasks t ON t.id = a.task_id WHERE a.started_at >= ? AND ? IN ('', t.project)`, since.UnixMilli(), project)
 }

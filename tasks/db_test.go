@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"deputy/profiles"
 	"deputy/runner"
@@ -90,6 +91,25 @@ func TestSpendingCountsUpTheTreeAndAPartlyKnownCostIsUnknown(t *testing.T) {
 	spend("unpriced", nil)
 	if want := "[10 true 0.25 0 20 true 0.75 0 30 false 0 1]"; fmt.Sprint(got) != want {
 		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
+func TestAnAttemptThatIsPartlyPricedSaysSo(t *testing.T) {
+	db := openTemp(t)
+	insert(t, db, Task{ID: "a"})
+	write(t, db, func(tx Tx) error {
+		err := tx.BeginAttempt(Attempt{TaskID: "a", Number: 1})
+		_, first := tx.Spend("a", 1, runner.Usage{InputTokens: 100, CostUSD: new(0.25)}, false)
+		_, second := tx.Spend("a", 1, runner.Usage{InputTokens: 9, OutputTokens: 1}, true)
+		return errors.Join(err, first, second)
+	})
+	var got Expense
+	err := db.EachExpense(time.Time{}, "", func(e Expense) { got = e })
+	if err != nil || got.Usage.Cost() != 0.25 || got.Unpriced != 10 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if attempts, err := db.Attempts("a"); err != nil || !attempts[0].Usage.Partial {
+		t.Errorf("got %+v, %v", attempts, err)
 	}
 }
 

@@ -67,7 +67,7 @@ func (a *app) printSpent(name string, sums []api.Spent) {
 	for _, sum := range sums {
 		cost := "unknown"
 		if sum.CostUSD != nil {
-			cost = fmt.Sprintf("$%.4f%s", *sum.CostUSD, mark(sum.UnpricedTokens > 0, " + unknown"))
+			cost = fmt.Sprintf("$%.4f%s", *sum.CostUSD, mark(sum.UnpricedTokens > 0 || sum.Partial, " + unknown"))
 		}
 		rows = append(rows, []string{sum.Key, strconv.Itoa(sum.Attempts), count(sum.InputTokens), count(sum.CachedTokens), count(sum.OutputTokens), cost})
 	}

@@ -17,7 +17,7 @@ var (
 // MaxRows is the highest limit of a [BoardRequest] or a [TranscriptRequest]. The default is 200.
 const MaxRows = 1000
 
-// BoardRequest selects tasks, in this order: those that need input, running, queued, and then ended, the latest first.
+// BoardRequest selects tasks, in this order: those that need input, running, queued, idle, and then ended, the latest first.
 type BoardRequest struct {
 	// Within names a team or a task, and selects it with all below it.
 	Within string `json:"within,omitempty"`
@@ -42,7 +42,7 @@ type Board struct {
 	Cursor     string               `json:"cursor"`
 }
 
-// Row is a task or a team.
+// Row is a task or a team. Here and in a [BoardRequest], an idle parent session has the status [tasks.ShownIdle].
 type Row struct {
 	ID    string `json:"id"`
 	Depth int    `json:"depth"`

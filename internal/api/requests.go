@@ -190,6 +190,8 @@ type SteerRequest struct {
 	TeamID   string   `json:"team_id,omitempty"`
 	Position Position `json:"position,omitempty"`
 	TaskIDs  []string `json:"task_ids,omitempty"`
+	// NoAnswer keeps Message from being taken as the answer to an open question, which its sender may not have seen.
+	NoAnswer bool `json:"no_answer,omitempty"`
 }
 
 // CancelRequest names tasks or a team.

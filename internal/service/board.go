@@ -19,7 +19,7 @@ const maxSearchWords = 16
 func (s *Service) board(ctx context.Context, _ api.Caller, in api.BoardRequest) (board api.Board, err error) {
 	selection := tasks.Selection{Within: in.Within, Project: in.Project, Statuses: in.Statuses, Words: strings.Fields(in.Search)}
 	for _, status := range in.Statuses {
-		err = cmp.Or(err, oneOf("status", status, tasks.Statuses()...))
+		err = cmp.Or(err, oneOf("status", status, append(tasks.Statuses(), tasks.ShownIdle)...))
 	}
 	if len(selection.Words) > maxSearchWords {
 		err = invalid("the search has %d words; give at most %d", len(selection.Words), maxSearchWords)
@@ -110,6 +110,9 @@ func (t *boardTree) task(id string) (*boardNode, error) {
 		Position: api.Position(task.Position), CreatedAt: task.CreatedAt.UTC(), StartedAt: period.Start, EndedAt: period.End,
 		Usage: usageOf(task.Usage), Merge: task.Merge, Requests: t.requests[id],
 	}}
+	if task.Idle() {
+		node.row.Status = tasks.ShownIdle
+	}
 	return t.place(node, func() (*boardNode, error) {
 		if task.TeamID == "" {
 			return t.task(task.ParentID)

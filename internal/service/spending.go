@@ -40,11 +40,11 @@ func (s *Service) spending(_ context.Context, caller api.Caller, in api.Spending
 	var total expenses
 	days, projects, roles, vendors := ledger{}, ledger{}, ledger{}, ledger{}
 	err = s.DB.EachExpense(since, project, func(e tasks.Expense) {
-		total = total.plus(e.Usage)
-		days.add(e.StartedAt.In(zone).Format(time.DateOnly), e.Usage)
-		projects.add(e.Project, e.Usage)
-		roles.add(e.Role, e.Usage)
-		vendors.add(e.AgentKind, e.Usage)
+		total = total.plus(e)
+		days.add(e.StartedAt.In(zone).Format(time.DateOnly), e)
+		projects.add(e.Project, e)
+		roles.add(e.Role, e)
+		vendors.add(e.AgentKind, e)
 	})
 	out = api.Spending{Total: total.under(""), ByDay: days.dearestFirst(), ByProject: projects.dearestFirst(), ByRole: roles.dearestFirst(), ByVendor: vendors.dearestFirst()}
 	slices.SortFunc(out.ByDay, func(a, b api.Spent) int { return cmp.Compare(a.Key, b.Key) })
@@ -58,11 +58,8 @@ type expenses struct {
 	unpriced int64
 }
 
-func (e expenses) plus(u runner.Usage) expenses {
-	if u.CostUSD == nil {
-		e.unpriced += u.Tokens()
-	}
-	return expenses{e.attempts + 1, e.usage.Plus(u), e.unpriced}
+func (e expenses) plus(more tasks.Expense) expenses {
+	return expenses{e.attempts + 1, e.usage.Plus(more.Usage), e.unpriced + more.Unpriced}
 }
 
 func (e expenses) under(key string) api.Spent {
@@ -71,7 +68,7 @@ func (e expenses) under(key string) api.Spent {
 
 type ledger map[string]expenses
 
-func (l ledger) add(key string, u runner.Usage) { l[key] = l[key].plus(u) }
+func (l ledger) add(key string, e tasks.Expense) { l[key] = l[key].plus(e) }
 
 func (l ledger) dearestFirst() []api.Spent {
 	list := make([]api.Spent, 0, len(l))

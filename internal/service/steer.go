@@ -77,7 +77,7 @@ func (s *Service) accept(caller api.Caller, in api.SteerRequest) (_ api.Delivery
 	if l.run != nil && l.run.stopped != nil {
 		return "", nil, api.Errorf(api.InvalidState, "%s is being stopped (%s); wait for it to end, then send the message again", l.ID, l.run.stopped.Class)
 	}
-	if at := slices.IndexFunc(s.requests, func(r *request) bool { return r.task == l && r.action.Kind == runner.ActionQuestion }); at >= 0 && !in.Interrupt {
+	if at := slices.IndexFunc(s.requests, func(r *request) bool { return r.task == l && r.action.Kind == runner.ActionQuestion }); at >= 0 && !in.Interrupt && !in.NoAnswer {
 		s.decide(s.requests[at], runner.Decision{Allow: true, Message: in.Message})
 		return api.Delivered, nil, nil
 	}

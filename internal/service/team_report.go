@@ -160,7 +160,7 @@ func (s *Service) steerTeam(ctx context.Context, caller api.Caller, in api.Steer
 		var steered api.Steered
 		notes, err := s.blackboardFor(member)
 		if err == nil {
-			steered, err = s.steer(ctx, caller, api.SteerRequest{TaskID: member.ID, Message: in.Message + notes, Interrupt: in.Interrupt})
+			steered, err = s.steer(ctx, caller, api.SteerRequest{TaskID: member.ID, Message: in.Message + notes, Interrupt: in.Interrupt, NoAnswer: in.NoAnswer})
 		}
 		if errors.Is(err, errRestarting) || err != nil && len(targets) == 1 {
 			return out, err

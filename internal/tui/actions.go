@@ -2,7 +2,6 @@ package tui
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 
@@ -81,7 +80,7 @@ func (m *model) steer(row api.Row) tea.Cmd {
 	}}
 	send := func(interrupt bool) func() tea.Cmd {
 		return func() tea.Cmd {
-			message := api.SteerRequest{TaskID: row.ID, Message: d.input.String(), Interrupt: interrupt}
+			message := api.SteerRequest{TaskID: row.ID, Message: d.input.String(), Interrupt: interrupt, NoAnswer: true}
 			if row.Members != nil {
 				message.TaskID, message.TeamID = "", row.ID
 			}
@@ -90,11 +89,6 @@ func (m *model) steer(row api.Row) tea.Cmd {
 				return nil
 			}
 			return m.act(func() (outcome, error) {
-				if !interrupt {
-					if err := m.checkNoQuestion(m.ctx, row); err != nil {
-						return outcome{}, err
-					}
-				}
 				steered, err := api.Steer.Call(m.ctx, m.client, m.caller, message)
 				return delivery(steered), err
 			})
@@ -102,15 +96,6 @@ func (m *model) steer(row api.Row) tea.Cmd {
 	}
 	d.choices = []choice{{key: "enter", label: "send", do: send(false)}, {key: "ctrl+x", label: "interrupt and send", do: send(true)}}
 	return m.open(d)
-}
-
-// checkNoQuestion fails if the daemon would take a message to the row as an answer. It asks afresh, since the screen lags.
-func (d daemon) checkNoQuestion(ctx context.Context, row api.Row) error {
-	board, err := api.GetBoard.Call(ctx, d.client, d.onlooker, api.BoardRequest{Within: row.ID, Statuses: []tasks.Status{tasks.InputRequired}, Limit: api.MaxRows})
-	if slices.ContainsFunc(requestsIn(board.Rows), func(a asking) bool { return a.isQuestion() && (row.Members != nil || a.row.ID == row.ID) }) {
-		return api.Errorf(api.InvalidState, "A question is open, and this would answer it. Press esc, then a; your text is kept.")
-	}
-	return err
 }
 
 func delivery(steered api.Steered) outcome {
@@ -131,7 +116,7 @@ func (m *model) confirm(title, verb string, write func(*sheet), call func() (out
 }
 
 func isOpen(row api.Row) bool {
-	return row.Status == tasks.Queued || row.Status == tasks.Running || row.Status == tasks.InputRequired
+	return row.Status == tasks.Queued || row.Status == tasks.Running || row.Status == tasks.InputRequired || row.Status == tasks.ShownIdle
 }
 
 func (m *model) cancel(row api.Row) tea.Cmd {

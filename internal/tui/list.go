@@ -37,7 +37,7 @@ type statusFilter struct {
 func statusFilters() []statusFilter {
 	return []statusFilter{
 		{},
-		{"open", []tasks.Status{tasks.InputRequired, tasks.Running, tasks.Queued}},
+		{"open", []tasks.Status{tasks.InputRequired, tasks.Running, tasks.Queued, tasks.ShownIdle}},
 		{"needs input", []tasks.Status{tasks.InputRequired}},
 		{"failed", []tasks.Status{tasks.Failed, tasks.Blocked, tasks.TimedOut}},
 		{"completed", []tasks.Status{tasks.Completed}},

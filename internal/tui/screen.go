@@ -113,7 +113,7 @@ func (m *model) editing() *editor {
 
 func (m *model) header() string {
 	line := " " + bold.of("deputy")
-	for _, status := range []tasks.Status{tasks.InputRequired, tasks.Running, tasks.Queued} {
+	for _, status := range []tasks.Status{tasks.InputRequired, tasks.Running, tasks.Queued, tasks.ShownIdle} {
 		if n := m.list.board.Open[status]; n > 0 {
 			line += "   " + badge(status, counted(n, status))
 		}

@@ -121,7 +121,7 @@ func look(status tasks.Status) (icon string, colour style) {
 		return "◆", urgent
 	case tasks.Running:
 		return "●", accent
-	case tasks.Queued, api.TeamEmpty:
+	case tasks.Queued, tasks.ShownIdle, api.TeamEmpty:
 		return "○", dim
 	case tasks.Completed:
 		return "✓", good

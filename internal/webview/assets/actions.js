@@ -1,5 +1,13 @@
 // What a person can do: answer, steer, cancel and apply.
 
+// hold disables a button that has just come into place, so that a click meant for what was there cannot land on it.
+function hold(node) {
+  node.disabled = true;
+  clearTimeout(node.held);
+  node.held = setTimeout(() => { node.disabled = false; }, 500);
+  return node;
+}
+
 function requestCard({request, id, who, title}) {
   const question = request.kind === 'question';
   const message = el('input', {placeholder: question ? 'Your answer' : 'A note for the agent (optional)', ariaLabel: 'Message'});
@@ -23,7 +31,7 @@ function composer({id, team}) {
   const steer = interrupt => async () => {
     // With no message, an interrupt would cancel the task.
     if (!message.value.trim()) throw new Error('Type a message first.');
-    const {delivery, steered = []} = await source.call('steer', {[team ? 'team_id' : 'task_id']: id, message: message.value, interrupt});
+    const {delivery, steered = []} = await source.call('steer', {[team ? 'team_id' : 'task_id']: id, message: message.value, interrupt, no_answer: true});
     const missed = steered.filter(member => member.error);
     if (missed.length) throw new Error(missed.map(member => `Not sent to ${member.task_id}: ${member.error.message}`).join('\n'));
     message.value = '';
@@ -57,11 +65,11 @@ function cancelButton(row) {
 
 function applyButton(task_ids, completed) {
   const label = task_ids.length > 1 ? `Apply ${task_ids.length} tasks` : completed ? 'Apply changes' : 'Apply anyway';
-  return button(completed ? 'primary.apply' : 'apply', label, async () => {
+  return hold(button(completed ? 'primary.apply' : 'apply', label, async () => {
     const {applied, conflicts, notes = []} = await source.call('apply', {task_ids});
     const said = [`Applied ${plural(applied.length, 'task')} to your files.`, ...notes,
       ...conflicts.map(conflict => dotted(conflict.task_id, conflict.message, conflict.files?.join(', ')))].join('\n');
     if (conflicts.length || notes.length) throw new Error(said);
     return said;
-  });
+  }));
 }

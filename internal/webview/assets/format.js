@@ -1,6 +1,6 @@
 // Words and numbers as a person reads them.
 
-const openStatuses = ['input_required', 'running', 'queued'];
+const openStatuses = ['input_required', 'running', 'queued', 'idle'];
 // Making a format costs far more than using one.
 const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumFractionDigits: 1});
 const cents = new Intl.NumberFormat('en', {style: 'currency', currency: 'USD'});
@@ -8,6 +8,8 @@ const timeOfDay = new Intl.DateTimeFormat([], {hourCycle: 'h23', timeStyle: 'med
 const dayAndTime = new Intl.DateTimeFormat([], {month: 'short', day: 'numeric', hour: 'numeric', minute: '2-digit'});
 
 function isOpen(row) { return openStatuses.includes(row.status); }
+
+function hasResult(row) { return !isOpen(row) || row.status === 'idle'; }
 
 function statusName(status) { return status === 'input_required' ? 'needs input' : status.replace('_', ' '); }
 
@@ -23,7 +25,7 @@ function tokensOf(usage) { return usage ? usage.input_tokens + usage.output_toke
 
 // costOf never shows an unknown cost as a number.
 function costOf(usage) {
-  return usage?.cost_usd === undefined ? 'unknown' : dollars(usage.cost_usd) + (usage.unpriced_tokens ? '+' : '');
+  return usage?.cost_usd === undefined ? 'unknown' : dollars(usage.cost_usd) + (usage.unpriced_tokens || usage.partial ? '+' : '');
 }
 
 function spentOf(usage) {
@@ -62,7 +64,7 @@ function stat(label, value, more) { return el('.stat', el('span', label), el('st
 
 function usageStats(usage) {
   return [
-    stat('Cost', usage && costOf(usage), usage?.unpriced_tokens && `${compact.format(usage.unpriced_tokens)} tokens have no price`),
+    stat('Cost', usage && costOf(usage), usage?.unpriced_tokens ? `${compact.format(usage.unpriced_tokens)} tokens have no price` : usage?.partial && 'some use was not counted'),
     stat('Tokens', usage && compact.format(tokensOf(usage)), usage && `${compact.format(usage.input_tokens)} in · ${compact.format(usage.output_tokens)} out`),
   ];
 }

@@ -3,7 +3,7 @@
 const filters = {
   All: undefined,
   'Needs you': ['input_required'],
-  Open: ['input_required', 'running', 'queued'],
+  Open: ['input_required', 'running', 'queued', 'idle'],
   Failed: ['failed', 'blocked', 'timed_out'],
 };
 const state = {filter: 'All', search: '', offsets: [], collapsed: new Set(), board: null, pane: null};

@@ -50,18 +50,20 @@ class Pane {
   draw() {
     const {row, rows, task} = this, files = this.detail?.result?.files_changed;
     const ready = rows.filter(member => awaitsApply(member) && (task ? member === task : member.depth === 1 && member.status === 'completed'));
-    show(this.head, {...row, usage: null, requests: null, ready: ready.map(member => member.id), sound: ready.every(member => member.status === 'completed')}, heading);
+    show(this.head, {...row, usage: null, requests: null, ready: ready.map(member => member.id), sound: ready.every(member => ['completed', 'idle'].includes(member.status))}, heading);
+    const before = [...this.requests.children];
     sync(this.requests, rows.flatMap(asker => (asker.requests ?? []).map(request => ({request, id: asker.id, who: asker.role, title: asker.title}))), requestCard);
+    this.requests.querySelectorAll('.allow').forEach((allow, i) => before[i]?.contains(allow) || hold(allow));
     show(this.foot, source.live && {id: this.id, team: !!row.members}, composer);
     this.foot.hidden = !source.live || !task && !isOpen(row);
     this.foot.querySelector('textarea')?.setAttribute('placeholder',
       row.members ? 'Message the team' : isOpen(row) ? 'Steer this task' : 'Send a follow-up, which reopens the task');
-    this.foot.querySelector('.interrupt')?.toggleAttribute('hidden', !isOpen(row));
+    this.foot.querySelector('.interrupt')?.toggleAttribute('hidden', hasResult(row));
 
-    const others = [!row.members && 'transcript', task?.merge && !isOpen(task) && 'changes'].filter(Boolean);
+    const others = [!row.members && 'transcript', task?.merge && hasResult(task) && 'changes'].filter(Boolean);
     const names = others.length ? ['overview', ...others] : [];
     // A task that is at work opens on what it is doing, and stays there.
-    this.first ??= isOpen(row) && rows.length === 1 && !row.members ? 'transcript' : 'overview';
+    this.first ??= !hasResult(row) && rows.length === 1 && !row.members ? 'transcript' : 'overview';
     const tab = names.includes(this.tab) ? this.tab : this.first;
     sync(this.tabs, names.map(name => [name, name === tab, name === 'changes' && files?.length]), ([name, ariaCurrent, count]) =>
       el('a', {href: linkTo(this.id, name), ariaCurrent, data: {id: name}}, name, count && el('span.count', count + (this.detail.result.more_files ?? 0))));
@@ -95,7 +97,7 @@ class Pane {
   }
 }
 
-function awaitsApply(row) { return !isOpen(row) && (row.merge === 'waiting' || row.merge === 'conflict'); }
+function awaitsApply(row) { return hasResult(row) && (row.merge === 'waiting' || row.merge === 'conflict'); }
 
 function heading(row) {
   return el('', el('.line', statusBadge(row.status), el('span.crumbs', dotted(row.members && 'Team', row.role, row.agent_kind, row.model, baseName(row.project))),
@@ -124,7 +126,7 @@ function factsOf(detail) {
     el('', dotted(attempt.cause.replace('_', '-'), attempt.agent_kind, statusName(attempt.status), moment(attempt.started_at), spentOf(attempt.usage))));
   const link = id => id && el('a', {href: linkTo(id)}, id);
   return card('Details', el('dl', Object.entries({
-    Objective: el('.objective', detail.objective.slice(0, 100000), detail.objective.length > 100000 && '…'),
+    Objective: detail.objective && el('.objective', detail.objective.slice(0, 100000), detail.objective.length > 100000 && '…'),
     Role: dotted(detail.role, detail.role_source, detail.role_selection_reason),
     Agent: dotted(detail.agent_kind, detail.model),
     Access: detail.access,

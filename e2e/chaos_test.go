@@ -88,7 +88,10 @@ func tool[T any](f *front, name string, arguments any) (out T, failure *api.Erro
 		if err := json.Unmarshal([]byte(reply.Result.Content[0].Text), into); err != nil {
 			return out, api.AsError(err)
 		}
-		return out, failed.Error
+		// A call gives up on a daemon that dies a dozen times in quick succession.
+		if failed.Error == nil || !strings.Contains(failed.Error.Message, "keeps going away") {
+			return out, failed.Error
+		}
 	}
 }
 
@@ -190,7 +193,8 @@ func TestChaos(t *testing.T) {
 			kills["front"]++
 		case 3, 4:
 			for pid, command := range w.taskProcesses() {
-				if strings.Contains(command, "agent.sh") && syscall.Kill(pid, syscall.SIGKILL) == nil {
+				// Killing one of its subshells instead would only empty its prompt, and it would truly succeed.
+				if group, _ := syscall.Getpgid(pid); group == pid && strings.Contains(command, "agent.sh") && syscall.Kill(pid, syscall.SIGKILL) == nil {
 					kills["child"]++
 					break
 				}
@@ -211,7 +215,7 @@ func TestChaos(t *testing.T) {
 			problem = "a writer in place ran twice"
 		case view.Status != tasks.Completed && (view.Error == nil || view.Error.Code != "crashed" && view.Error.Code != "interrupted"):
 			problem = "no kill explains its end"
-		case view.Status == tasks.Completed && view.Result.Summary != runs[len(runs)-1]:
+		case view.Status == tasks.Completed && (len(runs) == 0 || view.Result.Summary != runs[len(runs)-1]):
 			problem = "its answer is not its last run's"
 		case view.Status == tasks.Completed && c.writes && file != c.key+"\n", view.Status != tasks.Completed && !c.inPlace && file != "":
 			problem = fmt.Sprintf("its file holds %q", file)

@@ -13,6 +13,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"deputy/internal/api"
+	"deputy/internal/environ"
 	"deputy/tasks"
 )
 
@@ -226,4 +227,25 @@ func TestCtrlCCancelsAForegroundRun(t *testing.T) {
 		t.Errorf("run ended with %v; its child is alive: %v", cmd.ProcessState, alive(pid))
 	}
 	equal(t, call[api.Listing](w, "task", "list").Tasks[0].Status, tasks.Cancelled)
+}
+
+func TestACrashBeforeAFollowUpHasItsWorktreeLosesNoEarlierWork(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	g := w.gate("g")
+	// This git stops at the gate when a worktree is about to be prepared.
+	folder := realDir(t)
+	w.write(folder+"/git", "#!/bin/sh\necho $$ >$SHARED/g.reached; read -r _ <$SHARED/g.open\n")
+	if err := os.Chmod(folder+"/git", 0o755); err != nil {
+		t.Fatal(err)
+	}
+	stalling := w.with("PATH=" + folder + ":" + environ.Get(w.env, "PATH"))
+
+	id := w.sh("echo first > first.txt")
+	w.answer(id)
+	stalling.steer(id, "$ echo second > second.txt")
+	pid := g.reached()
+	w.killDaemon()
+	_ = syscall.Kill(pid, syscall.SIGKILL)
+	equal(t, asJSON(w.ends(id, tasks.Completed).Result.FilesChanged), `["first.txt","second.txt"]`)
 }

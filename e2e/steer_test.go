@@ -10,6 +10,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/scripted"
+	"deputy/internal/testenv"
 	"deputy/tasks"
 )
 
@@ -247,6 +248,7 @@ func TestAMessageForAProgramWaitsForItsNextRun(t *testing.T) {
 
 func TestEndingATaskEndsItsWholeTree(t *testing.T) {
 	t.Parallel()
+	testenv.Need(t, "perl")
 	w := newWorld(t)
 	g := w.gate("g")
 	w.write(filepath.Join(w.shared, "stubborn.sh"), `trap '' TERM HUP; echo $$ >"$1/g.reached"; exec sleep 600`)

@@ -113,6 +113,8 @@ func (s *Service) newJob(l *live) (*job, error) {
 			return nil, err
 		}
 	}
+	// An attempt that dies before its workspace is ready must start over from here, not from where the last one did.
+	j.plan.Place.Commits.Start = j.plan.Place.Commits.Result
 	j.record.Conversation, j.record.Commits = j.plan.Agent.Conversation, j.plan.Place.Commits
 	err = errors.Join(j.addMessages(earlier), j.addDependencies())
 	j.takeControl()
@@ -188,7 +190,7 @@ func (j *job) goOnFrom(earlier []tasks.Attempt, merge tasks.Merge) (err error) {
 		plan.Note = when(resumes && !plan.Resting, "You were cut off, and any command that was running has been ended. Look at what is already done before you repeat a step, carry on, and then give your whole final answer.")
 		// What children have merged into its files is not made again.
 		if !resumes && j.spec.isolated() && !j.spec.Delegates {
-			plan.Place.Commits.Result = last.Commits.Start
+			plan.Place.Commits.Result = cmp.Or(last.Commits.Start, last.Commits.Result)
 		}
 	default:
 		j.record.Cause = tasks.Retry

@@ -96,15 +96,6 @@ func (s *Shell) Grant(command string, rules Rules) (revoke func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.grant(command, &plan)
-}
-
-// GrantUnconfined is [Shell.Grant] with no command layer at all.
-func (s *Shell) GrantUnconfined(command string) (revoke func(), err error) {
-	return s.grant(command, nil)
-}
-
-func (s *Shell) grant(command string, plan *wrapper.Plan) (func(), error) {
 	if command == "" || !utf8.ValidString(command) {
 		return nil, errors.New("a granted command must be UTF-8 and not empty")
 	}
@@ -117,12 +108,12 @@ func (s *Shell) grant(command string, plan *wrapper.Plan) (func(), error) {
 	if err != nil {
 		return nil, err
 	}
-	revoke := func() {
+	revoke = func() {
 		os.Remove(path)
 		ticket.Close()
 		// Without its ticket, an entry that stays behind grants nothing.
 		_ = s.update(func(state *wrapper.ShellState) {
-			state.Grants = slices.DeleteFunc(state.Grants, func(other wrapper.Grant) bool { return other == grant })
+			state.Grants = slices.DeleteFunc(state.Grants, func(other wrapper.Grant) bool { return other.Ticket == grant.Ticket })
 		})
 	}
 	if _, err = ticket.Write([]byte{1}); err == nil {

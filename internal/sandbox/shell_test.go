@@ -114,16 +114,16 @@ func TestGrantIsUsedOnceByItsCommand(t *testing.T) {
 			t.Errorf("the grant was used %d times", wins.Load())
 		}
 
-		revoke, err = shell.GrantUnconfined(command)
+		revoke, err = shell.Grant(command, Rules{Writable: []string{s.path("work")}})
 		must(t, err)
 		revoke()
 		if succeeds(command) {
 			t.Error("a revoked grant was used")
 		}
-		revoke, err = shell.GrantUnconfined(command)
+		revoke, err = shell.Grant(command, Rules{Writable: []string{s.path("work")}})
 		must(t, err)
 		if !succeeds(command) || succeeds(command) {
-			t.Error("an unconfined grant was not used exactly once")
+			t.Error("a later grant was not used exactly once")
 		}
 		revoke()
 	}

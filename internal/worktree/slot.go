@@ -69,19 +69,6 @@ func loadSlots(home string) ([]*slot, error) {
 	return slots, nil
 }
 
-// A Holding is a worktree that was acquired and not released.
-type Holding struct{ Holder, Dir string }
-
-// Holdings lists the held worktrees of every repository.
-func (p *Pool) Holdings() ([]Holding, error) {
-	slots, err := p.heldSlots()
-	holdings := make([]Holding, len(slots))
-	for i, sl := range slots {
-		holdings[i] = Holding{sl.Holder, sl.Dir}
-	}
-	return holdings, err
-}
-
 // Left returns the Change with which a recent holder last released a worktree, if any.
 func (p *Pool) Left(holder string) (Change, error) {
 	slots, err := p.allSlots()

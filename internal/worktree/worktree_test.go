@@ -90,13 +90,13 @@ func TestPoolIsBoundedAndConcurrent(t *testing.T) {
 		group.Go(func() { trees[i] = w.acquire(Spec{Holder: fmt.Sprint("h", i), Change: Change{Base: base}}) })
 	}
 	group.Wait()
-	equal(t, "held", len(must(w.pool().Holdings())), 5)
+	equal(t, "held", len(must(w.pool().heldSlots())), 5)
 	for _, tree := range trees {
 		group.Go(func() { check(tree.Release(t.Context())) })
 	}
 	group.Wait()
 	equal(t, "warm", len(must(filepath.Glob(w.home+"/pool/*/*/*/f"))), 2)
-	equal(t, "held", len(must(w.pool().Holdings())), 0)
+	equal(t, "held", len(must(w.pool().heldSlots())), 0)
 	for i, tree := range trees {
 		equal(t, "path", w.acquire(Spec{Holder: fmt.Sprint("h", i)}).Dir, tree.Dir)
 	}
@@ -107,7 +107,8 @@ func TestRestart(t *testing.T) {
 	tree := w.acquire(Spec{Holder: "task"})
 	put(tree.Dir, files{"f": "uncaptured", ".git": gone})
 	put(w.root, files{"f": "the user moved on"})
-	equal(t, "holdings", must(w.pool().Holdings()), []Holding{{"task", tree.Dir}})
+	held := must(w.pool().heldSlots())
+	equal(t, "held", []any{len(held), held[0].Holder, held[0].Dir}, []any{1, "task", tree.Dir})
 	again := w.acquire(Spec{Holder: "task"})
 	equal(t, "files", read(again.Dir), files{"f": "uncaptured"})
 	equal(t, "status", w.git(again.Dir, "status", "--porcelain"), " M f")

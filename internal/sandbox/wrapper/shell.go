@@ -23,13 +23,13 @@ type ShellState struct {
 	Grants      []Grant
 }
 
-// A Grant lets one run of Command use Plan, or no confinement if that is nil.
+// A Grant lets one run of Command use Plan.
 // Ticket names a FIFO that holds one byte: reading it is atomic, and works on a
 // read-only mount.
 type Grant struct {
 	Command string
 	Ticket  string
-	Plan    *Plan
+	Plan    Plan
 }
 
 func runShell(args []string) error {
@@ -67,13 +67,9 @@ func runShell(args []string) error {
 		command = evaluated(words)
 	}
 	for _, grant := range state.Grants {
-		if grant.Command != command || !take(filepath.Join(dir, grant.Ticket)) {
-			continue
+		if grant.Command == command && take(filepath.Join(dir, grant.Ticket)) {
+			return state.run(grant.Plan, target)
 		}
-		if grant.Plan == nil {
-			return target.exec()
-		}
-		return state.run(*grant.Plan, target)
 	}
 	return state.run(state.Plan, target)
 }

@@ -1,6 +1,7 @@
 package runnertest
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,14 +27,28 @@ type Vendor struct {
 
 // Suite runs the checks that hold for every vendor's real program.
 func Suite(t *testing.T, v Vendor) {
+	v.run(t, map[string]func(*Rig){
+		"a turn yields events and an answer": v.fullTurn,
+		"resume after SIGTERM":               resumeAfter(syscall.SIGTERM),
+		"resume after SIGKILL":               resumeAfter(syscall.SIGKILL),
+		"resume counts what was not heard":   resumeWithUnheardUsage,
+	})
+}
+
+// InProcess runs the checks that hold for an adapter with no program of its own.
+func InProcess(t *testing.T, v Vendor) {
+	v.run(t, map[string]func(*Rig){
+		"a long prompt arrives whole":     longPrompt,
+		"read-only access does not write": readOnlyAccess,
+	})
+}
+
+// run runs the checks that hold for every adapter, and some more.
+func (v Vendor) run(t *testing.T, more map[string]func(*Rig)) {
 	checks := map[string]func(*Rig){
-		"a turn yields events and an answer":   v.fullTurn,
 		"a prompt is not interpreted":          literalPrompts,
 		"resume after Close":                   v.resumeAfterClose,
-		"resume after SIGTERM":                 resumeAfter(syscall.SIGTERM),
-		"resume after SIGKILL":                 resumeAfter(syscall.SIGKILL),
 		"resume in another folder":             resumeElsewhere,
-		"resume counts what was not heard":     resumeWithUnheardUsage,
 		"an unknown conversation":              unknownConversation,
 		"Close ends a background command":      backgroundCommand,
 		"steer during a tool call":             steerDuringTool,
@@ -51,11 +66,12 @@ func Suite(t *testing.T, v Vendor) {
 		"a question is answered":               v.question,
 		"an interrupt withdraws the request":   withdrawnRequest,
 		"MCP servers are there, resumed or no": servers,
+		"the model cannot be reached":          unreachable,
 	}
+	maps.Copy(checks, more)
 	for name, failure := range v.failures() {
 		checks["the model answers "+name] = failure.check
 	}
-	checks["the model cannot be reached"] = unreachable
 	for name, check := range checks {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -136,9 +136,6 @@ func (r *resolver) resolveMember(ctx context.Context, call api.Task, member prof
 		return teamMember{}, err
 	}
 	in := api.Task{Objective: role.ID, AgentKind: member.AgentKind, Model: member.Model, Settings: profiles.Settings{Priority: call.Priority}}
-	if r.parent.Provider != "" {
-		in.AgentKind, in.Model, role.Model = profiles.Native, "", ""
-	}
 	if call.Allow != nil {
 		in.Allow = slices.Concat(role.Allow, call.Allow)
 	}

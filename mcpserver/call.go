@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"context"
 	"maps"
-	"net/http/httptrace"
 	"path/filepath"
 	"slices"
 	"time"
@@ -31,18 +30,10 @@ type call struct {
 }
 
 // waiting returns a context for work that changes nothing, and so need not outlast the client.
-func (c call) waiting(ctx context.Context) (_ context.Context, release func()) {
+func (c call) waiting(ctx context.Context) (_ context.Context, release context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	go c.cancelSoonAfterClose(ctx, cancel)
 	return ctx, cancel
-}
-
-// waitingAfterFirstReply is like waiting, but first lets the daemon answer one request.
-func (c call) waitingAfterFirstReply(ctx context.Context) (_ context.Context, release func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotFirstResponseByte: func() { go c.cancelSoonAfterClose(ctx, cancel) },
-	}), cancel
 }
 
 func (c call) cancelSoonAfterClose(ctx context.Context, cancel func()) {

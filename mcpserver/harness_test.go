@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -105,9 +104,7 @@ func startDaemon(t *testing.T) *daemon {
 	record(d, s, api.Cleanup, answer[api.CleanupRequest](api.Cleaned{Deleted: 3}))
 	listener, err := net.Listen("unix", d.socket)
 	must(t, err)
-	httpServer := &http.Server{Handler: s}
-	go func() { _ = httpServer.Serve(listener) }()
-	t.Cleanup(func() { _ = httpServer.Close() })
+	go s.Serve(t.Context(), listener)
 	return d
 }
 

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"deputy/internal/api"
 )
@@ -49,6 +50,9 @@ type field struct {
 
 // fieldsOf returns a struct's fields by JSON name, those of embedded structs included.
 func fieldsOf(t reflect.Type) map[string]field {
+	if known, ok := knownFields.Load(t); ok {
+		return known.(map[string]field)
+	}
 	fields := map[string]field{}
 	for _, f := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
@@ -56,8 +60,11 @@ func fieldsOf(t reflect.Type) map[string]field {
 			fields[name] = field{f, options == ""}
 		}
 	}
+	knownFields.Store(t, fields)
 	return fields
 }
+
+var knownFields sync.Map
 
 // schema is the part of JSON Schema that both Claude Code and Codex keep.
 type schema struct {

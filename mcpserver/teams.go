@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	"deputy/internal/api"
@@ -75,14 +76,14 @@ func getStatus() tool {
 		effect: reads,
 		kinds:  []string{"task", "team"},
 		params: []param{{name: "task_id"}, {name: "team_id"}},
-	}, func(ctx context.Context, c call, in subject) (any, error) {
+	}, func(ctx context.Context, c call, in subject) (json.RawMessage, error) {
 		switch {
 		case (in.TaskID == "") == (in.TeamID == ""):
 			return nil, api.Errorf(api.InvalidInput, "give one of task_id and team_id")
 		case in.TeamID != "":
-			return api.GetTeamStatus.Call(ctx, c.client, c.caller, api.TeamRequest{TeamID: in.TeamID})
+			return api.GetTeamStatus.CallForJSON(ctx, c.client, c.caller, api.TeamRequest{TeamID: in.TeamID})
 		}
-		return api.GetStatus.Call(ctx, c.client, c.caller, api.StatusRequest{TaskID: in.TaskID})
+		return api.GetStatus.CallForJSON(ctx, c.client, c.caller, api.StatusRequest{TaskID: in.TaskID})
 	})
 }
 

@@ -58,8 +58,10 @@ func define[In, Out any](t tool, run func(context.Context, call, In) (Out, error
 }
 
 // forward is the function of a tool that adds nothing to its operation.
-func forward[In, Out any](op api.Op[In, Out]) func(context.Context, call, In) (Out, error) {
-	return func(ctx context.Context, c call, in In) (Out, error) { return op.Call(ctx, c.client, c.caller, in) }
+func forward[In, Out any](op api.Op[In, Out]) func(context.Context, call, In) (json.RawMessage, error) {
+	return func(ctx context.Context, c call, in In) (json.RawMessage, error) {
+		return op.CallForJSON(ctx, c.client, c.caller, in)
+	}
 }
 
 func (t tool) definition() mcp.Tool {
@@ -98,23 +100,25 @@ func (t tool) handler(options Options, via transport) server.ToolHandlerFunc {
 
 // beat shows life at every interval until stop has returned.
 func beat(ctx context.Context, via transport, token mcp.ProgressToken, interval time.Duration) (stop func()) {
-	done := make(chan struct{})
-	var beating sync.WaitGroup
-	beating.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for count := 1; ; count++ {
-			select {
-			case <-done:
-				return
-			case <-ticker.C:
-				via.showLife(ctx, progress(token, count))
-			}
+	var mu sync.Mutex
+	var timer *time.Timer
+	count := 0
+	mu.Lock()
+	defer mu.Unlock()
+	timer = time.AfterFunc(interval, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer != nil {
+			count++
+			via.showLife(ctx, progress(token, count))
+			timer.Reset(interval)
 		}
 	})
 	return func() {
-		close(done)
-		beating.Wait()
+		mu.Lock()
+		defer mu.Unlock()
+		timer.Stop()
+		timer = nil
 	}
 }
 
@@ -133,9 +137,12 @@ func result(out any, failure error) (*mcp.CallToolResult, error) {
 	if failure != nil {
 		out = api.Failure{Error: api.AsError(failure)}
 	}
-	body, err := api.Marshal(out)
-	if err != nil {
-		return nil, err
+	body, encoded := out.(json.RawMessage)
+	if !encoded {
+		var err error
+		if body, err = api.Marshal(out); err != nil {
+			return nil, err
+		}
 	}
 	return &mcp.CallToolResult{
 		Content:              []mcp.Content{mcp.NewTextContent(string(body))},

@@ -74,12 +74,7 @@ func submitTask() tool {
 			param{name: "wait_ms", doc: "Wait up to this long, e.g. 600000, and return the answer in this call. Omit to go on at once"}),
 	}, func(ctx context.Context, c call, in api.SubmitRequest) (api.Submitted, error) {
 		in.WaitMS = min(in.WaitMS, c.maxWait.Milliseconds())
-		if in.WaitMS > 0 {
-			var release func()
-			ctx, release = c.waitingAfterFirstReply(ctx)
-			defer release()
-		}
-		return c.client.SubmitAndWait(ctx, c.caller, in)
+		return c.client.SubmitAndWait(ctx, c.caller, in, c.waiting)
 	})
 }
 

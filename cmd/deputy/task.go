@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,7 +35,7 @@ func (a *app) submitCommand() *cobra.Command {
 		if err := a.fetchRole(cmd.Context(), &request.Task); err != nil {
 			return err
 		}
-		submitted, err := a.client.SubmitAndWait(cmd.Context(), a.caller, request)
+		submitted, err := a.client.SubmitAndWait(cmd.Context(), a.caller, request, context.WithCancel)
 		if err != nil {
 			return err
 		}

@@ -1,13 +1,11 @@
 // Package api is the daemon's typed operations and their client: versioned
-// HTTP and JSON on a Unix socket. Request and reply types are also the tools'
+// JSON on a Unix socket. Request and reply types are also the tools'
 // arguments and results, so every front shows the same fields.
 package api
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -57,7 +55,7 @@ type Caller struct {
 	// Dir is the absolute working directory.
 	Dir string `json:"dir"`
 	// Env is what children get. It is held in memory only.
-	Env Env `json:"env,omitempty"`
+	Env []string `json:"-"`
 	// AtTerminal is true when a person typed the command.
 	AtTerminal bool `json:"at_terminal,omitempty"`
 
@@ -80,20 +78,6 @@ type Typed struct {
 	Role string `json:"role,omitempty"`
 	// Provider names one of the config's, which replaces every provider of the task and its descendants.
 	Provider string `json:"provider,omitempty"`
-}
-
-// Env is an environment. It travels as bytes, since JSON text would spoil a value that is not UTF-8.
-type Env []string
-
-// MarshalJSON implements [json.Marshaler].
-func (e Env) MarshalJSON() ([]byte, error) { return json.Marshal([]byte(strings.Join(e, "\x00"))) }
-
-// UnmarshalJSON implements [json.Unmarshaler].
-func (e *Env) UnmarshalJSON(encoded []byte) error {
-	var joined []byte
-	err := json.Unmarshal(encoded, &joined)
-	*e = strings.FieldsFunc(string(joined), func(r rune) bool { return r == 0 })
-	return err
 }
 
 // Code classes an [Error]. A task's error may also have a runner.Class as its code.

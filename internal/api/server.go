@@ -1,56 +1,171 @@
 package api
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
-	"io"
-	"net/http"
+	"errors"
+	"log/slog"
+	"net"
+	"runtime/debug"
 	"strconv"
+	"strings"
+	"sync"
+	"time"
 )
 
-// maxBody leaves room above MaxMessageBytes for the caller's environment.
-const maxBody = MaxMessageBytes + 4<<20
+const (
+	// lastWords is how long a closing server lets a client take to read its reply.
+	lastWords = 5 * time.Second
+	// acceptPause follows a failure to accept, such as a lack of descriptors.
+	acceptPause = 100 * time.Millisecond
+)
 
 // Server routes calls to the handlers given to [Op.Handle].
 type Server struct {
-	http.ServeMux
+	// Identify, if set, derives the context of all calls on a connection.
+	Identify func(context.Context, net.Conn) context.Context
 	// Admit runs before each handler, with the client's build. It may complete the caller, or refuse it.
 	Admit func(ctx context.Context, caller *Caller, build int64) error
 	// Explain turns a handler's error into what the caller is told.
 	Explain func(error) *Error
+
+	handlers map[string]func(context.Context, request) ([]byte, error)
 }
 
-// Handle serves the operation with handler.
+type request struct{ name, build, env, body []byte }
+
+// Handle serves the operation with handler. It must come before [Server.Serve].
 func (op Op[In, Out]) Handle(s *Server, handler func(context.Context, Caller, In) (Out, error)) {
-	call := func(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if s.handlers == nil {
+		s.handlers = map[string]func(context.Context, request) ([]byte, error){}
+	}
+	s.handlers[namePrefix+op.name] = func(ctx context.Context, r request) ([]byte, error) {
 		var in envelope[In]
-		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody))
+		decoder := json.NewDecoder(bytes.NewReader(r.body))
 		// A field that this daemon does not know may be a restriction, so it is never dropped.
 		decoder.DisallowUnknownFields()
 		decodeErr := decoder.Decode(&in)
-		// The server notices a client that hangs up only once the body has been read to its end.
-		_, _ = io.Copy(io.Discard, r.Body)
-		build, _ := strconv.ParseInt(r.Header.Get(buildHeader), 10, 64)
-		in.Caller.Reporting = op.name == Report.name
-		if err := s.Admit(r.Context(), &in.Caller, build); err != nil {
+		build, _ := strconv.ParseInt(string(r.build), 10, 64)
+		in.Caller.Reporting, in.Caller.Env = op.name == Report.name, []string{}
+		if len(r.env) > 0 {
+			in.Caller.Env = strings.Split(string(r.env), variableEnd)
+		}
+		if err := s.Admit(ctx, &in.Caller, build); err != nil {
 			return nil, err
 		}
 		if decodeErr != nil {
-			return nil, Errorf(InvalidInput, "the daemon cannot read the call (%v); one call holds at most %d MiB, and after an upgrade `deputy daemon stop` starts the new version", decodeErr, MaxMessageBytes>>20)
+			return nil, Errorf(InvalidInput, "the daemon cannot read the call (%v); after an upgrade, `deputy daemon stop` starts the new version", decodeErr)
 		}
-		out, err := handler(r.Context(), in.Caller, in.Args)
+		out, err := handler(ctx, in.Caller, in.Args)
 		if err != nil {
 			return nil, err
 		}
 		return Marshal(out)
 	}
-	s.HandleFunc("POST "+pathPrefix+op.name, func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		reply, err := call(w, r)
-		if err != nil {
-			w.WriteHeader(http.StatusUnprocessableEntity)
-			reply, _ = Marshal(Failure{s.Explain(err)})
+}
+
+// Serve answers calls until ctx ends, which cancels them. It closes listener, and returns when the last has been answered.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) {
+	var conns sync.WaitGroup
+	defer conns.Wait()
+	defer context.AfterFunc(ctx, func() { listener.Close() })()
+	for {
+		switch conn, err := listener.Accept(); {
+		case err == nil:
+			conns.Go(func() { s.serveConn(ctx, conn) })
+		case errors.Is(err, net.ErrClosed):
+			return
+		default:
+			slog.Warn("cannot accept a connection", "error", err)
+			time.Sleep(acceptPause)
 		}
-		_, _ = w.Write(reply)
+	}
+}
+
+func (s *Server) serveConn(ctx context.Context, conn net.Conn) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() {
+		_ = conn.SetReadDeadline(time.Now())
+		_ = conn.SetWriteDeadline(time.Now().Add(lastWords))
+	})()
+	if s.Identify != nil {
+		ctx = s.Identify(ctx, conn)
+	}
+	in := bufio.NewReader(conn)
+	for {
+		var r request
+		if readFields(in, maxField, &r.name, &r.build, &r.env, &r.body) != nil {
+			return
+		}
+		call := newCallContext(ctx, in)
+		var failure []byte
+		result, err := s.answer(call, r)
+		if err != nil {
+			failure, _ = Marshal(s.Explain(err)) // two strings always encode
+		}
+		call.end()
+		if _, err := conn.Write(joinFields(failure, result)); err != nil {
+			return
+		}
+		call.watching.Wait()
+	}
+}
+
+func (s *Server) answer(ctx context.Context, r request) (result []byte, err error) {
+	defer func() {
+		// One call's fault must not end everyone's tasks.
+		if fault := recover(); fault != nil {
+			slog.Error("panic", "operation", string(r.name), "value", fault, "stack", string(debug.Stack()))
+			result, err = nil, Errorf(Internal, "the daemon failed (%v); `deputy daemon logs` has the details", fault)
+		}
+	}()
+	handler := s.handlers[string(r.name)]
+	if handler == nil {
+		return nil, Errorf(Unavailable, "the running daemon is from another version and does not know %.80q; run `deputy daemon stop` and try again", r.name)
+	}
+	return handler(ctx, r)
+}
+
+// A callContext ends when the client hangs up. Watching for that takes a
+// goroutine, so it begins only when a handler looks; a short call never does.
+type callContext struct {
+	context.Context
+	cancel   context.CancelFunc
+	in       *bufio.Reader
+	once     sync.Once
+	watching sync.WaitGroup
+}
+
+func newCallContext(ctx context.Context, in *bufio.Reader) *callContext {
+	c := &callContext{in: in}
+	c.Context, c.cancel = context.WithCancel(ctx)
+	return c
+}
+
+func (c *callContext) watch() {
+	c.once.Do(func() {
+		// Nothing more comes before the reply, so this returns at a hang-up or with the next call.
+		c.watching.Go(func() {
+			_, _ = c.in.Peek(1)
+			c.cancel()
+		})
 	})
+}
+
+// end cancels the context, after which no watch can begin.
+func (c *callContext) end() {
+	c.once.Do(func() {})
+	c.cancel()
+}
+
+func (c *callContext) Done() <-chan struct{} {
+	c.watch()
+	return c.Context.Done()
+}
+
+func (c *callContext) Err() error {
+	c.watch()
+	return c.Context.Err()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"os"
 	"sync"
 
@@ -41,8 +40,8 @@ func (d *daemon) admit(ctx context.Context, caller *api.Caller, build int64) err
 	return d.service.Admit(caller)
 }
 
-func (d *daemon) routes() http.Handler {
-	server := &api.Server{Admit: d.admit, Explain: d.service.Explain}
+func (d *daemon) routes() *api.Server {
+	server := &api.Server{Identify: d.identify, Admit: d.admit, Explain: d.service.Explain}
 	d.service.Serve(server)
 	api.OpenPage.Handle(server, d.view.Open)
 	state := func() api.Daemon {

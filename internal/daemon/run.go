@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"sync"
@@ -96,22 +94,23 @@ func (d *daemon) run(ctx context.Context, listening func()) (err error) {
 		slog.Warn("cannot watch the home; its removal will go unnoticed", "error", err)
 	}
 	d.view = webview.NewServer(d.Home, d.Existing(), d.poke)
-	server := &http.Server{
-		Handler:           d.routes(),
-		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ConnContext:       d.identify,
-		ReadHeaderTimeout: time.Minute,
-	}
-	go func() { d.stop(server.Serve(listener)) }()
+	server, served := d.routes(), make(chan struct{})
+	go func() {
+		defer close(served)
+		server.Serve(ctx, listener)
+	}()
 	slog.Info("started", "pid", os.Getpid(), "version", d.version)
 	listening()
 
 	d.awaitEnd(ctx)
 	slog.Info("stopping", "reason", context.Cause(ctx))
 	d.view.Close()
-	closing, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	return server.Shutdown(closing)
+	select {
+	case <-served:
+		return nil
+	case <-time.After(time.Minute):
+		return errors.New("a call did not end")
+	}
 }
 
 func (d *daemon) poke() {

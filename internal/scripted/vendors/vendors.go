@@ -60,14 +60,23 @@ func Serve(t testing.TB, script scripted.Script) *scripted.Server {
 func Setup(t testing.TB, serverURL string) (home string, env []string) {
 	t.Helper()
 	home = t.TempDir()
-	if err := os.Mkdir(filepath.Join(home, ".codex"), 0o700); err != nil {
+	env, err := Configure(home, serverURL)
+	if err != nil {
 		t.Fatal(err)
+	}
+	return home, env
+}
+
+// Configure is [Setup] for a scratch home that the caller has made.
+func Configure(home, serverURL string) (env []string, err error) {
+	if err := os.Mkdir(filepath.Join(home, ".codex"), 0o700); err != nil {
+		return nil, err
 	}
 	config := fmt.Sprintf(codexConfig, CodexModel, serverURL, CodexKeyEnv)
 	if err := os.WriteFile(filepath.Join(home, ".codex", "config.toml"), []byte(config), 0o600); err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
-	return home, append(testenv.Bare(home),
+	return append(testenv.Bare(home),
 		"ANTHROPIC_BASE_URL="+serverURL,
 		"ANTHROPIC_API_KEY="+ClaudeKey,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
@@ -75,5 +84,5 @@ func Setup(t testing.TB, serverURL string) (home string, env []string) {
 		"DISABLE_AUTOUPDATER=1",
 		"DISABLE_ERROR_REPORTING=1",
 		CodexKeyEnv+"="+CodexKey,
-	)
+	), nil
 }

@@ -32,10 +32,11 @@ type Scope struct {
 
 	Access            profiles.Access
 	WritePaths, Allow []string
-	// Writable is open to all of the task's processes, and State only to the agent's own program.
-	Writable, State []string
-	// Agents are the own files of every runtime, which are closed to the task whichever runs it.
-	Agents runtimes.Files
+	// Writable is open to all of the task's processes, and state only to the agent's own program.
+	Writable, state []string
+	// config and kind tell where the runtimes keep their files. Only a policy looks, since most submits need none.
+	config config.Config
+	kind   string
 
 	// Dir is the working folder, in the workspace Root. Project is the checkout that the task is about.
 	Dir, Root, Project string
@@ -51,11 +52,9 @@ type Scope struct {
 
 // ScopeOf returns the scope of a task that works in place in dir.
 func ScopeOf(h home.Home, env []string, settings profiles.Settings, cfg config.Config, kind, dir string) Scope {
-	user := cmp.Or(environ.Get(env, "HOME"), h.User)
-	agents, state := runtimes.FilesOf(cfg, kind, environ.With(env, "HOME="+user))
 	scope := Scope{
 		Home: h, Env: env, Access: settings.Access, WritePaths: settings.WritePaths, Allow: settings.Allow,
-		Writable: cfg.Sandbox.Writable, State: state, Agents: agents,
+		Writable: cfg.Sandbox.Writable, config: cfg, kind: kind,
 		Dir: dir, Root: dir, Project: profiles.ProjectRoot(dir),
 	}
 	if git := filepath.Join(scope.Project, ".git"); exists(git) {
@@ -96,7 +95,7 @@ func Open(scope Scope) (p *Policy, err error) {
 		return nil, err
 	}
 	p.caches.Writable, p.caches.Downloads = realPaths(p.caches.Writable), realPaths(p.caches.Downloads)
-	for _, dir := range slices.Concat(p.scope.Writable, p.scope.State) {
+	for _, dir := range slices.Concat(p.scope.Writable, p.scope.state) {
 		if !exists(dir) && !within(dir, scope.Project) {
 			_ = os.MkdirAll(dir, 0o700) // what cannot be made cannot be written either
 		}
@@ -114,9 +113,11 @@ func Open(scope Scope) (p *Policy, err error) {
 }
 
 func newPolicy(scope Scope) *Policy {
-	scope.Writable, scope.State, scope.Git = realPaths(scope.Writable), realPaths(scope.State), realPaths(scope.Git)
-	scope.Agents.Secrets = around(realPaths(scope.Agents.Secrets), scope.Project)
-	return &Policy{scope: scope, places: placesOf(scope.Home, scope.Env, scope.Agents)}
+	user := cmp.Or(environ.Get(scope.Env, "HOME"), scope.Home.User)
+	agents, state := runtimes.FilesOf(scope.config, scope.kind, environ.With(scope.Env, "HOME="+user))
+	scope.Writable, scope.state, scope.Git = realPaths(scope.Writable), realPaths(state), realPaths(scope.Git)
+	agents.Secrets = around(realPaths(agents.Secrets), scope.Project)
+	return &Policy{scope: scope, places: placesOf(scope.Home, scope.Env, agents)}
 }
 
 // Close removes what the policy made. The task's processes must have ended.

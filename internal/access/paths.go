@@ -12,47 +12,58 @@ import (
 
 	"deputy/internal/sandbox"
 	"deputy/internal/sandbox/wrapper"
+	"deputy/internal/text"
 )
 
-const maxLinks = 40
+// The kernel's own limits on a path.
+const maxLinks, maxPath = 40, 4096
 
 // realPath follows every symbolic link in an absolute path, even one whose target does not exist yet.
-func realPath(path string) (string, error) {
-	links := 0
-	var follow func(string) (string, error)
-	follow = func(path string) (string, error) {
-		real, err := filepath.EvalSymlinks(path)
-		if !errors.Is(err, fs.ErrNotExist) {
-			return real, err
-		}
-		dir, name := filepath.Split(strings.TrimRight(path, "/"))
-		if dir, err = follow(dir); err != nil {
-			return "", err
-		}
-		real = filepath.Join(dir, name)
-		target, _ := os.Readlink(real)
-		if target == "" {
-			return real, nil
-		}
-		if links++; links > maxLinks {
-			return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
-		}
-		if !filepath.IsAbs(target) {
-			target = dir + "/" + target
-		}
-		return follow(target)
-	}
-	return follow(path)
-}
+func realPath(path string) (string, error) { return realFolders{}.follow(path, new(0)) }
 
 // realPaths leaves out the paths that cannot be reached.
 func realPaths(paths []string) (real []string) {
+	known := realFolders{}
 	for _, path := range paths {
-		if resolved, err := realPath(path); err == nil && filepath.IsAbs(resolved) {
+		if resolved, err := known.follow(path, new(0)); err == nil {
 			real = append(real, resolved)
 		}
 	}
 	return real
+}
+
+// realFolders remembers where folders lead, since the paths of one policy share most of theirs.
+type realFolders map[string]string
+
+func (known realFolders) follow(path string, links *int) (_ string, err error) {
+	if !filepath.IsAbs(path) || len(path) > maxPath {
+		return "", &fs.PathError{Op: "resolve", Path: text.Head(path, maxPath), Err: syscall.EINVAL}
+	}
+	dir, name := filepath.Split(strings.TrimRight(path, "/"))
+	if name == "" {
+		return "/", nil
+	}
+	realDir, found := known[dir]
+	if !found {
+		if realDir, err = known.follow(dir, links); err != nil {
+			return "", err
+		}
+		known[dir] = realDir
+	}
+	real := filepath.Join(realDir, name)
+	target, err := os.Readlink(real)
+	switch {
+	case errors.Is(err, syscall.EINVAL), errors.Is(err, fs.ErrNotExist):
+		return real, nil
+	case err != nil:
+		return "", err
+	case *links == maxLinks:
+		return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
+	case !filepath.IsAbs(target):
+		target = realDir + "/" + target
+	}
+	*links++
+	return known.follow(target, links)
 }
 
 func exists(path string) bool {

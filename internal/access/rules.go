@@ -43,7 +43,7 @@ func (p *Policy) kernelRules(use Use, opened runner.Opening) (sandbox.Rules, err
 	if !p.scope.Machine.Keeps(sandbox.ReadOnly) || !p.confines() {
 		return rules, p.check(use, rules)
 	}
-	return rules, p.places.reserve(without(rules.Writable, func(path string) bool { return slices.Contains(p.scope.State, path) }))
+	return rules, p.places.reserve(without(rules.Writable, func(path string) bool { return slices.Contains(p.scope.state, path) }))
 }
 
 // existing are the rules less the paths that the sandbox could not use.
@@ -95,7 +95,7 @@ func (p *Policy) rules(use Use, opened runner.Opening) sandbox.Rules {
 
 	settings, secrets := p.places.settings, p.places.secrets
 	if use == Agent {
-		state := without(s.State, func(path string) bool { return within(path, s.Home.Dir) })
+		state := without(s.state, func(path string) bool { return within(path, s.Home.Dir) })
 		own := func(path string) bool { return withinAny(path, state) }
 		rules.Shared = without(rules.Writable, func(path string) bool {
 			return slices.ContainsFunc(state, func(dir string) bool { return within(dir, path) })

@@ -1,135 +1,98 @@
-// Command bench measures the time from starting `deputy mcp` to its replies to
-// initialize and tools/list, beside a bare mcp-go server's. It fails if deputy
-// takes more than twice as long to answer initialize.
+// Command bench drives the built program from outside, over stdio, HTTP and the
+// command line, and holds each figure against a baseline taken in the same run.
+// It exits with 1 if a target is missed or a measure cannot be taken.
 //
-// Run it from the repository: go run ./bench
+//	go run ./bench                              all but the soak
+//	go run ./bench -only soak
+//	go run ./bench -only status/stdio -deputy PATH
+//
+// Scratch homes go under $TMPDIR, which must be on a real disk for a sync to
+// mean anything. Nothing but npm's download of the peer leaves the machine.
 package main
 
 import (
-	"bufio"
-	"encoding/json"
-	"errors"
+	"context"
 	"flag"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
+	"os/signal"
 	"path/filepath"
-	"runtime"
+	"regexp"
 	"slices"
-	"time"
+	"syscall"
 )
 
-const (
-	maxRatio = 2.0
-	warmUps  = 3
-
-	initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"0"}}}` + "\n"
-	listTools  = `{"jsonrpc":"2.0","method":"notifications/initialized"}` + "\n" + `{"jsonrpc":"2.0","id":2,"method":"tools/list"}` + "\n"
+var (
+	only     = flag.String("only", "", "take only the measures whose names match this `regexp`")
+	names    = flag.Bool("names", false, "print the measures' names and take none")
+	prebuilt = flag.String("deputy", "", "measure the program at this `path` instead of building it")
+	effort   = flag.Float64("samples", 1, "multiply the number of samples by this `factor`")
+	seed     = flag.Uint64("seed", 1, "the seed of generated inputs")
 )
 
-// A subject is a server, and its times from start to each reply.
-type subject struct {
-	program             string
-	args                []string
-	initialized, listed []time.Duration
+// A measure prints one or more rows.
+type measure struct {
+	name string
+	take func(*trial)
+	// onRequest keeps a long measure out of a run without -only.
+	onRequest bool
+}
+
+func measures() []measure {
+	return slices.Concat(
+		over("start", measureStart, stdio, overHTTP),
+		[]measure{{name: "agent-list", take: measureAgentList}},
+		over("idle", measureIdle, stdio, overHTTP),
+		over("submit", measureSubmit, stdio, overHTTP, cli),
+		over("answer", measureAnswer, stdio, overHTTP, cli),
+		over("claude", measureClaude, stdio, overHTTP, cli),
+		over("codex", measureCodex, stdio, overHTTP, cli),
+		over("status", measureStatus, stdio, overHTTP, cli),
+		over("list", measureList, stdio, overHTTP, cli),
+		over("load", measureLoad, stdio, overHTTP),
+		over("bytes", measureBytes, stdio, overHTTP, cli),
+	)
+}
+
+// over is one measure for each of the ways.
+func over(name string, take func(*trial, way), ways ...way) (all []measure) {
+	for _, via := range ways {
+		all = append(all, measure{name: name + "/" + string(via), take: func(t *trial) { take(t, via) }})
+	}
+	return all
 }
 
 func main() {
-	runs := flag.Uint("runs", 101, "starts of each server")
 	flag.Parse()
-	if err := run(max(int(*runs), 1)); err != nil {
+	if err := catch(run); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(runs int) (err error) {
-	scratch, err := os.MkdirTemp("", "bench")
-	if err != nil {
-		return err
+func run() {
+	wanted := must(regexp.Compile(*only))
+	chosen := slices.DeleteFunc(measures(), func(m measure) bool {
+		return !wanted.MatchString(m.name) || m.onRequest && *only == "" && !*names
+	})
+	expect(len(chosen) > 0, "no measure matches %q; -names lists them", *only)
+	if *names {
+		for _, m := range chosen {
+			fmt.Println(m.name)
+		}
+		return
 	}
+	ctx, unhook := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer unhook()
+	scratch := must(filepath.EvalSymlinks(must(os.MkdirTemp("", "bench"))))
 	defer os.RemoveAll(scratch)
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", scratch, "deputy/cmd/deputy", "deputy/bench/bare")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	if err := build.Run(); err != nil {
-		return fmt.Errorf("build the servers: %w", err)
-	}
-	bare, deputy := &subject{program: "bare"}, &subject{program: "deputy", args: []string{"mcp"}}
-	defer func() { err = errors.Join(err, command(scratch, "deputy", "daemon", "stop").Run()) }()
 
-	// Taking turns, in alternating order, spreads the machine's load over both.
-	order := []*subject{bare, deputy}
-	for range warmUps + runs {
-		for _, s := range order {
-			if err := s.measure(scratch); err != nil {
-				return fmt.Errorf("%s: %w", s.program, err)
-			}
-		}
-		slices.Reverse(order)
+	s := &suite{programs: newPrograms(scratch), scratch: scratch, histories: map[int]stocked{}}
+	printHeading()
+	for _, m := range chosen {
+		s.take(ctx, m)
+		check(ctx.Err())
 	}
-
-	fmt.Printf("Milliseconds from start, median (90th percentile) of %d runs; %s/%s, %d CPUs, %s\n\n",
-		runs, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	fmt.Printf("%-12s%16s%16s%8s\n", "reply to", "bare mcp-go", "deputy", "ratio")
-	ratio := report("initialize", bare.initialized, deputy.initialized)
-	report("tools/list", bare.listed, deputy.listed)
-	if ratio > maxRatio {
-		return fmt.Errorf("deputy takes %.2f times as long to answer initialize; the limit is %.0f", ratio, maxRatio)
-	}
-	return nil
-}
-
-// command runs a built program with the scratch folder as its home, and no other variable.
-func command(scratch, program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(scratch, program), args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = scratch, []string{"HOME=" + scratch}, os.Stderr
-	return cmd
-}
-
-func (s *subject) measure(scratch string) (err error) {
-	cmd := command(scratch, s.program, s.args...)
-	in, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr); err != nil {
-		return err
-	}
-	replies := bufio.NewReader(out)
-	began := time.Now()
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, in.Close(), cmd.Wait()) }()
-	ask := func(request string, times *[]time.Duration) error {
-		if _, err := io.WriteString(in, request); err != nil {
-			return err
-		}
-		line, err := replies.ReadBytes('\n')
-		*times = append(*times, time.Since(began))
-		var reply struct{ Result json.RawMessage }
-		if err == nil && (json.Unmarshal(line, &reply) != nil || reply.Result == nil) {
-			return fmt.Errorf("the reply %q holds no result", line)
-		}
-		return err
-	}
-	if err := ask(initialize, &s.initialized); err != nil {
-		return err
-	}
-	return ask(listTools, &s.listed)
-}
-
-// report prints one row, and returns the ratio of the medians.
-func report(name string, bare, deputy []time.Duration) float64 {
-	cell := func(times []time.Duration) string {
-		return fmt.Sprintf("%.2f (%.2f)", percentile(times, 50), percentile(times, 90))
-	}
-	ratio := percentile(deputy, 50) / percentile(bare, 50)
-	fmt.Printf("%-12s%16s%16s%8.2f\n", name, cell(bare), cell(deputy), ratio)
-	return ratio
-}
-
-// percentile is in milliseconds, and leaves out the warm-up runs.
-func percentile(times []time.Duration, percent int) float64 {
-	sorted := slices.Sorted(slices.Values(times[warmUps:]))
-	return sorted[len(sorted)*percent/100].Seconds() * 1000
+	fmt.Printf("\n%d hold, %d missed, %d failed, %d skipped\n", s.count[holds], s.count[missed], s.count[failed], s.count[skipped])
+	expect(s.count[missed]+s.count[failed] == 0, "not every target holds")
 }

@@ -25,6 +25,18 @@ const (
 	EventEvaluation EventKind = "evaluation"
 )
 
+// The kinds of event that a role's options ask for.
+const (
+	// EventPartial has in Text the next piece of what an [EventText] will hold whole.
+	EventPartial EventKind = "partial"
+	// EventHook says in Text that the hook named in Tool has started, or how it ended.
+	EventHook EventKind = "hook"
+	// EventReplay has in Text a message to the agent, as the runtime took it in.
+	EventReplay EventKind = "replay"
+	// EventThreshold has a Threshold, and in Text a line about it.
+	EventThreshold EventKind = "threshold"
+)
+
 // Event is one step of an agent's work, the same for every runtime.
 type Event struct {
 	Kind   EventKind `json:"kind"`
@@ -52,6 +64,23 @@ type Event struct {
 	Evaluation *Evaluation `json:"evaluation,omitempty"`
 }
 
+// Metric is what a threshold measures.
+type Metric string
+
+// The metrics.
+const (
+	Cost   Metric = "cost"
+	Turns  Metric = "turns"
+	Tokens Metric = "tokens"
+)
+
+// Threshold is one of [profiles.Thresholds] that has been reached.
+type Threshold struct {
+	Metric    Metric  `json:"metric"`
+	Threshold float64 `json:"threshold"`
+	Current   float64 `json:"current_value"`
+}
+
 // Denier is who refused a tool call.
 type Denier string
 
@@ -62,40 +91,3 @@ const (
 	// ByCaller is the task's host, or whoever it asked.
 	ByCaller Denier = "user"
 )
-
-// Usage is what model calls used.
-type Usage struct {
-	// InputTokens counts all input; CachedTokens is the part of it that was read from a cache.
-	InputTokens  int64 `json:"input_tokens"`
-	CachedTokens int64 `json:"cached_tokens,omitempty"`
-	OutputTokens int64 `json:"output_tokens"`
-	// CostUSD is nil when the cost is not known.
-	CostUSD *float64 `json:"cost_usd,omitempty"`
-	// Partial says that more was used than the runtime told.
-	Partial bool `json:"partial,omitempty"`
-}
-
-// Tokens is input and output together.
-func (u Usage) Tokens() int64 { return u.InputTokens + u.OutputTokens }
-
-// Cost is the known cost, or 0.
-func (u Usage) Cost() float64 {
-	if u.CostUSD == nil {
-		return 0
-	}
-	return *u.CostUSD
-}
-
-// Plus returns the sum. Its cost is unknown only if both are.
-func (u Usage) Plus(more Usage) Usage {
-	sum := Usage{
-		InputTokens:  u.InputTokens + more.InputTokens,
-		CachedTokens: u.CachedTokens + more.CachedTokens,
-		OutputTokens: u.OutputTokens + more.OutputTokens,
-		Partial:      u.Partial || more.Partial,
-	}
-	if u.CostUSD != nil || more.CostUSD != nil {
-		sum.CostUSD = new(u.Cost() + more.Cost())
-	}
-	return sum
-}

@@ -74,13 +74,3 @@ type Spec struct {
 	// the limits: the repair of an answer that did not match OutputSchema.
 	AnswerOnly bool
 }
-
-// Server is an MCP server on stdio.
-type Server struct {
-	Name    string
-	Command []string
-	// Env holds NAME=value entries to add. They are no secrets, so may be written to a file.
-	Env []string
-	// Optional lets an adapter go without the server where it could not otherwise run the task.
-	Optional bool
-}

@@ -46,13 +46,6 @@ func Generic(command, state []string) Adapter {
 	}
 }
 
-func commandOr(command []string, program string) []string {
-	if len(command) == 0 {
-		return []string{program}
-	}
-	return command
-}
-
 // Traits implements [runner.Adapter].
 func (a Adapter) Traits() runner.Traits {
 	a.traits.Program = a.command[0]
@@ -118,7 +111,11 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if err != nil {
 		return nil, err
 	}
-	return session{duplex.NewSession(agent.conn, agent), agent}, nil
+	session := duplex.NewSession(agent.conn, agent)
+	if !agent.steers {
+		return unsteered{session}, nil
+	}
+	return session, nil
 }
 
 // start also returns the agent after a failure, if its program was started.
@@ -141,29 +138,17 @@ func (a Adapter) start(ctx context.Context, spec runner.Spec, host runner.Host) 
 		l.forgetServers()
 		return nil, err
 	}
+	agent.conn.OnClose(agent.endCalls)
+	agent.conn.OnClose(l.forgetServers)
 	if err := agent.connect(ctx); err != nil {
 		agent.conn.Close()
-		agent.release()
 		return agent, agent.failureOf(err)
 	}
 	return agent, nil
 }
 
-type session struct {
-	*duplex.Session
-	agent *agent
-}
+// unsteered is the session of an agent to which a second prompt is an error, or cancels the first.
+type unsteered struct{ runner.Session }
 
-// Steer implements [runner.Session]. To most agents a second prompt is an error, or cancels the first.
-func (s session) Steer(message string) error {
-	if !s.agent.steers {
-		return runner.ErrNoTurn
-	}
-	return s.Session.Steer(message)
-}
-
-// Close implements [runner.Session].
-func (s session) Close() {
-	s.Session.Close()
-	s.agent.release()
-}
+// Steer implements [runner.Session].
+func (unsteered) Steer(string) error { return runner.ErrNoTurn }

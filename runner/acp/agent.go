@@ -183,9 +183,3 @@ func (a *agent) chooseMode(ctx context.Context, modes sdk.SessionModeState) erro
 	_, err := await[struct{}](ctx, a, sdk.AgentMethodSessionSetMode, sdk.SetSessionModeRequest{SessionId: a.conversation, ModeId: asking})
 	return err
 }
-
-// release gives up what outlives the program.
-func (a *agent) release() {
-	a.endCalls()
-	a.forgetServers()
-}

@@ -6,13 +6,14 @@ import (
 
 	"deputy/internal/environ"
 	"deputy/runner"
+	"deputy/runner/vendorcli"
 )
 
 // Antigravity returns the adapter for Google's agy, which is written from its
 // documentation and has never been run. An empty command means agy.
 func Antigravity(command []string) Adapter {
 	return Adapter{
-		command: commandOr(command, "agy"),
+		command: vendorcli.CommandOr(command, "agy"),
 		traits:  runner.Traits{Install: "curl -fsSL https://antigravity.google/cli/install.sh | bash", Resumes: true, TakesTools: true, MaxWait: commonWait},
 		signIn:  "run `agy acp --login`",
 		// Earlier ones hang when they are cancelled or ask for leave.

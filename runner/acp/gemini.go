@@ -19,12 +19,13 @@ import (
 	"deputy/internal/environ"
 	"deputy/profiles"
 	"deputy/runner"
+	"deputy/runner/vendorcli"
 )
 
 // Gemini returns the adapter for Gemini CLI. An empty command means gemini.
 func Gemini(command []string) Adapter {
 	return Adapter{
-		command: commandOr(command, "gemini"),
+		command: vendorcli.CommandOr(command, "gemini"),
 		traits: runner.Traits{
 			Install: "npm install -g @google/gemini-cli", Resumes: true, TakesTools: true, CountsTokens: true,
 			// It allows a call ten minutes, which the protocol cannot change.

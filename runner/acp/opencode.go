@@ -26,7 +26,7 @@ const dayMS = 24 * 60 * 60 * 1000
 // Opencode returns the adapter for opencode 1 and 2. An empty command means opencode.
 func Opencode(command []string) Adapter {
 	return Adapter{
-		command: commandOr(command, "opencode"),
+		command: vendorcli.CommandOr(command, "opencode"),
 		traits: runner.Traits{
 			Install: "npm install -g opencode-ai", Resumes: true, TakesInstructions: true, TakesTools: true, CountsTokens: true, CountsCost: true, MayLackPrice: true,
 		},

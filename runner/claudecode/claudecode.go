@@ -14,6 +14,7 @@ import (
 	"deputy/internal/environ"
 	"deputy/runner"
 	"deputy/runner/duplex"
+	"deputy/runner/vendorcli"
 )
 
 // Adapter runs Claude Code.
@@ -22,12 +23,7 @@ type Adapter struct {
 	Command []string
 }
 
-func (a Adapter) command() []string {
-	if len(a.Command) == 0 {
-		return []string{"claude"}
-	}
-	return a.Command
-}
+func (a Adapter) command() []string { return vendorcli.CommandOr(a.Command, "claude") }
 
 // Traits implements [runner.Adapter].
 func (a Adapter) Traits() runner.Traits {
@@ -41,15 +37,15 @@ func (a Adapter) Traits() runner.Traits {
 
 // Open implements [runner.Adapter].
 func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
-	commands, err := newCommands(spec, host)
+	shell, variables, err := hostShell(spec, host)
 	if err != nil {
 		return nil, fmt.Errorf("prepare Claude Code's shell: %w", err)
 	}
-	command, err := launch(a.command(), spec, commands.variables(spec.Env))
+	command, err := launch(a.command(), spec, variables)
 	if err != nil {
 		return nil, fmt.Errorf("prepare Claude Code's files: %w", err)
 	}
-	agent, err := start(ctx, command, spec, host, commands)
+	agent, err := start(ctx, command, spec, host, shell)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +56,7 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if displaced {
 		agent.conn.Close()
 		command.Env = environ.Without(command.Env, keyVariable)
-		if agent, err = start(ctx, command, spec, host, commands); err != nil {
+		if agent, err = start(ctx, command, spec, host, shell); err != nil {
 			return nil, err
 		}
 	}
@@ -69,7 +65,7 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 			return nil, agent.conn.Abandon(err)
 		}
 	}
-	return session{duplex.NewSession(agent.conn, agent), commands}, nil
+	return duplex.NewSession(agent.conn, agent), nil
 }
 
 // agent is one Claude Code process.
@@ -78,7 +74,7 @@ type agent struct {
 	host      runner.Host
 	conn      *duplex.Conn
 	account   account
-	commands  commands
+	commands  vendorcli.Commands
 	functions map[string]*server.MCPServer
 	// conversation is the last such event, which Claude Code gives cause for in every turn.
 	conversation runner.Event
@@ -88,12 +84,13 @@ type agent struct {
 	turn     turn
 }
 
-func start(ctx context.Context, command runner.Command, spec runner.Spec, host runner.Host, commands commands) (*agent, error) {
-	a := &agent{spec: spec, host: host, commands: commands, functions: functionServers(spec.Functions), usage: usage{meter: duplex.Meter{Host: host}}}
+func start(ctx context.Context, command runner.Command, spec runner.Spec, host runner.Host, shell runner.Shell) (*agent, error) {
+	a := &agent{spec: spec, host: host, commands: vendorcli.Commands{Shell: shell}, functions: functionServers(spec.Functions), usage: usage{meter: duplex.Meter{Host: host}}}
 	var err error
 	if a.conn, err = duplex.Start(host, command, a.handle); err != nil {
 		return nil, err
 	}
+	a.conn.OnClose(a.commands.EndAll)
 	hello, err := await[struct{ Account account }](ctx, a, request{Subtype: "initialize", Hooks: hooks(), Servers: slices.Sorted(maps.Keys(a.functions))})
 	if err != nil {
 		// A start that fails, as with an unknown conversation, is reported as the result of no turn.

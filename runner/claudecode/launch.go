@@ -114,12 +114,7 @@ func mcpConfig(servers []runner.Server) ([]byte, error) {
 	}
 	entries := map[string]entry{}
 	for _, server := range servers {
-		env := map[string]string{}
-		for _, variable := range server.Env {
-			name, value, _ := strings.Cut(variable, "=")
-			env[name] = value
-		}
-		entries[server.Name] = entry{server.Command[0], server.Command[1:], env, true, dayMS}
+		entries[server.Name] = entry{server.Command[0], server.Command[1:], server.Variables(), true, dayMS}
 	}
 	return json.Marshal(map[string]map[string]entry{"mcpServers": entries})
 }

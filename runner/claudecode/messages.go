@@ -135,7 +135,7 @@ func (a *agent) content(m message) {
 		case b.Type == "tool_use":
 			a.host.Emit(runner.Event{Kind: runner.EventToolCall, Tool: b.Name, CallID: b.ID, Text: describe(b.Name, b.Input)})
 		case b.Type == "tool_result":
-			a.commands.end(b.ToolUseID)
+			a.commands.End(b.ToolUseID)
 			a.host.Emit(runner.Event{Kind: runner.EventToolResult, CallID: b.ToolUseID, Text: textOf(b.Content), Failed: b.IsError})
 		}
 	}

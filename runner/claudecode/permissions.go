@@ -107,8 +107,8 @@ func (a *agent) serve(id string, r incoming) {
 		// Asking sends the call on to can_use_tool with its final input, after any hook of the user's has changed that.
 		reply(hookOutput{hookVerdict{Event: beforeTool, Decision: "ask"}})
 	default:
-		a.commands.end(r.ToolUseID)
-		reply(hookOutput{hookVerdict{Event: r.CallbackID, Context: a.commands.hint(in.Error)}})
+		a.commands.End(r.ToolUseID)
+		reply(hookOutput{hookVerdict{Event: r.CallbackID, Context: a.commands.Hint(in.Error)}})
 	}
 }
 
@@ -126,10 +126,9 @@ func (a *agent) permit(id string, r incoming, answer func(runner.Decision)) {
 		answer(runner.Decision{Message: "Give the file's absolute path."})
 	default:
 		a.conn.Ask(id, action, func(decision runner.Decision) {
-			if decision.Allow && action.Kind == runner.ActionCommand {
-				if err := a.commands.begin(r.ToolUseID, in.Command, decision.Opened); err != nil {
-					decision = runner.Decision{Message: "The command could not start: " + err.Error()}
-				}
+			if action.Kind == runner.ActionCommand {
+				a.commands.End(r.ToolUseID)
+				decision = a.commands.Begin(r.ToolUseID, in.Command, decision)
 			}
 			answer(decision)
 		})

@@ -9,83 +9,27 @@ import (
 	"deputy/runner"
 )
 
-// commands follows the shell commands that the host has allowed.
-type commands struct {
-	// shell is nil where commands are not confined.
-	shell   runner.Shell
-	program string
-	// running holds what to call when each tool call has ended.
-	running map[string]func()
-}
-
-func newCommands(spec runner.Spec, host runner.Host) (c commands, err error) {
-	c = commands{program: userShell(spec.Env), running: map[string]func(){}}
-	options := runner.ShellOptions{Program: c.program, Evaluated: true}
+// hostShell returns the host's shell, and the variables that have Claude Code start every
+// command, and its own git, through it. There are none where commands are not confined.
+func hostShell(spec runner.Spec, host runner.Host) (runner.Shell, map[string]string, error) {
+	options := runner.ShellOptions{Program: userShell(spec.Env), Evaluated: true}
 	// The prefix also wraps MCP servers.
 	for _, server := range spec.Servers {
 		options.PassThrough = append(options.PassThrough, server.Command)
 	}
-	if c.shell, err = host.Shell(options); err == nil && c.shell != nil && strings.Contains(c.shell.Path(), " -") {
-		err = fmt.Errorf("%s has a space before a dash, which Claude Code takes for an option; move deputy's home", c.shell.Path())
+	shell, err := host.Shell(options)
+	switch {
+	case err != nil, shell == nil:
+		return nil, nil, err
+	case strings.Contains(shell.Path(), " -"):
+		return nil, nil, fmt.Errorf("%s has a space before a dash, which Claude Code takes for an option; move deputy's home", shell.Path())
 	}
-	return c, err
-}
-
-// variables have Claude Code start every command, and its own git, through the host's shell.
-func (c commands) variables(env []string) map[string]string {
-	if c.shell == nil {
-		return nil
-	}
-	return map[string]string{
-		"CLAUDE_CODE_SHELL":        c.program,
-		"CLAUDE_CODE_SHELL_PREFIX": c.shell.Path(),
-		"CLAUDE_CODE_TMPDIR":       environ.Get(env, "TMPDIR"),
-		"PATH":                     c.shell.Shims() + ":" + environ.Get(env, "PATH"),
-	}
-}
-
-func (c commands) begin(call, command string, opened runner.Opening) error {
-	if c.shell == nil {
-		return nil
-	}
-	c.end(call)
-	done, err := c.shell.Expect(command, opened)
-	if err == nil {
-		c.running[call] = done
-	}
-	return err
-}
-
-func (c commands) end(call string) {
-	if done := c.running[call]; done != nil {
-		delete(c.running, call)
-		done()
-	}
-}
-
-func (c commands) endAll() {
-	for call := range c.running {
-		c.end(call)
-	}
-}
-
-func (c commands) hint(output string) string {
-	if c.shell == nil {
-		return ""
-	}
-	return c.shell.Hint(output)
-}
-
-// session makes sure that no grant or stand-in outlasts the agent.
-type session struct {
-	runner.Session
-	commands commands
-}
-
-// Close implements [runner.Session].
-func (s session) Close() {
-	s.Session.Close()
-	s.commands.endAll()
+	return shell, map[string]string{
+		"CLAUDE_CODE_SHELL":        options.Program,
+		"CLAUDE_CODE_SHELL_PREFIX": shell.Path(),
+		"CLAUDE_CODE_TMPDIR":       environ.Get(spec.Env, "TMPDIR"),
+		"PATH":                     shell.Shims() + ":" + environ.Get(spec.Env, "PATH"),
+	}, nil
 }
 
 // userShell returns the user's shell if it is one for which models write, else bash, else sh.

@@ -10,6 +10,7 @@ import (
 	"deputy/internal/environ"
 	"deputy/runner"
 	"deputy/runner/duplex"
+	"deputy/runner/vendorcli"
 )
 
 // Adapter runs Codex.
@@ -18,12 +19,7 @@ type Adapter struct {
 	Command []string
 }
 
-func (a Adapter) command() []string {
-	if len(a.Command) == 0 {
-		return []string{"codex"}
-	}
-	return a.Command
-}
+func (a Adapter) command() []string { return vendorcli.CommandOr(a.Command, "codex") }
 
 // Traits implements [runner.Adapter].
 func (a Adapter) Traits() runner.Traits {
@@ -43,21 +39,29 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if shell != nil {
 		spec.Env = environ.With(spec.Env, "PATH="+shell.Shims()+":"+environ.Get(spec.Env, "PATH"))
 	}
+	// Codex waits for its exec-server before it opens a thread, so the two start side by side.
+	var relay *relay
+	if mediated(spec) {
+		if relay, err = startRelay(a.command(), spec, host, shell); err != nil {
+			return nil, err
+		}
+	}
 	agent, err := a.signIn(ctx, spec, host)
 	if err != nil {
+		relay.close()
 		return nil, err
 	}
-	if agent.mediated() {
-		err = agent.openRelay(ctx, a.command(), shell)
+	if relay != nil {
+		err = relay.attach(ctx, agent)
 	}
 	if err == nil {
 		err = agent.openThread(ctx)
 	}
 	if err != nil {
-		agent.relay.close()
+		relay.close()
 		return nil, agent.conn.Abandon(err)
 	}
-	return session{duplex.NewSession(agent.conn, agent), agent}, nil
+	return session{duplex.NewSession(agent.conn, agent), relay}, nil
 }
 
 // agent is one app-server with one thread.
@@ -70,7 +74,7 @@ type agent struct {
 	usage  usage
 	limits rateLimits
 	turn   turn
-	// relay is nil unless the agent is [agent.mediated].
+	// relay is nil unless the task is [mediated].
 	relay *relay
 }
 

@@ -14,8 +14,8 @@ import (
 func efforts() []string { return []string{"none", "minimal", "low", "medium", "high", "xhigh"} }
 
 // mediated reports whether commands and patches must pass the host.
-func (a *agent) mediated() bool {
-	return a.spec.Access != profiles.Full || len(a.spec.Options.Tools) > 0 || a.spec.Options.MaxSteps > 0
+func mediated(spec runner.Spec) bool {
+	return spec.Access != profiles.Full || len(spec.Options.Tools) > 0 || spec.Options.MaxSteps > 0
 }
 
 // optionsConfig is the part of [threadConfig] that carries a role's options. Patches cannot be turned off, so the host refuses them.

@@ -34,7 +34,7 @@ type accessConfig struct {
 
 // access has Codex ask about every patch. Its own sandbox only describes the task to the model, as the relay removes it.
 func (a *agent) access() (threadAccess, accessConfig) {
-	if !a.mediated() {
+	if a.relay == nil {
 		return threadAccess{Sandbox: "danger-full-access", ApprovalPolicy: "on-request", Reviewer: "user"}, accessConfig{}
 	}
 	thread := threadAccess{Sandbox: "workspace-write", ApprovalPolicy: "untrusted", Reviewer: "user"}
@@ -72,7 +72,7 @@ func (a *agent) serve(id json.RawMessage, method string, params json.RawMessage)
 	}
 }
 
-func (a *agent) mayAct() bool { return a.hasStepsLeft() && (!a.mediated() || a.relay.connected()) }
+func (a *agent) mayAct() bool { return a.hasStepsLeft() && (a.relay == nil || a.relay.connected()) }
 
 type verdict struct {
 	Decision string `json:"decision"`

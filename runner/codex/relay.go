@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -15,7 +16,6 @@ import (
 
 	"deputy/runner"
 	"deputy/runner/duplex"
-	"deputy/runner/jsonl"
 	"deputy/runner/proc"
 )
 
@@ -30,7 +30,6 @@ const (
 // files let commands out of it.
 type relay struct {
 	*agent
-	program  []string
 	server   *http.Server
 	shell    runner.Shell
 	process  *proc.Process
@@ -56,15 +55,28 @@ func (a *agent) environments() []environment {
 	return []environment{{environmentID, a.spec.Dir}}
 }
 
-// openRelay listens for Codex, which takes only a WebSocket, and has it connect.
-func (a *agent) openRelay(ctx context.Context, program []string, shell runner.Shell) error {
+// startRelay starts the exec-server.
+func startRelay(program []string, spec runner.Spec, host runner.Host, shell runner.Shell) (*relay, error) {
+	process, err := host.Start(runner.Command{Args: append(slices.Clone(program), "exec-server", "--listen", "stdio"), Dir: spec.Dir, Env: spec.Env, Mediated: true})
+	if err != nil {
+		return nil, err
+	}
+	return &relay{
+		shell: shell, process: process, server: &http.Server{ReadHeaderTimeout: time.Minute},
+		commands: map[string]*command{}, starting: map[string]string{}, approved: map[string]string{},
+		// Whoever reads notices an end that has gone.
+		toServer: duplex.Queue(func(message []byte) { _, _ = process.Stdin.Write(append(message, '\n')) }),
+	}, nil
+}
+
+// attach listens for Codex, which takes only a WebSocket, and has it connect.
+func (r *relay) attach(ctx context.Context, a *agent) error {
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	r := &relay{agent: a, program: program, shell: shell, commands: map[string]*command{}, starting: map[string]string{}, approved: map[string]string{}}
 	token := rand.Text()
-	r.server = &http.Server{ReadHeaderTimeout: time.Minute, Handler: websocket.Server{
+	r.server.Handler = websocket.Server{
 		Handler: r.readCodex,
 		Handshake: func(_ *websocket.Config, request *http.Request) error {
 			if subtle.ConstantTimeCompare([]byte(request.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
@@ -72,8 +84,8 @@ func (a *agent) openRelay(ctx context.Context, program []string, shell runner.Sh
 			}
 			return nil
 		},
-	}}
-	a.relay = r
+	}
+	a.relay, r.agent = r, a
 	go func() { _ = r.server.Serve(listener) }() // it ends when it is closed
 	_, err = await[struct{}](ctx, a, "environment/add", struct {
 		ID    string `json:"environmentId"`
@@ -86,54 +98,34 @@ func (a *agent) openRelay(ctx context.Context, program []string, shell runner.Sh
 func (r *relay) readCodex(socket *websocket.Conn) {
 	socket.MaxPayloadBytes = maxFrameBytes
 	r.conn.Post(func() {
-		if err := r.connect(socket); err != nil {
+		if r.connected() {
 			socket.Close()
-			r.turn.fail(&runner.Error{Class: runner.Crashed, Message: "Codex's exec-server: " + err.Error()})
+			r.turn.fail(&runner.Error{Class: runner.Crashed, Message: "Codex lost the connection to its exec-server"})
+			return
 		}
+		r.toCodex = duplex.Queue(func(message []byte) { _ = websocket.Message.Send(socket, string(message)) })
+		go r.readServer(socket)
 	})
 	for {
 		var message []byte
 		if websocket.Message.Receive(socket, &message) != nil {
 			return
 		}
-		r.conn.Post(func() {
-			if r.connected() {
-				r.fromCodex(duplex.Decode[call](message))
-			}
-		})
+		r.conn.Post(func() { r.fromCodex(duplex.Decode[call](message)) })
 	}
 }
 
-func (r *relay) connect(socket *websocket.Conn) error {
-	if r.connected() {
-		return errors.New("the connection was lost")
+// readServer takes each line whole, since one may hold a file that is about to be patched.
+func (r *relay) readServer(socket *websocket.Conn) {
+	defer socket.Close()
+	lines := bufio.NewScanner(r.process.Stdout)
+	for lines.Buffer(nil, maxFrameBytes); lines.Scan(); {
+		line := slices.Clone(lines.Bytes())
+		r.conn.Post(func() { r.fromServer(line) })
 	}
-	process, err := r.host.Start(runner.Command{
-		Args: append(slices.Clone(r.program), "exec-server", "--listen", "stdio"), Dir: r.spec.Dir, Env: r.spec.Env, Mediated: true,
-	})
-	if err != nil {
-		return err
-	}
-	// Whoever reads notices an end that has gone.
-	r.toServer = duplex.Queue(func(message []byte) { _, _ = process.Stdin.Write(append(message, '\n')) })
-	r.toCodex = duplex.Queue(func(message []byte) { _ = websocket.Message.Send(socket, string(message)) })
-	r.process = process
-	go func() {
-		defer socket.Close()
-		defer process.Stdout.Close()
-		for lines := jsonl.NewReader(process.Stdout); ; {
-			line, err := lines.Next()
-			if err != nil {
-				return
-			}
-			line = slices.Clone(line)
-			r.conn.Post(func() { r.fromServer(line) })
-		}
-	}()
-	return nil
 }
 
-func (r *relay) connected() bool { return r != nil && r.process != nil }
+func (r *relay) connected() bool { return r.toCodex != nil }
 
 // close ends the exec-server and its commands. A nil relay has nothing to end.
 func (r *relay) close() {
@@ -141,9 +133,10 @@ func (r *relay) close() {
 		return
 	}
 	r.server.Close()
-	if r.connected() {
-		r.process.End()
-	}
+	// It does not exit on a signal while it waits for input.
+	r.process.Stdin.Close()
+	r.process.End()
+	r.process.Stdout.Close()
 	for id := range r.commands {
 		r.forget(id)
 	}
@@ -192,11 +185,11 @@ func encode(message any) []byte {
 // session ends the relay with the agent.
 type session struct {
 	runner.Session
-	agent *agent
+	relay *relay
 }
 
 // Close implements [runner.Session].
 func (s session) Close() {
-	s.agent.relay.close()
+	s.relay.close()
 	s.Session.Close()
 }

@@ -3,6 +3,7 @@ package codex
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 
 	"deputy/internal/environ"
@@ -165,10 +166,7 @@ func (a *agent) servers() map[string]server {
 			variable, _, _ := strings.Cut(entry, "=")
 			own.Inherit = append(own.Inherit, variable)
 		}
-		for _, entry := range s.Env {
-			variable, value, _ := strings.Cut(entry, "=")
-			own.Env[variable] = value
-		}
+		maps.Copy(own.Env, s.Variables())
 		servers[name] = server{toggle{Enabled: true}, own}
 	}
 	return servers

@@ -39,6 +39,7 @@ type Conn struct {
 	work         chan func()
 	gone, closed chan struct{}
 	closing      sync.Once
+	cleanups     []func()
 	send         func(line []byte)
 
 	requests  int
@@ -179,26 +180,6 @@ func (c *Conn) step(ctx context.Context, wake <-chan struct{}) error {
 	return context.Cause(ctx)
 }
 
-// Ask puts an action to the host, while lines go on being handled. answer is
-// not called if the question is withdrawn first, or the turn ends.
-func (c *Conn) Ask(id string, action runner.Action, answer func(runner.Decision)) {
-	Background(c, id, func(ctx context.Context) runner.Decision { return c.host.Permit(ctx, action) }, answer)
-}
-
-// Withdraw ends the question with that id, if it is open.
-func (c *Conn) Withdraw(id string) {
-	if cancel, ok := c.questions[id]; ok {
-		delete(c.questions, id)
-		cancel()
-	}
-}
-
-func (c *Conn) withdrawAll() {
-	for id := range c.questions {
-		c.Withdraw(id)
-	}
-}
-
 // Abandon closes a connection whose start failed with err, and returns the error to report.
 func (c *Conn) Abandon(err error) error {
 	c.Close()
@@ -208,9 +189,16 @@ func (c *Conn) Abandon(err error) error {
 	return err
 }
 
+// OnClose has [Conn.Close] call cleanup once the program is gone.
+func (c *Conn) OnClose(cleanup func()) { c.cleanups = append(c.cleanups, cleanup) }
+
 // Close lets the program exit by itself for a moment, and then ends its whole tree.
 func (c *Conn) Close() {
 	c.withdrawAll()
 	c.closing.Do(func() { close(c.closed) })
 	c.process.Stop(exitGrace)
+	for _, cleanup := range c.cleanups {
+		cleanup()
+	}
+	c.cleanups = nil
 }

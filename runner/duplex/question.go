@@ -1,6 +1,7 @@
 package duplex
 
 import (
+	"context"
 	"strings"
 
 	"deputy/runner"
@@ -23,4 +24,41 @@ func Questions(tool string, questions []Question) runner.Action {
 		}
 	}
 	return runner.Action{Kind: runner.ActionQuestion, Tool: tool, Text: strings.Join(lines, "\n")}
+}
+
+// Background runs work while lines go on being handled. Withdrawing id, or the
+// turn's end, ends its context, and answer is then not called.
+func Background[T any](c *Conn, id string, work func(context.Context) T, answer func(T)) {
+	c.Withdraw(id)
+	ctx, cancel := context.WithCancel(context.Background())
+	c.questions[id] = cancel
+	go func() {
+		result := work(ctx)
+		c.Post(func() {
+			if ctx.Err() == nil {
+				c.Withdraw(id)
+				answer(result)
+			}
+		})
+	}()
+}
+
+// Ask puts an action to the host, while lines go on being handled. answer is
+// not called if the question is withdrawn first, or the turn ends.
+func (c *Conn) Ask(id string, action runner.Action, answer func(runner.Decision)) {
+	Background(c, id, func(ctx context.Context) runner.Decision { return c.host.Permit(ctx, action) }, answer)
+}
+
+// Withdraw ends the question with that id, if it is open.
+func (c *Conn) Withdraw(id string) {
+	if cancel, ok := c.questions[id]; ok {
+		delete(c.questions, id)
+		cancel()
+	}
+}
+
+func (c *Conn) withdrawAll() {
+	for id := range c.questions {
+		c.Withdraw(id)
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"sync"
 	"time"
 
 	"deputy/runner"
@@ -34,13 +33,9 @@ type Session struct {
 	conn    *Conn
 	dialect Dialect
 	// deaf is set once the agent has been ended for ignoring an interrupt.
-	deaf bool
-	wake chan struct{}
-
-	mu sync.Mutex
-	// running is the context of the turn that takes messages, or nil.
-	running context.Context
-	inbox   []string
+	deaf  bool
+	wake  chan struct{}
+	inbox runner.Inbox
 }
 
 // NewSession runs turns on a program that is ready for its first.
@@ -56,10 +51,10 @@ func (s *Session) Turn(ctx context.Context, prompt string, answer io.Writer) err
 	if s.deaf {
 		return &runner.Error{Class: runner.Crashed, Message: s.conn.program + " did not obey an interrupt and was ended"}
 	}
-	s.open(ctx)
+	s.inbox.Open(ctx)
 	s.dialect.Begin(prompt)
 	err := s.run(ctx)
-	s.shut()
+	s.inbox.Shut()
 	if err != nil {
 		s.halt()
 	}
@@ -76,7 +71,7 @@ func (s *Session) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		messages := s.collect(over)
+		messages := s.inbox.Collect(over)
 		if over && len(messages) == 0 {
 			return nil
 		}
@@ -87,31 +82,6 @@ func (s *Session) run(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-func (s *Session) open(turn context.Context) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.running = turn
-}
-
-func (s *Session) shut() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.running, s.inbox = nil, nil
-}
-
-// collect empties the inbox. If that was empty and the turn is over, it stops
-// taking messages in the same step, so that none can slip in between.
-func (s *Session) collect(over bool) []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	messages := s.inbox
-	s.inbox = nil
-	if over && len(messages) == 0 {
-		s.running = nil
-	}
-	return messages
 }
 
 func (s *Session) halt() {
@@ -127,12 +97,9 @@ func (s *Session) halt() {
 
 // Steer implements [runner.Session].
 func (s *Session) Steer(message string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.running == nil || s.running.Err() != nil {
-		return runner.ErrNoTurn
+	if err := s.inbox.Add(message); err != nil {
+		return err
 	}
-	s.inbox = append(s.inbox, message)
 	select {
 	case s.wake <- struct{}{}:
 	default:

@@ -25,12 +25,7 @@ type Adapter struct {
 	Command []string
 }
 
-func (a Adapter) command() []string {
-	if len(a.Command) == 0 {
-		return []string{"jcode"}
-	}
-	return a.Command
-}
+func (a Adapter) command() []string { return vendorcli.CommandOr(a.Command, "jcode") }
 
 // Traits implements [runner.Adapter]. jcode takes instructions and MCP servers only from the user's own config.
 func (a Adapter) Traits() runner.Traits {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 
 	"deputy/runner"
 	"deputy/runner/native/model"
@@ -30,11 +29,7 @@ type session struct {
 	said string
 	// toldOfEstimates is set once the lack of usage figures has been reported.
 	toldOfEstimates bool
-
-	mu sync.Mutex
-	// running is the context of the turn that takes messages, or nil.
-	running context.Context
-	inbox   []string
+	inbox           runner.Inbox
 }
 
 // Turn implements [runner.Session].
@@ -43,7 +38,8 @@ func (s *session) Turn(ctx context.Context, prompt string, answer io.Writer) err
 		return context.Cause(ctx)
 	}
 	s.said = ""
-	defer s.takeMessagesFor(ctx)()
+	s.inbox.Open(ctx)
+	defer s.inbox.Shut()
 	err := s.run(ctx, prompt)
 	if _, writeErr := io.WriteString(answer, s.said); err == nil && writeErr != nil {
 		return fmt.Errorf("keep the answer: %w", writeErr)
@@ -69,7 +65,7 @@ func (s *session) run(ctx context.Context, prompt string) (err error) {
 		case err != nil:
 			return err
 		}
-		if messages = s.collect(answered); answered && len(messages) == 0 {
+		if messages = s.inbox.Collect(answered); answered && len(messages) == 0 {
 			return nil
 		}
 	}
@@ -83,39 +79,8 @@ func (s *session) hear(message string) error {
 	return s.talk.tell(message)
 }
 
-func (s *session) takeMessagesFor(turn context.Context) (stop func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.running = turn
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.running, s.inbox = nil, nil
-	}
-}
-
-// collect empties the inbox. If that was empty and the turn is over, it stops
-// taking messages in the same step, so that none can slip in between.
-func (s *session) collect(over bool) (messages []string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	messages, s.inbox = s.inbox, nil
-	if over && len(messages) == 0 {
-		s.running = nil
-	}
-	return messages
-}
-
 // Steer implements [runner.Session].
-func (s *session) Steer(message string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.running == nil || s.running.Err() != nil {
-		return runner.ErrNoTurn
-	}
-	s.inbox = append(s.inbox, message)
-	return nil
-}
+func (s *session) Steer(message string) error { return s.inbox.Add(message) }
 
 // Close implements [runner.Session].
 func (s *session) Close() {

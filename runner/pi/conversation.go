@@ -92,3 +92,9 @@ func (c conversation) discardIfNew() {
 		_ = os.Remove(c.path) // an empty conversation does no harm
 	}
 }
+
+// SessionFile returns the file of spec.Conversation for pi's --session, and has it name spec.Dir as its folder.
+func SessionFile(spec runner.Spec) (string, error) {
+	c, err := openConversation(spec)
+	return c.path, err
+}

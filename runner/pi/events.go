@@ -79,7 +79,7 @@ func (a *agent) handle(line []byte) {
 	case "tool_execution_start":
 		a.host.Emit(runner.Event{Kind: runner.EventToolCall, Tool: e.ToolName, CallID: e.ToolCallID, Text: vendorcli.CallText(e.Args)})
 	case "tool_execution_end":
-		a.endCall(e.ToolCallID)
+		a.commands.End(e.ToolCallID)
 		a.host.Emit(runner.Event{Kind: runner.EventToolResult, Tool: e.ToolName, CallID: e.ToolCallID, Text: e.Result.text(), Failed: e.IsError})
 	case "agent_settled":
 		a.settled(e.Aborted)

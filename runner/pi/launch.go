@@ -80,9 +80,8 @@ func servers(wanted []runner.Server) (all []server) {
 	// In a value, pi fills in $NAME and runs !command.
 	literal := strings.NewReplacer("$", "$$", "!", "$!")
 	for _, s := range wanted {
-		env := map[string]string{}
-		for _, variable := range s.Env {
-			name, value, _ := strings.Cut(variable, "=")
+		env := s.Variables()
+		for name, value := range env {
 			env[name] = literal.Replace(value)
 		}
 		all = append(all, server{s.Name, s.Command[0], s.Command[1:], env})

@@ -25,12 +25,7 @@ type Adapter struct {
 	Command []string
 }
 
-func (a Adapter) command() []string {
-	if len(a.Command) == 0 {
-		return []string{"pi"}
-	}
-	return a.Command
-}
+func (a Adapter) command() []string { return vendorcli.CommandOr(a.Command, "pi") }
 
 // Traits implements [runner.Adapter].
 func (a Adapter) Traits() runner.Traits {
@@ -65,10 +60,11 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if err != nil {
 		return nil, fmt.Errorf("prepare pi's files: %w", err)
 	}
-	agent := &agent{host: host, shell: shell, meter: duplex.Meter{Host: host}, commands: map[string][]func(){}}
+	agent := &agent{host: host, meter: duplex.Meter{Host: host}, commands: vendorcli.Commands{Shell: shell}}
 	if agent.conn, err = duplex.Start(host, command, agent.handle); err == nil {
+		agent.conn.OnClose(agent.commands.EndAll)
 		if err = agent.greet(ctx, a.Traits(), spec, saved.id); err == nil {
-			return session{duplex.NewSession(agent.conn, agent), agent}, nil
+			return duplex.NewSession(agent.conn, agent), nil
 		}
 		err = agent.conn.Abandon(err)
 	}
@@ -84,15 +80,12 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 
 // agent is one pi process.
 type agent struct {
-	host  runner.Host
-	conn  *duplex.Conn
-	meter duplex.Meter
-	// shell is nil where commands are not confined.
-	shell runner.Shell
+	host     runner.Host
+	conn     *duplex.Conn
+	meter    duplex.Meter
+	commands vendorcli.Commands
 	// version is told by the extension, and so shows that it is in place.
 	version string
-	// commands holds what to call when each tool call has ended.
-	commands map[string][]func()
 	// pending counts the commands that pi has not answered, and busy is true until a run has settled.
 	pending int
 	busy    bool
@@ -145,18 +138,4 @@ func (a *agent) send(c command, reply duplex.Reply) {
 
 func await[T any](ctx context.Context, a *agent, kind string) (T, error) {
 	return duplex.Await[T](ctx, a.conn, func(reply duplex.Reply) { a.send(command{Type: kind}, reply) })
-}
-
-// session makes sure that no grant outlasts the agent.
-type session struct {
-	runner.Session
-	agent *agent
-}
-
-// Close implements [runner.Session].
-func (s session) Close() {
-	s.Session.Close()
-	for id := range s.agent.commands {
-		s.agent.endCall(id)
-	}
 }

@@ -46,11 +46,7 @@ func (a *agent) decide(id string, r request, answer func(verdict)) {
 	action := runner.Action{Kind: r.Kind, Tool: r.Tool}
 	switch r.Kind {
 	case hint:
-		v := verdict{Allow: true}
-		if a.shell != nil {
-			v.Message = a.shell.Hint(r.Text)
-		}
-		answer(v)
+		answer(verdict{Allow: true, Message: a.commands.Hint(r.Text)})
 		return
 	case runner.ActionRead, runner.ActionWrite:
 		action.Paths = []string{r.Text}
@@ -63,24 +59,13 @@ func (a *agent) decide(id string, r request, answer func(verdict)) {
 		return
 	}
 	a.conn.Ask(id, action, func(decision runner.Decision) {
+		if r.Kind == runner.ActionCommand {
+			decision = a.commands.Begin(r.Call, r.Text, decision)
+		}
 		v := verdict{Allow: decision.Allow, Message: decision.Message}
 		if len(decision.Paths) > 0 {
 			v.Path = decision.Paths[0]
 		}
-		if v.Allow && r.Kind == runner.ActionCommand && a.shell != nil {
-			if done, err := a.shell.Expect(r.Text, decision.Opened); err != nil {
-				v = verdict{Message: "The command could not start: " + err.Error()}
-			} else {
-				a.commands[r.Call] = append(a.commands[r.Call], done)
-			}
-		}
 		answer(v)
 	})
-}
-
-func (a *agent) endCall(id string) {
-	for _, done := range a.commands[id] {
-		done()
-	}
-	delete(a.commands, id)
 }

@@ -7,7 +7,6 @@ package proc
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -130,26 +129,6 @@ func start(cmd *exec.Cmd, m mark, reaped func(pid int)) (*Process, error) {
 		close(p.done)
 	}()
 	return p, nil
-}
-
-// Exit is how a program ended.
-type Exit struct{ status syscall.WaitStatus }
-
-// Success reports an exit status of 0.
-func (e Exit) Success() bool { return e.status.Exited() && e.status.ExitStatus() == 0 }
-
-// Signalled reports that a signal ended the program, or that it exited as
-// shells and launchers do when their child was killed or terminated.
-func (e Exit) Signalled() bool {
-	passedOn := syscall.Signal(e.status.ExitStatus() - 128)
-	return e.status.Signaled() || passedOn == syscall.SIGKILL || passedOn == syscall.SIGTERM
-}
-
-func (e Exit) String() string {
-	if e.status.Signaled() {
-		return fmt.Sprintf("signal %d (%s)", int(e.status.Signal()), e.status.Signal())
-	}
-	return fmt.Sprintf("exit status %d", e.status.ExitStatus())
 }
 
 // pipe is a read end that stops waiting once told that its writers are gone,

@@ -1,5 +1,5 @@
-// Package vendorcli holds what adapters share for programs that serve many
-// model providers: their version, their failures in prose, and their tool calls.
+// Package vendorcli holds what the adapters of vendors' programs share: their
+// command and version, their tool calls, and the commands that those run.
 package vendorcli
 
 import (
@@ -16,6 +16,14 @@ import (
 )
 
 const maxVersionBytes = 4 << 10
+
+// CommandOr returns command, or the program alone if that is empty.
+func CommandOr(command []string, program string) []string {
+	if len(command) == 0 {
+		return []string{program}
+	}
+	return command
+}
 
 // Version runs a program with --version, and returns what it printed, or "" if it failed.
 func Version(ctx context.Context, start func(runner.Command) (*proc.Process, error), program runner.Command) (string, error) {

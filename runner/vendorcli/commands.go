@@ -1,0 +1,61 @@
+package vendorcli
+
+import (
+	"deputy/internal/environ"
+	"deputy/runner"
+)
+
+// Bash returns the host's shell for a program that writes its commands for bash, or nil if they are not to be confined.
+func Bash(spec runner.Spec, host runner.Host) (runner.Shell, error) {
+	program, err := environ.LookPath(spec.Env, "", "bash")
+	if err != nil {
+		program = "/bin/bash"
+	}
+	return host.Shell(runner.ShellOptions{Program: program})
+}
+
+// Commands follows the shell commands that the host has allowed, by the tool call that runs them.
+type Commands struct {
+	// Shell is nil where commands are not confined.
+	Shell   runner.Shell
+	running map[string][]func()
+}
+
+// Begin prepares for the command that decision is about, and returns the decision that then stands.
+func (c *Commands) Begin(call, command string, decision runner.Decision) runner.Decision {
+	if c.Shell == nil || !decision.Allow {
+		return decision
+	}
+	done, err := c.Shell.Expect(command, decision.Opened)
+	if err != nil {
+		return runner.Decision{Message: "The command could not start: " + err.Error()}
+	}
+	if c.running == nil {
+		c.running = map[string][]func(){}
+	}
+	c.running[call] = append(c.running[call], done)
+	return decision
+}
+
+// End takes back what a call was granted.
+func (c *Commands) End(call string) {
+	for _, done := range c.running[call] {
+		done()
+	}
+	delete(c.running, call)
+}
+
+// EndAll ends every call.
+func (c *Commands) EndAll() {
+	for call := range c.running {
+		c.End(call)
+	}
+}
+
+// Hint is [runner.Shell.Hint], or "" where commands are not confined.
+func (c *Commands) Hint(output string) string {
+	if c.Shell == nil {
+		return ""
+	}
+	return c.Shell.Hint(output)
+}

@@ -56,10 +56,12 @@ func (h *Host) Admit(spec runner.Spec, allow ...string) runner.Spec {
 	if err != nil {
 		h.t.Fatal(err)
 	}
-	scope := access.ScopeOf(own, spec.Env, profiles.Settings{Access: spec.Access, Allow: allow}, config.Config{}, "", spec.Dir)
-	if scope.Scratch = spec.Scratch; h.confines != nil {
-		scope.State = h.confines.State(spec.Env)
+	var cfg config.Config
+	if h.confines != nil {
+		cfg.Adapters = map[string]config.Adapter{"tested": {Protocol: config.ProtocolCommand, Command: []string{"tested"}, State: h.confines.State(spec.Env)}}
 	}
+	scope := access.ScopeOf(own, spec.Env, profiles.Settings{Access: spec.Access, Allow: allow}, cfg, "tested", spec.Dir)
+	scope.Scratch = spec.Scratch
 	if h.policy, err = access.Open(scope); err != nil {
 		h.t.Fatal(err)
 	}

@@ -84,7 +84,7 @@ func (w *world) addHistory(n int) stocked {
 		must(tx.Spend(task.ID, attempt.Number, runner.Usage{InputTokens: random.Int64N(90_000), OutputTokens: random.Int64N(4000), CostUSD: new(random.Float64())}, false))
 		check(tx.EndAttempt(attempt))
 		check(tx.Move(task.ID, tasks.Move{To: ended}))
-		check(tx.MarkRead(task.ID, task.Owner))
+		check(tx.MarkRead(task.ID, task.Owner, ""))
 	}
 	const perTransaction = 5000
 	for from := 0; from < n; from += perTransaction {

@@ -34,7 +34,7 @@ CREATE TABLE notes (
 
 CREATE TABLE tasks (
     -- A task is always inserted after those that it depends on.
-    seq           INTEGER PRIMARY KEY AUTOINCREMENT,
+    seq           INTEGER PRIMARY KEY,
     id            TEXT NOT NULL UNIQUE,
     fingerprint   TEXT NOT NULL,
     owner         TEXT NOT NULL,
@@ -67,6 +67,8 @@ CREATE TABLE tasks (
     -- A result is unread until its owner has had it, and unseen until anyone has.
     unread        INTEGER NOT NULL DEFAULT 0,
     unseen        INTEGER NOT NULL DEFAULT 0,
+    -- The nonce of the call that last gave it.
+    read_in       TEXT NOT NULL DEFAULT '',
     pruned        INTEGER NOT NULL DEFAULT 0,
     -- Set from the end of its turn until it is woken, by its children's results or a message.
     resting       INTEGER NOT NULL DEFAULT 0,
@@ -91,17 +93,41 @@ CREATE INDEX tasks_by_project ON tasks (project);
 CREATE INDEX tasks_by_end ON tasks (ended_at) WHERE ended_at IS NOT NULL;
 CREATE INDEX tasks_by_kind ON tasks (agent_kind);
 CREATE INDEX tasks_by_role ON tasks (role);
+CREATE INDEX tasks_by_group ON tasks (project, agent_kind, role, status);
 CREATE INDEX tasks_by_team ON tasks (team_id) WHERE team_id != '';
 CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id != '';
 CREATE INDEX tasks_by_root ON tasks (root_id) WHERE root_id != '';
 CREATE INDEX tasks_unread ON tasks (owner) WHERE unread;
 CREATE INDEX tasks_unseen ON tasks (project) WHERE unseen;
 
--- What was resolved at submit. The prompt is apart, since it may be megabytes.
+-- The combinations that tasks have had. A list with several filters looks into each that matches, so that it never scans.
+CREATE TABLE task_groups (
+    project    TEXT NOT NULL,
+    agent_kind TEXT NOT NULL,
+    role       TEXT NOT NULL,
+    PRIMARY KEY (project, agent_kind, role)
+) STRICT, WITHOUT ROWID;
+
+-- +goose StatementBegin
+CREATE TRIGGER new_tasks_have_groups AFTER INSERT ON tasks
+BEGIN
+    INSERT OR IGNORE INTO task_groups VALUES (NEW.project, NEW.agent_kind, NEW.role);
+END;
+-- +goose StatementEnd
+
+-- +goose StatementBegin
+CREATE TRIGGER fallbacks_have_groups AFTER UPDATE OF agent_kind ON tasks
+BEGIN
+    INSERT OR IGNORE INTO task_groups VALUES (NEW.project, NEW.agent_kind, NEW.role);
+END;
+-- +goose StatementEnd
+
+-- What was resolved at submit. It is apart, since the prompt may be megabytes.
 CREATE TABLE specs (
-    task_id TEXT PRIMARY KEY REFERENCES tasks (id) ON DELETE CASCADE,
-    spec    TEXT NOT NULL,
-    brief   TEXT NOT NULL
+    task_seq INTEGER PRIMARY KEY REFERENCES tasks (seq) ON DELETE CASCADE,
+    metadata TEXT GENERATED ALWAYS AS (spec -> '$.metadata') STORED,
+    spec     TEXT NOT NULL,
+    brief    TEXT NOT NULL
 ) STRICT;
 
 CREATE TABLE attempts (
@@ -156,6 +182,8 @@ CREATE TABLE events (
     seq     INTEGER PRIMARY KEY AUTOINCREMENT,
     task_id TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
     at      INTEGER NOT NULL,
+    -- One line, for an event that shows what the task is doing.
+    excerpt TEXT,
     event   TEXT NOT NULL
 ) STRICT;
 

@@ -165,11 +165,21 @@ func (p *pool) prepare(query string) (*sql.Stmt, error) {
 }
 
 func (p *pool) exec(query string, args ...any) error {
-	statement, err := p.prepare(query)
-	if err == nil {
-		_, err = statement.Exec(args...)
-	}
+	_, err := p.insert(query, args...)
 	return err
+}
+
+// insert returns the id of the last row that was added.
+func (p *pool) insert(query string, args ...any) (int64, error) {
+	statement, err := p.prepare(query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := statement.Exec(args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.LastInsertId()
 }
 
 // each calls visit for every row until it returns false.

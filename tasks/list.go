@@ -16,23 +16,40 @@ type Filter struct {
 	Limit  int
 }
 
-// List returns the selected tasks, newest first.
+// List returns the selected tasks, newest first. Its cost does not depend on how many tasks it passes over.
 func (r reads) List(f Filter) ([]Task, error) {
-	conditions, args := []string{"TRUE"}, []any{}
-	// The extra terms let SQLite use the partial indexes.
-	for _, term := range []struct{ condition, value string }{
-		{"status = ?", string(f.Status)},
-		{"project = ?", f.Project},
-		{"agent_kind = ?", f.AgentKind},
-		{"role = ?", f.Role},
-		{"team_id = ? AND team_id != ''", f.TeamID},
-		{"parent_id = ? AND parent_id != ''", f.ParentID},
-		{"root_id = ? AND root_id != ''", f.RootID},
-		{"owner = ? AND unread", f.UnreadBy},
-		{"project = ? AND unseen", f.UnseenIn},
+	query, args := f.query()
+	return all(r.pool, scanTask, query, args...)
+}
+
+func (f Filter) query() (query string, args []any) {
+	conditions, source := []string{"TRUE"}, "tasks"
+	// Each of these selects few tasks, so its index leads. The extra terms let SQLite use the partial ones.
+	for _, term := range []struct{ condition, value, index string }{
+		{"project = ? AND unseen", f.UnseenIn, "tasks_unseen"},
+		{"owner = ? AND unread", f.UnreadBy, "tasks_unread"},
+		{"root_id = ? AND root_id != ''", f.RootID, "tasks_by_root"},
+		{"team_id = ? AND team_id != ''", f.TeamID, "tasks_by_team"},
+		{"parent_id = ? AND parent_id != ''", f.ParentID, "tasks_by_parent"},
 	} {
 		if term.value != "" {
-			conditions, args = append(conditions, term.condition), append(args, term.value)
+			conditions, args, source = append(conditions, term.condition), append(args, term.value), "tasks INDEXED BY "+term.index
+		}
+	}
+	narrow := len(args) > 0
+	for _, term := range []struct{ column, value string }{{"status", string(f.Status)}, {"project", f.Project}, {"agent_kind", f.AgentKind}, {"role", f.Role}} {
+		if term.value != "" {
+			conditions, args = append(conditions, term.column+" = ?"), append(args, term.value)
+		}
+	}
+	// Two of those may each select most tasks and together none, so neither one's own index will do.
+	if !narrow && len(args) > 1 {
+		source = "task_groups CROSS JOIN tasks INDEXED BY tasks_by_group USING (project, agent_kind, role)"
+		if f.Status == "" {
+			conditions = append(conditions, "status IN (?"+strings.Repeat(", ?", len(Statuses())-1)+")")
+			for _, status := range Statuses() {
+				args = append(args, string(status))
+			}
 		}
 	}
 	if f.Before > 0 {
@@ -41,7 +58,8 @@ func (r reads) List(f Filter) ([]Task, error) {
 	if f.Limit == 0 {
 		f.Limit = -1
 	}
-	return all(r.pool, scanTask, `SELECT `+taskColumns+` FROM tasks WHERE `+strings.Join(conditions, " AND ")+` ORDER BY seq DESC LIMIT ?`, append(args, f.Limit)...)
+	return `SELECT ` + taskColumns + ` FROM tasks WHERE seq IN (SELECT seq FROM ` + source + ` WHERE ` + strings.Join(conditions, " AND ") +
+		` ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`, append(args, f.Limit)
 }
 
 // OpenTasks returns the tasks that have not ended, oldest first.

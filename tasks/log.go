@@ -10,8 +10,8 @@ import (
 	"deputy/runner"
 )
 
-// maxEventText is the most text that one event keeps.
-const maxEventText = 256 << 10
+// The most text that one event keeps, and that its excerpt shows.
+const maxEventText, excerptBytes = 256 << 10, 160
 
 // Log appends an event. Of a text over 256 KiB it keeps the start and the end.
 func (tx Tx) Log(taskID string, event runner.Event) error {
@@ -20,7 +20,12 @@ func (tx Tx) Log(taskID string, event runner.Event) error {
 	if err != nil {
 		return err
 	}
-	return tx.exec(`INSERT INTO events (task_id, at, event) VALUES (?, ?, ?)`, taskID, now(), string(encoded))
+	var excerpt sql.NullString
+	if line := (Event{Event: event}); line.Tells() && event.Kind != runner.EventToolResult {
+		line.Text = text.Head(line.Text, 4*excerptBytes)
+		excerpt = sql.NullString{String: text.Excerpt(line.String(), excerptBytes), Valid: true}
+	}
+	return tx.exec(`INSERT INTO events (task_id, at, excerpt, event) VALUES (?, ?, ?, ?)`, taskID, now(), excerpt, string(encoded))
 }
 
 func scanEvent(rows *sql.Rows) (Event, error) {

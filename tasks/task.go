@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"deputy/profiles"
@@ -82,28 +83,30 @@ const taskColumns = `seq, id, fingerprint, owner, origin, project, parent_id, ro
 	status, error_code, error_message, stop_code, stop_message, unread, unseen, resting, merge, merge_note, input_tokens, output_tokens,
 	iif(unpriced, NULL, cost_usd), partial, not_before, created_at`
 
-func scanTask(rows *sql.Rows) (Task, error) {
+func scanTask(rows *sql.Rows) (Task, error) { return scanTaskAnd(rows) }
+
+func scanTaskAnd(rows *sql.Rows, more ...any) (Task, error) {
 	var t Task
 	var notBefore, createdAt int64
-	err := rows.Scan(&t.Seq, &t.ID, &t.Fingerprint, &t.Owner, &t.Origin, &t.Project, &t.ParentID, &t.RootID, &t.Depth, &t.TeamID, &t.Position, &t.Race,
+	err := rows.Scan(append([]any{&t.Seq, &t.ID, &t.Fingerprint, &t.Owner, &t.Origin, &t.Project, &t.ParentID, &t.RootID, &t.Depth, &t.TeamID, &t.Position, &t.Race,
 		&t.Role, &t.RoleSource, &t.RoleReason, &t.AgentKind, &t.Model, &t.Access, &t.Excerpt, &t.Budget.MaxTokens, &t.Budget.MaxCostUSD,
 		&t.Status, &t.ErrorCode, &t.ErrorMessage, &t.StopCode, &t.StopMessage, &t.Unread, &t.Unseen, &t.Resting, &t.Merge, &t.MergeNote, &t.Usage.InputTokens, &t.Usage.OutputTokens,
-		&t.Usage.CostUSD, &t.Usage.Partial, &notBefore, &createdAt)
+		&t.Usage.CostUSD, &t.Usage.Partial, &notBefore, &createdAt}, more...)...)
 	t.NotBefore, t.CreatedAt = time.UnixMilli(notBefore), time.UnixMilli(createdAt)
 	return t, err
 }
 
-// Insert adds a queued task with its frozen spec and its brief, and returns it as stored.
-func (tx Tx) Insert(t Task, spec, brief string) (Task, error) {
-	t, err := one(tx.pool, scanTask, `INSERT INTO tasks (id, fingerprint, owner, origin, project, parent_id, root_id, depth, team_id, position, race,
+// Insert adds a queued task with its frozen spec, which is JSON, and its brief. It returns the task as stored.
+func (tx Tx) Insert(t Task, spec, brief string) (_ Task, err error) {
+	t.Status, t.NotBefore, t.CreatedAt = Queued, time.UnixMilli(0), time.UnixMilli(now())
+	if t.Seq, err = tx.insert(`INSERT INTO tasks (id, fingerprint, owner, origin, project, parent_id, root_id, depth, team_id, position, race,
 		role, role_source, role_reason, agent_kind, model, access, excerpt, max_tokens, max_cost_usd, created_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING `+taskColumns,
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		t.ID, t.Fingerprint, t.Owner, t.Origin, t.Project, t.ParentID, t.RootID, t.Depth, t.TeamID, t.Position, t.Race,
-		t.Role, t.RoleSource, t.RoleReason, t.AgentKind, t.Model, t.Access, t.Excerpt, t.Budget.MaxTokens, t.Budget.MaxCostUSD, now())
-	if err != nil {
+		t.Role, t.RoleSource, t.RoleReason, t.AgentKind, t.Model, t.Access, t.Excerpt, t.Budget.MaxTokens, t.Budget.MaxCostUSD, t.CreatedAt.UnixMilli()); err != nil {
 		return t, err
 	}
-	return t, tx.exec(`INSERT INTO specs (task_id, spec, brief) VALUES (?, ?, ?)`, t.ID, spec, brief)
+	return t, tx.exec(`INSERT INTO specs (task_seq, spec, brief) VALUES (?, ?, ?)`, t.Seq, spec, brief)
 }
 
 // Task returns the task with that id, or [ErrNotFound].
@@ -111,19 +114,36 @@ func (r reads) Task(id string) (Task, error) {
 	return one(r.pool, scanTask, `SELECT `+taskColumns+` FROM tasks WHERE id = ?`, id)
 }
 
-// Spec returns the spec given to [Tx.Insert].
-func (r reads) Spec(id string) (string, error) {
-	return one(r.pool, scanValue[string], `SELECT spec FROM specs WHERE task_id = ?`, id)
+// Glance is a task with what it is doing.
+type Glance struct {
+	Task
+	// Metadata is the spec's "metadata" member, or nil.
+	Metadata []byte
+	// Activity has a line for each of its last few steps, oldest first.
+	Activity []string
 }
 
-// Metadata returns the spec's "metadata" member, or nil.
-func (r reads) Metadata(id string) ([]byte, error) {
-	return one(r.pool, scanValue[[]byte], `SELECT spec -> '$.metadata' FROM specs WHERE task_id = ?`, id)
+// Glance returns the task with that id, or [ErrNotFound].
+func (r reads) Glance(id string) (Glance, error) {
+	return one(r.pool, func(rows *sql.Rows) (g Glance, err error) {
+		var activity sql.NullString
+		if g.Task, err = scanTaskAnd(rows, &g.Metadata, &activity); activity.Valid {
+			g.Activity = strings.Split(activity.String, "\n")
+		}
+		return g, err
+	}, `SELECT `+taskColumns+`, (SELECT metadata FROM specs WHERE task_seq = tasks.seq),
+		(SELECT group_concat(excerpt, char(10) ORDER BY seq) FROM (SELECT seq, excerpt FROM events WHERE task_id = ?1 AND excerpt NOTNULL ORDER BY seq DESC LIMIT 5))
+		FROM tasks WHERE id = ?1`, id)
+}
+
+// Spec returns the spec given to [Tx.Insert].
+func (r reads) Spec(id string) (string, error) {
+	return one(r.pool, scanValue[string], `SELECT spec FROM tasks JOIN specs ON task_seq = seq WHERE id = ?`, id)
 }
 
 // Brief returns the brief given to [Tx.Insert].
 func (r reads) Brief(id string) (string, error) {
-	return one(r.pool, scanValue[string], `SELECT brief FROM specs WHERE task_id = ?`, id)
+	return one(r.pool, scanValue[string], `SELECT brief FROM tasks JOIN specs ON task_seq = seq WHERE id = ?`, id)
 }
 
 // Lineage returns the task and then its ancestors, nearest first.
@@ -165,7 +185,7 @@ func (tx Tx) Move(id string, move Move) error {
 		return fmt.Errorf("%w of %s from %s to %s", ErrIllegalMove, id, from, move.To)
 	}
 	if err := tx.exec(`UPDATE tasks SET status = ?1, error_code = ?2, error_message = ?3, not_before = ?4,
-		unread = ?5 OR ?8, unseen = ?5 OR ?8, resting = ?8 OR resting AND NOT ?5, ended_at = iif(?5, ?6, NULL), pruned = 0, stop_code = iif(?5, '', stop_code) WHERE id = ?7`,
+		unread = ?5 OR ?8, unseen = ?5 OR ?8, resting = ?8 OR resting AND NOT ?5, ended_at = iif(?5, ?6, NULL), pruned = 0, read_in = '', stop_code = iif(?5, '', stop_code) WHERE id = ?7`,
 		move.To, move.ErrorCode, move.ErrorMessage, max(move.NotBefore.UnixMilli(), 0), move.To.Ended(), now(), id, move.Answered); err != nil {
 		return err
 	}
@@ -202,9 +222,14 @@ func (tx Tx) SetResting(id string, resting bool) error {
 	return tx.exec(`UPDATE tasks SET resting = ? WHERE id = ?`, resting, id)
 }
 
-// MarkRead records that a caller has been given the task's result.
-func (tx Tx) MarkRead(id, caller string) error {
-	return tx.exec(`UPDATE tasks SET unseen = 0, unread = unread AND owner != ? WHERE id = ?`, caller, id)
+// MarkRead records that a caller is being given the task's result, in the call with that nonce.
+func (tx Tx) MarkRead(id, caller, nonce string) error {
+	return tx.exec(`UPDATE tasks SET unseen = 0, unread = unread AND owner != ?, read_in = ? WHERE id = ?`, caller, nonce, id)
+}
+
+// MarkUnread undoes [Tx.MarkRead] for a call whose reply never arrived. It reads every task.
+func (tx Tx) MarkUnread(caller, nonce string) error {
+	return tx.exec(`UPDATE tasks SET unseen = 1, unread = unread OR owner = ?, read_in = '' WHERE read_in = ?`, caller, nonce)
 }
 
 // Delete removes an ended task with all that belongs to it, and its team if it was the last member.

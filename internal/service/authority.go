@@ -40,20 +40,24 @@ func (s *Service) Admit(caller *api.Caller) error {
 
 // visible returns a task that the caller may see: any for a top-level caller, else only its descendants and the members of a team that it leads.
 func (s *Service) visible(caller api.Caller, id string) (tasks.Task, error) {
-	if id == "" {
-		return tasks.Task{}, api.Errorf(api.InvalidInput, "task_id is missing; give the id that the submit returned")
-	}
 	task, err := s.DB.Task(id)
-	if errors.Is(err, tasks.ErrNotFound) {
-		return task, api.Errorf(api.TaskNotFound, "there is no task %q; list tasks to see the ids", text.Head(id, 80))
-	}
-	if err != nil {
-		return task, err
+	return task, s.checkFound(caller, id, task, err)
+}
+
+// checkFound takes the outcome of reading a task, and refuses one that is missing or that the caller may not see.
+func (s *Service) checkFound(caller api.Caller, id string, task tasks.Task, err error) error {
+	switch {
+	case id == "":
+		return api.Errorf(api.InvalidInput, "task_id is missing; give the id that the submit returned")
+	case errors.Is(err, tasks.ErrNotFound):
+		return api.Errorf(api.TaskNotFound, "there is no task %q; list tasks to see the ids", text.Head(id, 80))
+	case err != nil:
+		return err
 	}
 	if sees, err := s.sees(caller, task); err != nil || sees {
-		return task, err
+		return err
 	}
-	return task, api.Errorf(api.PermissionDenied, "%s was not started by this task or below it; use only the ids that your own submits returned", id)
+	return api.Errorf(api.PermissionDenied, "%s was not started by this task or below it; use only the ids that your own submits returned", id)
 }
 
 func (s *Service) sees(caller api.Caller, task tasks.Task) (bool, error) {

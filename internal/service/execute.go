@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"deputy/internal/attempt"
+	"deputy/internal/config"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -78,7 +79,7 @@ func (s *Service) begin(l *live) (*job, error) {
 		return nil, s.endQueued(failure, l)
 	}
 	if err == nil {
-		err = s.DB.Write(func(tx tasks.Tx) error { return tx.BeginAttempt(j.record) })
+		err = j.storeBeginning()
 	}
 	if err != nil {
 		return nil, err
@@ -94,6 +95,21 @@ func (s *Service) begin(l *live) (*job, error) {
 		l.began = j.round[0].StartedAt
 	}
 	return j, nil
+}
+
+func (j *job) storeBeginning() error {
+	write := j.DB.Write
+	if !j.spec.writes() && j.record.Cause == tasks.First {
+		write = j.DB.Note // if the machine loses this, the task is still queued and has changed nothing
+	}
+	return write(func(tx tasks.Tx) error {
+		if err := tx.BeginAttempt(j.record); err != nil || j.spec.Config.Adapters[j.record.AgentKind].Protocol != config.ProtocolCommand {
+			return err
+		}
+		// A plain program tells nothing of what it uses, so no total above it is whole.
+		_, err := tx.Spend(j.record.TaskID, j.record.Number, runner.Usage{Partial: true}, false)
+		return err
+	})
 }
 
 // try runs the attempt within what the round has left of the task's time.

@@ -51,6 +51,7 @@ type Service struct {
 	machine  attempt.Machine
 	projects *project.Loader
 	versions runtimes.Versions
+	started  time.Time
 	// changed announces a task's new status or requests, and logged any new event.
 	changed, logged signals
 	life            context.Context
@@ -85,6 +86,7 @@ func Start(o Options) (*Service, error) {
 	}
 	s := &Service{
 		Options:    o,
+		started:    time.Now(),
 		machine:    attempt.Machine{Home: o.Home, Family: o.Family, Pool: pool},
 		projects:   project.NewLoader(o.Home.Dir, o.Home.User),
 		limits:     config.Default().Limits,

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"deputy/internal/attempt"
-	"deputy/internal/config"
 	"deputy/internal/outcome"
 	"deputy/runner"
 	"deputy/tasks"
@@ -87,13 +86,6 @@ func (j *job) Prepared(dir string, commits outcome.Commits) error {
 		if err := j.DB.Write(func(tx tasks.Tx) error { return tx.SetCommits(j.record.TaskID, j.record.Number, commits) }); err != nil {
 			return j.Explain(err)
 		}
-	}
-	// A plain program tells nothing of what it uses, so no total above it is whole.
-	if j.spec.Config.Adapters[j.record.AgentKind].Protocol == config.ProtocolCommand {
-		j.note(func(tx tasks.Tx) error {
-			_, err := tx.Spend(j.record.TaskID, j.record.Number, runner.Usage{Partial: true}, false)
-			return err
-		})
 	}
 	j.mu.Lock()
 	j.live.run.dir, j.live.run.inWorktree = dir, j.plan.Place.Isolated

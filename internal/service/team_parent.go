@@ -19,8 +19,8 @@ func (sp spec) longLived() bool { return marksSession(sp.Metadata) }
 
 // neverCompletes reports a parent session, on which a dependant would wait for ever.
 func neverCompletes(tx tasks.Tx, id string) bool {
-	metadata, err := tx.Metadata(id)
-	return err == nil && marksSession(metadata)
+	task, err := tx.Glance(id)
+	return err == nil && marksSession(task.Metadata)
 }
 
 // orIdle keeps a parent session open where another task would complete.

@@ -16,8 +16,6 @@ import (
 const (
 	// envelopeBytes is the room kept for what a reply puts around its main text.
 	envelopeBytes = 400
-	recentEvents  = 12
-	recentLines   = 5
 	lineBytes     = 160
 )
 
@@ -150,8 +148,9 @@ func usageOf(u runner.Usage) *api.Usage {
 
 // status gives a task's view with its recent activity. The result is left to calls that mark it read.
 func (s *Service) status(_ context.Context, caller api.Caller, in api.StatusRequest) (view api.View, err error) {
-	task, err := s.visible(caller, in.TaskID)
-	if err != nil {
+	glance, err := s.DB.Glance(in.TaskID)
+	task := glance.Task
+	if err := s.checkFound(caller, in.TaskID, task, err); err != nil {
 		return view, err
 	}
 	if view = rowView(task); !task.Status.Ended() && !task.Idle() {
@@ -160,16 +159,6 @@ func (s *Service) status(_ context.Context, caller api.Caller, in api.StatusRequ
 		}
 	}
 	view.Objective, view.CreatedAt, view.Usage = task.Excerpt, createdAt(task), usageOf(task.Usage)
-	if view.Metadata, err = s.DB.Metadata(task.ID); err != nil {
-		return view, err
-	}
-	events, err := s.DB.LastEvents(task.ID, recentEvents)
-	for _, event := range events {
-		if event.Tells() && event.Kind != runner.EventToolResult {
-			event.Text = text.Head(event.Text, 4*lineBytes)
-			view.Activity = append(view.Activity, text.Excerpt(event.String(), lineBytes))
-		}
-	}
-	view.Activity = view.Activity[max(len(view.Activity)-recentLines, 0):]
-	return view, err
+	view.Metadata, view.Activity = glance.Metadata, glance.Activity
+	return view, nil
 }

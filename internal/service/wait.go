@@ -28,6 +28,10 @@ func (s *Service) wait(ctx context.Context, caller api.Caller, in api.WaitReques
 		deadline = time.After(milliseconds(*in.TimeoutMS) - time.Since(caller.Began))
 	}
 	named := len(in.TaskIDs) > 0
+	if !named && caller.Began.Before(s.started) {
+		// The last daemon may have died between marking results as read and sending them.
+		s.note(func(tx tasks.Tx) error { return tx.MarkUnread(caller.Owner, caller.Nonce) })
+	}
 	awaited, err := s.selected(caller, in.TaskIDs, in.TeamID)
 	if !named && in.TeamID == "" {
 		awaited, out.Others, err = s.workOf(caller)

@@ -85,7 +85,7 @@ func (w *waiter) viewOf(task tasks.Task, room int) (view api.View, err error) {
 // markGiven records what the reply has told the caller.
 func (w *waiter) markGiven(tx tasks.Tx) error {
 	for _, task := range w.given {
-		if err := tx.MarkRead(task.ID, w.caller.Owner); err != nil {
+		if err := tx.MarkRead(task.ID, w.caller.Owner, w.caller.Nonce); err != nil {
 			return err
 		}
 	}

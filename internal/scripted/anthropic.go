@@ -8,6 +8,8 @@ import (
 	"strings"
 )
 
+const statusOverloaded = 529
+
 // anthropic is the Anthropic Messages API.
 type anthropic struct{}
 
@@ -49,10 +51,7 @@ func (anthropic) parse(body []byte) (Request, error) {
 }
 
 func (anthropic) answer(out *output, request Request, reply Reply) {
-	stop := "end_turn"
-	if len(reply.Calls) > 0 {
-		stop = "tool_use"
-	}
+	stop := reply.stopReason("end_turn", "tool_use", "max_tokens", "refusal")
 	usage := object{
 		"input_tokens":                reply.Usage.InputTokens - reply.Usage.CachedTokens,
 		"cache_read_input_tokens":     reply.Usage.CachedTokens,
@@ -62,6 +61,11 @@ func (anthropic) answer(out *output, request Request, reply Reply) {
 	message := object{
 		"id": fmt.Sprintf("msg_%d", out.id), "type": "message", "role": "assistant", "model": request.Model,
 		"content": []object{}, "stop_reason": nil, "stop_sequence": nil, "usage": usage,
+	}
+	overloaded := anthropic{}.failure(Reply{Status: statusOverloaded, ErrorMessage: "Overloaded"})
+	if !request.stream && reply.Ending == Overloaded {
+		out.whole(statusOverloaded, overloaded)
+		return
 	}
 	if !request.stream {
 		cutIf(reply.Cut)
@@ -76,13 +80,17 @@ func (anthropic) answer(out *output, request Request, reply Reply) {
 		if input, isCall := part["input"].(json.RawMessage); isCall {
 			delta, part["input"] = object{"type": "input_json_delta", "partial_json": string(input)}, object{}
 		} else {
-			delta, part["text"] = object{"type": "text_delta", "text": reply.Text}, ""
+			delta, part["text"] = object{"type": "text_delta", "text": part["text"]}, ""
 		}
 		out.event("content_block_start", object{"index": index, "content_block": part})
 		out.event("content_block_delta", object{"index": index, "delta": delta})
 		out.event("content_block_stop", object{"index": index})
 	}
 	cutIf(reply.Cut)
+	if reply.Ending == Overloaded {
+		out.frame("event: error\ndata: " + encode(overloaded))
+		return
+	}
 	out.event("message_delta", object{
 		"delta": object{"stop_reason": stop, "stop_sequence": nil},
 		"usage": object{"output_tokens": reply.Usage.OutputTokens},
@@ -92,8 +100,10 @@ func (anthropic) answer(out *output, request Request, reply Reply) {
 
 func anthropicBlocks(reply Reply) []object {
 	blocks := []object{}
-	if reply.Text != "" {
-		blocks = append(blocks, object{"type": "text", "text": reply.Text})
+	for _, text := range []string{reply.Lead, reply.Text} {
+		if text != "" {
+			blocks = append(blocks, object{"type": "text", "text": text})
+		}
 	}
 	for _, call := range reply.Calls {
 		blocks = append(blocks, object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": json.RawMessage(call.Args)})
@@ -104,7 +114,7 @@ func anthropicBlocks(reply Reply) []object {
 func (anthropic) failure(reply Reply) any {
 	usual := map[int]string{
 		400: "invalid_request_error", 401: "authentication_error", 403: "permission_error", 404: "not_found_error",
-		413: "request_too_large", 429: "rate_limit_error", 529: "overloaded_error",
+		413: "request_too_large", 429: "rate_limit_error", statusOverloaded: "overloaded_error",
 	}
 	kind := cmp.Or(reply.ErrorType, usual[reply.Status], "api_error")
 	return object{"type": "error", "error": object{"type": kind, "message": reply.errorMessage()}}

@@ -65,11 +65,11 @@ func (chat) parse(body []byte) (Request, error) {
 }
 
 func (chat) answer(out *output, request Request, reply Reply) {
-	message, finish := object{"role": "assistant", "content": reply.Text}, "stop"
+	message, finish := object{"role": "assistant", "content": reply.Lead + reply.Text}, reply.stopReason("stop", "tool_calls", "length", "content_filter")
 	var calls []object
 	for index, call := range reply.Calls {
 		calls = append(calls, object{"index": index, "id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": call.Args}})
-		message["tool_calls"], finish = calls, "tool_calls"
+		message["tool_calls"] = calls
 	}
 	usage := object{
 		"prompt_tokens":         reply.Usage.InputTokens,
@@ -90,6 +90,10 @@ func (chat) answer(out *output, request Request, reply Reply) {
 	}
 	chunk([]object{{"index": 0, "delta": message, "finish_reason": nil}}, nil)
 	cutIf(reply.Cut)
+	if reply.Ending == Overloaded {
+		out.frame("data: " + encode(openAI{}.failure(Reply{Status: http.StatusServiceUnavailable, ErrorMessage: "The server is overloaded."})))
+		return
+	}
 	chunk([]object{{"index": 0, "delta": object{}, "finish_reason": finish}}, nil)
 	if request.streamUsage {
 		chunk([]object{}, usage)

@@ -76,8 +76,8 @@ func (d gemini) parse(body []byte) (Request, error) {
 
 func (gemini) answer(out *output, request Request, reply Reply) {
 	parts := []object{}
-	if reply.Text != "" {
-		parts = append(parts, object{"text": reply.Text})
+	if text := reply.Lead + reply.Text; text != "" {
+		parts = append(parts, object{"text": text})
 	}
 	for _, call := range reply.Calls {
 		parts = append(parts, object{"functionCall": object{"id": call.ID, "name": call.Name, "args": json.RawMessage(call.Args)}})
@@ -88,7 +88,11 @@ func (gemini) answer(out *output, request Request, reply Reply) {
 		out.frame("data: " + encode(response))
 	}
 	cutIf(reply.Cut)
-	candidate["finishReason"] = "STOP"
+	if reply.Ending == Overloaded {
+		out.whole(http.StatusServiceUnavailable, gemini{}.failure(Reply{Status: http.StatusServiceUnavailable, ErrorMessage: "The model is overloaded."}))
+		return
+	}
+	candidate["finishReason"] = reply.stopReason("STOP", "STOP", "MAX_TOKENS", "SAFETY")
 	response["usageMetadata"] = object{
 		"promptTokenCount":        reply.Usage.InputTokens,
 		"cachedContentTokenCount": reply.Usage.CachedTokens,

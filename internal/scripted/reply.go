@@ -31,6 +31,36 @@ type Reply struct {
 	ErrorMessage string
 	// Cut drops the connection after Text and Calls, before the answer's end.
 	Cut bool
+	// Ending says why the reply stops before the model has finished.
+	Ending Ending
+	// Lead is a first piece of the answer, sent apart from Text where the protocol can.
+	Lead string
+}
+
+// Ending is a reason for a reply to stop early.
+type Ending int
+
+// The endings.
+const (
+	// AtOutputLimit has used all the tokens that a reply may have.
+	AtOutputLimit Ending = iota + 1
+	// Filtered is stopped by the provider's safety checks.
+	Filtered
+	// Overloaded ends with an error inside the stream.
+	Overloaded
+)
+
+// stopReason picks a protocol's word for how the reply ends.
+func (r Reply) stopReason(finished, called, atLimit, filtered string) string {
+	switch {
+	case r.Ending == AtOutputLimit:
+		return atLimit
+	case r.Ending == Filtered:
+		return filtered
+	case len(r.Calls) > 0:
+		return called
+	}
+	return finished
 }
 
 // Say returns a reply that ends the turn with text.

@@ -71,6 +71,9 @@ func (responses) answer(out *output, request Request, reply Reply) {
 		out.event("response.output_item.done", object{"output_index": len(items), "item": item})
 		items = append(items, item)
 	}
+	if reply.Lead != "" {
+		finish(object{"type": "message", "role": "assistant", "id": fmt.Sprintf("lead_%d", out.id), "phase": "partial_answer", "content": []object{{"type": "output_text", "text": reply.Lead}}})
+	}
 	if reply.Text != "" {
 		item := object{"type": "message", "role": "assistant", "id": fmt.Sprintf("msg_%d", out.id), "content": []object{}}
 		out.event("response.output_item.added", object{"output_index": 0, "item": item})
@@ -89,6 +92,11 @@ func (responses) answer(out *output, request Request, reply Reply) {
 		finish(item)
 	}
 	cutIf(reply.Cut)
+	if reply.Ending == Overloaded {
+		response["status"], response["error"] = "failed", object{"code": "server_is_overloaded", "message": "The server is overloaded."}
+		out.event("response.failed", object{"response": response})
+		return
+	}
 	response["status"], response["output"] = "completed", items
 	response["usage"] = object{
 		"input_tokens":          reply.Usage.InputTokens,
@@ -96,6 +104,11 @@ func (responses) answer(out *output, request Request, reply Reply) {
 		"output_tokens":         reply.Usage.OutputTokens,
 		"output_tokens_details": object{"reasoning_tokens": 0},
 		"total_tokens":          reply.Usage.InputTokens + reply.Usage.OutputTokens,
+	}
+	if reason := reply.stopReason("", "", "max_output_tokens", "content_filter"); reason != "" {
+		response["status"], response["incomplete_details"] = "incomplete", object{"reason": reason}
+		out.event("response.incomplete", object{"response": response})
+		return
 	}
 	out.event("response.completed", object{"response": response})
 }

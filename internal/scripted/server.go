@@ -125,7 +125,7 @@ func (s *Server) settle(request Request, reply Reply) (id int, settled Reply) {
 	if reply.Usage == (Usage{}) && !request.housekeeping {
 		reply.Usage = Usage{InputTokens: DefaultInputTokens, OutputTokens: DefaultOutputTokens}
 	}
-	if !reply.Cut {
+	if !reply.Cut && reply.Ending != Overloaded {
 		s.served.InputTokens += reply.Usage.InputTokens
 		s.served.CachedTokens += reply.Usage.CachedTokens
 		s.served.OutputTokens += reply.Usage.OutputTokens

@@ -10,6 +10,7 @@ import (
 
 	"deputy/internal/config/filecache"
 	"deputy/internal/config/yamldoc"
+	"deputy/internal/suggest"
 )
 
 // maxBundleBytes bounds all the files of one definition, each counted as often as it is used.
@@ -20,7 +21,20 @@ type bundle struct {
 	*Reader
 	problems, warnings []Problem
 	claims             []Claim
-	bytes              int
+	// faults counts the problems, listed or not.
+	bytes, faults int
+}
+
+// hopeless reports that reading on could only cost time.
+func (b *bundle) hopeless() bool { return b.faults >= yamldoc.MaxFaults || b.bytes > maxBundleBytes }
+
+// finish gives a definition what was found, and leaves a broken one only its name.
+func (b *bundle) finish(d Definition) Definition {
+	if len(b.problems) > 0 {
+		d = Definition{ID: d.ID, File: d.File, Problems: listed(b.problems, d.ID)}
+	}
+	d.Claims, d.Warnings = b.claims, listed(b.warnings, d.ID)
+	return d
 }
 
 // place is a key of a file, written or not. A key that is not written has the line of the nearest one around it.
@@ -31,6 +45,10 @@ type place struct {
 	node      yamldoc.Node
 	path      string
 	line      int
+}
+
+func (b *bundle) top(file string, root yamldoc.Node) place {
+	return place{bundle: b, file: file, dir: filepath.Dir(RealPath(file)), node: root, line: 1}
 }
 
 func (p place) key(key string) place {
@@ -53,7 +71,7 @@ func (p place) fail(format string, args ...any) {
 	echo := func(other Problem) bool {
 		return other.File == p.file && other.Line == p.line && strings.Contains(other.Message, ": expected ")
 	}
-	if len(p.problems) < yamldoc.MaxFaults && !slices.ContainsFunc(p.problems, echo) {
+	if p.faults++; len(p.problems) < yamldoc.MaxFaults && !slices.ContainsFunc(p.problems, echo) {
 		p.problems = append(p.problems, p.remark(format, args...))
 	}
 }
@@ -74,6 +92,13 @@ func (p place) require(value, fix string) bool {
 		p.fail("this is required; %s", fix)
 	}
 	return strings.TrimSpace(value) != ""
+}
+
+// requireName reports a metadata.name that is missing or cannot be one.
+func (p place) requireName(name, of string) {
+	if p.require(name, "name the "+of) && !IsName(name) {
+		p.fail("%.80q cannot be a name; use an ASCII letter and then such letters, digits, - and _, and not %q", name, Auto)
+	}
 }
 
 func (p place) claim(value any) {
@@ -105,18 +130,25 @@ func (p place) spend(bytes int) bool {
 }
 
 func (p place) unreadable(path string, err error) {
-	if filecache.Absent(err) {
-		p.fail("%.300q does not exist; give a path relative to this file's folder", path)
-	} else {
+	if !filecache.Absent(err) {
 		p.fail("%.300q cannot be read: %v", path, err)
+		return
+	}
+	// The bundle may come from a disk that tells neither letter case nor the forms of accents apart.
+	names, _, _ := p.folders.List(filepath.Dir(path))
+	if variant := suggest.Variant(filepath.Base(path), names); variant != "" {
+		p.fail("%.300q does not exist; the file is spelt %+q, so write that", path, variant)
+	} else {
+		p.fail("%.300q does not exist; give a path relative to this file's folder", path)
 	}
 }
 
 func (b *bundle) report(file string, faults, ignored []*yamldoc.Error) {
+	b.faults += len(faults)
 	for _, fault := range faults {
 		b.problems = append(b.problems, Problem{File: file, Line: fault.Line, Message: fault.Message})
 	}
-	for _, note := range ignored {
+	for _, note := range ignored[:min(len(ignored), max(yamldoc.MaxFaults-len(b.warnings), 0))] {
 		b.warnings = append(b.warnings, Problem{File: file, Line: note.Line, Message: note.Message})
 	}
 }

@@ -32,6 +32,7 @@ func NewCatalog(definitions []Definition) *Catalog {
 
 // Get returns a role. For one with a broken definition in any scope, the error is a [Problem].
 func (c *Catalog) Get(id string) (Profile, error) {
+	id = ID(id)
 	layers, known := c.layers[id]
 	if alias, isAlias := c.aliases[id]; isAlias && !known {
 		layers, known = c.layers[alias], true

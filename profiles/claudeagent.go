@@ -25,13 +25,13 @@ type claudeHeader struct {
 func parseClaudeAgent(path string, data []byte) *Definition {
 	restricting := []string{"tools", "disallowedTools", "permissionMode", "maxTurns", "hooks", "isolation"}
 	m, fault := parseHostMarkdown(data, restricting...)
-	name := strings.TrimSpace(m.root.Member("name").Text)
+	name := ID(m.root.Member("name").Text)
 	d := m.definition(path, name, ClaudeCode)
 	if !usableID(name) {
 		d.ID = stemOf(path)
 	}
 	var h claudeHeader
-	switch {
+	switch fault = cmp.Or(fault, m.root.Respelt("name", "description")); {
 	case fault != nil:
 	case name == "" && d.Description == "":
 		return nil
@@ -45,7 +45,7 @@ func parseClaudeAgent(path string, data []byte) *Definition {
 	if fault = cmp.Or(fault, d.readClaudeTools(m.root.Member("tools"), m.root.Member("disallowedTools"))); fault != nil {
 		return d.brokenBy(fault)
 	}
-	if h.Model != "" && h.Model != "inherit" {
+	if h.Model != "" && !strings.EqualFold(h.Model, "inherit") {
 		d.AgentKind, d.Model = claudeCodeKind, h.Model
 	}
 	d.Options.Effort, d.Options.MaxSteps = h.Effort, h.MaxTurns
@@ -63,7 +63,7 @@ func parseClaudeAgent(path string, data []byte) *Definition {
 	case "dontAsk":
 		d.Options.Fenced = true
 	}
-	m.noteKeys(&d, []string{"skills", "memory", "initialPrompt"}, restricting, restricting)
+	m.noteKeys(&d, []string{"skills", "memory", "initialPrompt"}, restricting, "model", "effort", "mcpServers")
 	return &d
 }
 
@@ -78,6 +78,9 @@ func (d *Definition) readClaudeTools(allowed, denied yamldoc.Node) *yamldoc.Erro
 	allow, fault := toolList(allowed)
 	deny, denyFault := toolList(denied)
 	var rules ToolRules
+	if len(d.Servers) > maxToolRules {
+		return &yamldoc.Error{Line: d.Lines["mcpServers"], Message: fmt.Sprintf("mcpServers: a file defines at most %d servers", maxToolRules)}
+	}
 	// To Claude Code an empty list is no list.
 	if len(allow) > 0 && !slices.Contains(allow, anyTool) {
 		for _, name := range slices.Sorted(maps.Keys(d.Servers)) {
@@ -101,8 +104,8 @@ func (d *Definition) noteMissingServers(entries []string) {
 	for _, entry := range entries {
 		rest, isMCP := strings.CutPrefix(entry, mcpPrefix)
 		server, _, _ := strings.Cut(rest, "__")
-		if note := fmt.Sprintf("the tools of the MCP server %.80q, which the file does not define", server); isMCP && d.Servers[server].Command == "" && !slices.Contains(d.Ignored, note) {
-			d.Ignored = append(d.Ignored, note)
+		if isMCP && d.Servers[server].Command == "" {
+			d.ignore("the tools of the MCP server %.80q, which the file does not define", server)
 		}
 	}
 }
@@ -119,7 +122,7 @@ func (f *Foreign) allowOnly(entries []string) ToolRules {
 			rule.Pattern = ""
 		}
 		if rule.Pattern != "" && rule.Tool != ToolShell {
-			f.Ignored = append(slices.Clip(f.Ignored), fmt.Sprintf("%.80s, which is left out since only Bash can be allowed in part", entry))
+			f.ignore("%.80s, which is left out since only Bash can be allowed in part", entry)
 		} else if !slices.Contains(rules, rule) {
 			rules = append(rules, rule)
 		}
@@ -155,7 +158,7 @@ func toolList(node yamldoc.Node) (entries []string, fault *yamldoc.Error) {
 		}
 	}
 	for _, entry := range entries {
-		if name, _, _ := strings.Cut(entry, "("); !madeOf(name, "-_.:*/") {
+		if name, _, _ := strings.Cut(entry, "("); !madeOf(name, "-_.:*/") || len(name) > maxIDLength {
 			return nil, node.Errorf("%s: %.80q is no tool's name; put commas between names", node.Key, entry)
 		}
 	}
@@ -170,13 +173,13 @@ func (d *Definition) readClaudeServers(node yamldoc.Node) *yamldoc.Error {
 	servers := map[string]Server{}
 	for _, item := range node.Items() {
 		if item.Kind == yamldoc.Scalar {
-			d.Ignored = append(d.Ignored, fmt.Sprintf("the MCP server %.80q, which the file names and does not define", item.Text))
+			d.ignore("the MCP server %.80q, which the file names and does not define", item.Text)
 		}
 		for _, member := range item.Children {
 			// This has a server's fields but not its checks, so that one which cannot start costs only itself.
 			type written Server
 			var server written
-			if fault := only[written](member).Decode(&server); fault != nil {
+			if fault := cmp.Or(member.Respelt(yamldoc.Keys[written]()...), only[written](member).Decode(&server)); fault != nil {
 				return fault
 			}
 			servers[member.Key] = Server(server)
@@ -189,13 +192,16 @@ func (d *Definition) readClaudeServers(node yamldoc.Node) *yamldoc.Error {
 }
 
 func (d *Definition) readClaudeHooks(node yamldoc.Node) *yamldoc.Error {
+	if fault := node.Respelt("PreToolUse", "UserPromptSubmit", "PermissionRequest"); fault != nil {
+		return fault
+	}
 	// Some collections keep scripts of their own here, under names such as pre and post.
 	events := node
 	events.Children = slices.DeleteFunc(slices.Clone(node.Children), func(event yamldoc.Node) bool {
 		return event.Kind != yamldoc.List || event.Key == "" || !unicode.IsUpper(rune(event.Key[0]))
 	})
 	if len(events.Children) < len(node.Children) {
-		d.Ignored = append(d.Ignored, "hooks that are not a list under one of Claude Code's events")
+		d.ignore("hooks that are not a list under one of Claude Code's events")
 	}
 	if len(events.Children) == 0 {
 		return nil

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"deputy/internal/config/filecache"
 	"deputy/internal/config/yamldoc"
 )
 
@@ -46,7 +44,7 @@ func (s Sandbox) Apply(settings *Settings, foreign *Foreign) {
 	switch {
 	case !s.SkipPermissions || settings.Access == ReadOnly:
 	case s.WritePaths != nil:
-		foreign.Ignored = append(slices.Clip(foreign.Ignored), "sandbox.skip_permissions, which would void write_paths")
+		foreign.ignore("sandbox.skip_permissions, which would void write_paths")
 	default:
 		settings.Access = Full
 	}
@@ -84,7 +82,7 @@ func passesGate(root jsonValue) bool {
 func (d *Definition) compileStream(root jsonValue) {
 	root.object([]string{"format_version", "name", "version", "prompt_template"}, "description", "model", "tools", "sandbox", "budget", "mcp", "stream")
 	name, sandbox := root.key("name"), root.key("sandbox")
-	if d.ID = name.filled(); strings.TrimSpace(d.ID) != "" && (!usableID(d.ID) || d.ID == Auto) {
+	if d.ID = ID(name.filled()); d.ID != "" && (!usableID(d.ID) || d.ID == Auto) {
 		name.fail(CodeName, "a name is one line of at most %d visible characters, and not %q", maxIDLength, Auto)
 	}
 	d.Format, d.AgentKind = Claudestream, claudeCodeKind
@@ -103,7 +101,7 @@ func (d *Definition) compileStream(root jsonValue) {
 	if mcp := root.key("mcp"); mcp.object([]string{"config_files", "strict"}) {
 		d.ServerFiles = each(mcp.key("config_files"), jsonValue.filled)
 		if !mcp.key("strict").bool() {
-			d.Ignored = append(d.Ignored, "mcp.strict: false, since a task gets no servers but its own")
+			d.ignore("mcp.strict: false, since a task gets no servers but its own")
 		}
 	}
 	d.Lines = map[string]int{
@@ -196,64 +194,8 @@ func (r *Reader) placeStreamFile(d Definition, cwd string) Definition {
 			d.WritePaths[i] = relative
 		}
 	}
-	if d.ServerFiles == nil {
-		return d
+	if d.ServerFiles != nil {
+		r.readServerFiles(&d, cwd)
 	}
-	servers := map[string]Server{}
-	for _, path := range d.ServerFiles {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(cwd, path)
-		}
-		file, err := r.serverFiles.File(path, parseServerFile)
-		if filecache.Absent(err) {
-			file.fault = "it does not exist; create it, or work in the folder that holds it"
-		} else if err != nil {
-			file.fault = err.Error()
-		}
-		if maps.Copy(servers, file.servers); file.fault != "" {
-			obstacle := fmt.Sprintf("mcp.config_files has %.300q: %s", path, file.fault)
-			d.Obstacles = append(d.Obstacles, obstacle)
-			d.Warnings = append(d.Warnings, Problem{ID: d.ID, File: d.File, Line: d.Lines["mcpServers"], Message: obstacle})
-		}
-	}
-	d.takeServers(servers, "mcp.config_files")
 	return d
-}
-
-type serverFile struct {
-	servers map[string]Server
-	fault   string
-}
-
-func parseServerFile(data []byte) serverFile {
-	var file struct {
-		Servers map[string]Server `json:"mcpServers"`
-	}
-	text, fault := yamldoc.Text(data)
-	if fault != nil {
-		return serverFile{fault: fault.Message}
-	}
-	if err := json.Unmarshal([]byte(text), &file); err != nil || file.Servers == nil {
-		return serverFile{fault: `it is not JSON of the form {"mcpServers": {"NAME": {"command": "PROGRAM"}}}`}
-	}
-	return serverFile{servers: file.Servers}
-}
-
-// takeServers keeps the servers that can be started, as a claim, and notes the others.
-func (d *Definition) takeServers(servers map[string]Server, key string) {
-	d.Servers = map[string]Server{}
-	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		err := servers[name].Validate()
-		if !madeOf(name, "-_") || name == "deputy" {
-			err = yamldoc.Invalid("name", `use letters, digits, - and _, and not "deputy"`)
-		}
-		if err != nil {
-			d.Ignored = append(slices.Clip(d.Ignored), fmt.Sprintf("the MCP server %.80q (%v)", name, err))
-		} else {
-			d.Servers[name] = servers[name]
-		}
-	}
-	if len(d.Servers) > 0 {
-		d.Claims = append(slices.Clip(d.Claims), Claim{File: d.File, Line: d.Lines["mcpServers"], Key: key, Value: yamldoc.Show(d.Servers)})
-	}
 }

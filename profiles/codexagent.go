@@ -2,14 +2,11 @@ package profiles
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"deputy/internal/config/filecache"
 	"deputy/internal/config/yamldoc"
@@ -43,34 +40,6 @@ type codexServer struct {
 	Disabled []string          `toml:"disabled_tools"`
 }
 
-func decodeTOML(data []byte, targets ...any) (text string, fault *yamldoc.Error) {
-	if text, fault = yamldoc.Text(data); fault != nil {
-		return "", fault
-	}
-	for _, target := range targets {
-		if err := toml.Unmarshal([]byte(text), target); err != nil {
-			fault = &yamldoc.Error{Line: 1, Message: fmt.Sprintf("invalid TOML: %.300s", strings.TrimPrefix(err.Error(), "toml: "))}
-			if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-				fault.Line, _ = located.Position()
-			}
-			return "", fault
-		}
-	}
-	return text, nil
-}
-
-// tomlLine returns the first line that starts with a key or its table, or else 1.
-func tomlLine(text, key string) int {
-	n := 1
-	for line := range strings.Lines(text) {
-		if rest, ok := strings.CutPrefix(strings.TrimLeft(line, " \t["), key); ok && strings.IndexAny(rest, " =.]") == 0 {
-			return n
-		}
-		n++
-	}
-	return 1
-}
-
 // parseCodexAgent leaves ID and Description empty where the file does, since config.toml may give them.
 func parseCodexAgent(path string, data []byte) *Definition {
 	var f codexFile
@@ -83,7 +52,7 @@ func parseCodexAgent(path string, data []byte) *Definition {
 	if keys["format_version"] != nil && keys["prompt_template"] != nil {
 		return d.brokenBy(&yamldoc.Error{Line: tomlLine(text, "format_version"), Message: "only version 1 of this format can be read; write it as a .agent.json file"})
 	}
-	d.ID, d.Description, d.Instructions = strings.TrimSpace(f.Name), strings.TrimSpace(f.Description), strings.TrimSpace(f.Instructions)
+	d.ID, d.Description, d.Instructions = ID(f.Name), strings.TrimSpace(f.Description), strings.TrimSpace(f.Instructions)
 	d.Lines = map[string]int{"id": tomlLine(text, "name"), "access": tomlLine(text, "sandbox_mode")}
 	if d.Model, d.Options.Effort = f.Model, f.Effort; f.Model != "" {
 		d.AgentKind = string(Codex)
@@ -96,42 +65,48 @@ func parseCodexAgent(path string, data []byte) *Definition {
 		d.Allow, d.Lines["allow"] = []string{"network"}, tomlLine(text, "sandbox_workspace_write")
 	}
 	if len(f.Workspace.Roots) > 0 {
-		d.Ignored = append(d.Ignored, "sandbox_workspace_write.writable_roots, for which deputy's config has sandbox.writable")
+		d.ignore("sandbox_workspace_write.writable_roots, for which deputy's config has sandbox.writable")
 	}
 	deny := func(tool string, off bool) {
 		if off {
 			d.Options.Tools = append(d.Options.Tools, ToolRule{Tool: tool, Effect: Deny})
 		}
 	}
-	deny(ToolWebSearch, f.WebSearch == "disabled")
+	deny(ToolWebSearch, isWord(f.WebSearch, "disabled"))
 	deny(ToolShell, f.Features["shell_tool"] == false)
 	if len(f.Servers) > 0 {
 		d.Lines["mcpServers"] = tomlLine(text, "mcp_servers")
 		d.readCodexServers(f.Servers)
 	}
+	honoured := []string{"name", "description", "developer_instructions", "nickname_candidates", "model", "model_reasoning_effort", "sandbox_mode", "sandbox_workspace_write", "web_search", "mcp_servers", "approval_policy"}
+	unkeepable := []string{"default_permissions", "permissions", "shell_environment_policy", "hooks"}
+	known := slices.Concat(honoured, unkeepable, []string{"features"})
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		switch key {
-		case "name", "description", "developer_instructions", "nickname_candidates", "model", "model_reasoning_effort", "sandbox_mode", "sandbox_workspace_write", "web_search", "mcp_servers":
-		case "default_permissions", "permissions", "shell_environment_policy", "hooks":
+		switch {
+		case slices.Contains(unkeepable, key):
 			d.Obstacles = append(d.Obstacles, key+" is a restriction that deputy cannot keep; remove it, and use sandbox_mode")
-		case "approval_policy":
-			if keys[key] == "untrusted" {
+		case key == "approval_policy":
+			if isWord(keys[key], "untrusted") {
 				d.Options.Tools = slices.Insert(d.Options.Tools, 0, ToolRule{ToolShell, "", Ask}, ToolRule{ToolWrite, "", Ask}, ToolRule{ToolEdit, "", Ask})
 			}
-			d.Options.Fenced = keys[key] == "never"
+			d.Options.Fenced = isWord(keys[key], "never")
+		case slices.Contains(honoured, key), key == "features" && len(f.Features) == 1 && f.Features["shell_tool"] != nil:
+		case suggest.Variant(key, known) != "" || len(key) < maxIDLength && suggest.Nearest(key, []string{"sandbox_mode"}) != "":
+			return d.brokenBy(&yamldoc.Error{Line: tomlLine(text, key), Message: suggest.Unknown("key", key, known)})
 		default:
-			if len(key) < maxIDLength && suggest.Nearest(key, []string{"sandbox_mode"}) != "" {
-				return d.brokenBy(&yamldoc.Error{Line: tomlLine(text, key), Message: suggest.Unknown("key", key, []string{"sandbox_mode"})})
-			}
-			if onlyShell := key == "features" && len(f.Features) == 1 && f.Features["shell_tool"] != nil; !onlyShell && len(d.Ignored) < yamldoc.MaxFaults {
-				d.Ignored = append(d.Ignored, fmt.Sprintf("%.80s", key))
-			}
+			d.ignore("%.80s", key)
 		}
 	}
 	if len(d.Options.Tools) > maxToolRules {
 		return d.brokenBy(&yamldoc.Error{Line: d.Lines["mcpServers"], Message: fmt.Sprintf("a file names at most %d tools", maxToolRules)})
 	}
 	return &d
+}
+
+// isWord takes any letter case, since a restriction must not be lost to a capital.
+func isWord(value any, word string) bool {
+	text, _ := value.(string)
+	return strings.EqualFold(strings.TrimSpace(text), word)
 }
 
 func (d *Definition) readCodexServers(written map[string]codexServer) {
@@ -203,7 +178,7 @@ func (r *Reader) codexRoles(dir string) ([]codexRole, *Definition) {
 				} else if !filepath.IsAbs(file) {
 					file = filepath.Join(dir, file)
 				}
-				config.roles = append(config.roles, codexRole{name, strings.TrimSpace(description), file})
+				config.roles = append(config.roles, codexRole{ID(name), strings.TrimSpace(description), file})
 			}
 		}
 		return config

@@ -36,7 +36,7 @@ type Definition struct {
 
 // StandsAlone reports whether the definition replaces those below it whole.
 func (d *Definition) StandsAlone() bool {
-	return d.Team != nil || d.Agent != nil || d.Format == Claudestream || d.Format.IsHost()
+	return d.Team != nil || d.Agent != nil || d.Format.IsForeign()
 }
 
 // Claim is a line, other than a setting, with which a definition reaches beyond

@@ -26,6 +26,15 @@ const (
 	Opencode   Format = "opencode"
 )
 
+// IsHost reports whether the format is that of a coding agent's own agent files.
+func (f Format) IsHost() bool { return f == ClaudeCode || f == Codex || f == Opencode }
+
+// IsForeign reports whether the format is a host's or claudestream's, whose roles have a [Foreign].
+func (f Format) IsForeign() bool { return f == Claudestream || f.IsHost() }
+
+// prefix starts the id that always leads to a host's agent.
+func (f Format) prefix() string { return strings.TrimSuffix(string(f), "-code") + ":" }
+
 // format is how one kind of file is found and read.
 type format struct {
 	extensions []string
@@ -71,7 +80,15 @@ func isRoleFile(name string) bool {
 // stemOf is the id of a file that does not tell its own.
 func stemOf(path string) string {
 	f, _ := formatOf(path)
-	return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), f.mark)
+	return ID(withoutMark(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), f.mark))
+}
+
+// withoutMark drops a mark such as .agent, in any letter case, from the end of a name.
+func withoutMark(name, mark string) string {
+	if strings.EqualFold(filepath.Ext(name), mark) {
+		return strings.TrimSuffix(name, filepath.Ext(name))
+	}
+	return name
 }
 
 // headOf returns the start of a file that was too large to read.

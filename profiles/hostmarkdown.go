@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ type hostMarkdown struct {
 }
 
 // parseHostMarkdown reads frontmatter as loosely as the hosts do. Only the keys
-// in strict, whose loss would lift a restriction, have to be YAML.
+// in strict, whose loss would lift a restriction, have to be YAML and spelt as the host does.
 func parseHostMarkdown(data []byte, strict ...string) (hostMarkdown, *yamldoc.Error) {
 	text, fault := yamldoc.Text(data)
 	if fault != nil {
@@ -45,7 +46,7 @@ func parseHostMarkdown(data []byte, strict ...string) (hostMarkdown, *yamldoc.Er
 			fault = member.Errorf("the key %.80q holds an invisible character, such as a no-break space; retype it", member.Key)
 		}
 	}
-	return hostMarkdown{root, strings.TrimSpace(body)}, fault
+	return hostMarkdown{root, strings.TrimSpace(body)}, cmp.Or(fault, root.Respelt(strict...))
 }
 
 // parseEntries reads each top-level entry by itself. One that is not YAML has the rest of its first line as its text.
@@ -112,15 +113,15 @@ func (m hostMarkdown) definition(path, id string, format Format) Definition {
 	return d
 }
 
-// noteKeys reports the keys that mean something to the host alone, and those that look like a slip for a restriction.
-func (m hostMarkdown) noteKeys(d *Definition, unsupported, known, restricting []string) {
+// noteKeys reports the keys that mean something to the host alone, and those that look like a slip for one that is honoured.
+func (m hostMarkdown) noteKeys(d *Definition, unsupported, restricting []string, others ...string) {
 	for _, member := range m.root.Children {
 		switch key := member.Key; {
-		case member.Kind == yamldoc.Null || slices.Contains(known, key):
+		case member.Kind == yamldoc.Null || slices.Contains(restricting, key):
 		case slices.Contains(unsupported, key):
-			d.Ignored = append(d.Ignored, key)
-		case len(key) < maxIDLength && len(d.Ignored) < yamldoc.MaxFaults && (strings.HasSuffix(strings.ToLower(key), "tools") || suggest.Nearest(key, restricting) != ""):
-			d.Ignored = append(d.Ignored, fmt.Sprintf("%s, which the file's own host does not know either", key))
+			d.ignore("%s", key)
+		case len(key) < maxIDLength && (strings.HasSuffix(strings.ToLower(key), "tools") || suggest.Nearest(key, restricting) != "" || suggest.Variant(key, others) != ""):
+			d.ignore("%s, which the file's own host does not know either", key)
 		}
 	}
 }
@@ -135,10 +136,10 @@ func (d *Definition) brokenBy(fault *yamldoc.Error) *Definition {
 // markdownFormat tells whose a Markdown file is from its keys.
 func markdownFormat(data []byte) Format {
 	m, _ := parseHostMarkdown(data)
-	has := func(key string) bool { return m.root.Member(key).Line != 0 }
+	has := func(key string) bool { return m.root.Member(key).Line != 0 || m.root.Respelt(key) != nil }
 	switch {
 	case has("permission"), has("permissions"), m.root.Member("tools").Kind == yamldoc.Map,
-		slices.Contains([]string{"primary", "subagent", "all"}, m.root.Member("mode").Text):
+		slices.Contains([]string{"primary", "subagent", "all"}, strings.ToLower(m.root.Member("mode").Text)):
 		return Opencode
 	case has("name") && !has("id"):
 		return ClaudeCode

@@ -14,12 +14,6 @@ import (
 // maxHostEntries bounds the walk below one host's folder, where a link may lead anywhere.
 const maxHostEntries = 20_000
 
-// IsHost reports whether the format is that of a coding agent's own agent files.
-func (f Format) IsHost() bool { return f == ClaudeCode || f == Codex || f == Opencode }
-
-// prefix starts the id that always leads to a host's agent.
-func (f Format) prefix() string { return strings.TrimSuffix(string(f), "-code") + ":" }
-
 // hostFolders are the config folders of each host, in the order in which they are searched.
 type hostFolders struct{ claude, codex, opencode []string }
 
@@ -64,14 +58,12 @@ func (r *Reader) hostAgents(folders hostFolders, scope Scope, seen map[filecache
 		if unreadable != nil {
 			found = append(found, *unreadable)
 		}
+		declared := map[string]bool{}
 		for _, role := range roles {
-			d := r.readCodexAgent(role.file, role)
-			real := RealPath(role.file)
-			d.Claims = append(slices.Clip(d.Claims), Claim{File: d.File, Line: 1, Key: "config_file", Value: yamldoc.Show(real), Path: real})
-			found = append(found, d)
+			found, declared[role.file] = append(found, *claimingItsFile(r.readCodexAgent(role.file, role), "config_file")), true
 		}
 		walk(filepath.Join(dir, "agents"), Codex, ".toml", func(path string) *Definition {
-			if slices.ContainsFunc(roles, func(role codexRole) bool { return role.file == path }) {
+			if declared[path] {
 				return nil
 			}
 			return new(r.readCodexAgent(path, codexRole{}))
@@ -79,7 +71,14 @@ func (r *Reader) hostAgents(folders hostFolders, scope Scope, seen map[filecache
 	}
 	for _, dir := range folders.opencode {
 		for _, folder := range []string{"agents", "agent"} {
-			walk(filepath.Join(dir, folder), Opencode, ".md", func(path string) *Definition { return r.readHostFile(path, Opencode) })
+			walk(filepath.Join(dir, folder), Opencode, ".md", func(path string) *Definition {
+				d := r.readHostFile(path, Opencode)
+				// Any text is an opencode agent, so a project's link could make a prompt of any file.
+				if d != nil && d.Description == "" && scope == Project {
+					return claimingItsFile(*d, "file")
+				}
+				return d
+			})
 		}
 	}
 
@@ -87,12 +86,18 @@ func (r *Reader) hostAgents(folders hostFolders, scope Scope, seen map[filecache
 	for _, d := range found {
 		d.ID, d.Scope = d.Format.prefix()+d.ID, scope
 		if at, taken := first[d.ID]; taken {
-			all[at].Ignored = append(slices.Clip(all[at].Ignored), fmt.Sprintf("%s, a later file with the same name", d.File))
+			all[at].ignore("%s, a later file with the same name", d.File)
 			continue
 		}
 		first[d.ID], all = len(all), append(all, d)
 	}
 	return all
+}
+
+func claimingItsFile(d Definition, key string) *Definition {
+	real := RealPath(d.File)
+	d.Claims = append(slices.Clip(d.Claims), Claim{File: d.File, Line: 1, Key: key, Value: yamldoc.Show(real), Path: real})
+	return &d
 }
 
 type hostWalk struct {
@@ -118,7 +123,7 @@ func (w *hostWalk) visit(folder string) error {
 		case w.entries > maxHostEntries:
 			return fmt.Errorf("the folder holds over %d entries, and the rest were not read; move what is no agent elsewhere", maxHostEntries)
 		case name[0] == '.' || strings.EqualFold(name, "README.md"):
-		case strings.HasSuffix(name, w.extension):
+		case strings.EqualFold(filepath.Ext(name), w.extension):
 			w.files = append(w.files, path)
 		default:
 			if failure := w.visit(path); err == nil {
@@ -172,31 +177,4 @@ func shortenIDs(definitions []Definition) {
 			d.Problems = listed(slices.Clone(d.Problems), d.ID)
 		}
 	}
-}
-
-// readAnyMarkdown reads a file that was named by its path, in the format that its folder or else its keys tell.
-func (r *Reader) readAnyMarkdown(path, _ string) Definition {
-	var format Format
-	switch {
-	case r.inRoleFolder(path):
-	case strings.Contains(path, "/.claude/agents/"):
-		format = ClaudeCode
-	case strings.Contains(path, "opencode/agents/"), strings.Contains(path, "opencode/agent/"):
-		format = Opencode
-	default:
-		format, _ = r.markdownFormats.File(path, markdownFormat) // reading it as a role reports the error
-	}
-	if !format.IsHost() {
-		return r.readMarkdownFile(path)
-	}
-	if d := r.readHostFile(path, format); d != nil {
-		return *d
-	}
-	return broken(stemOf(path), path, 1, fmt.Sprintf("%s loads no agent from this file: it is turned off, or its frontmatter has no name and description", format))
-}
-
-func (r *Reader) inRoleFolder(path string) bool {
-	dir := filepath.Dir(path)
-	return filepath.Base(dir) == "agents" && slices.Contains([]string{".deputy", ".cuekit", ".claudestream"}, filepath.Base(filepath.Dir(dir))) ||
-		slices.Contains(r.userFolders, folder{dir, User})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -29,12 +28,7 @@ func (r *Reader) readManifest(path string) Definition {
 		return broken(manifestID(nameIn(headOf(err)), path), path, 1, "cannot be read: "+err.Error())
 	}
 	b := &bundle{Reader: r}
-	definition := b.compile(m, path, false)
-	if len(b.problems) > 0 {
-		definition = Definition{ID: definition.ID, File: path, Problems: listed(b.problems, definition.ID)}
-	}
-	definition.Claims, definition.Warnings = b.claims, listed(b.warnings, definition.ID)
-	return definition
+	return b.finish(b.compile(m, path, false))
 }
 
 func manifestID(name, path string) string {
@@ -49,11 +43,9 @@ func (b *bundle) compile(m *manifestFile, path string, isChild bool) Definition 
 	if b.report(path, m.faults, m.ignored); !m.readable {
 		return d
 	}
-	root := place{bundle: b, file: path, dir: filepath.Dir(RealPath(path)), node: m.root, line: 1}
+	root := b.top(path, m.root)
 	name, system := root.key("metadata").key("name"), root.key("instructions").key("system")
-	if name.require(m.Metadata.Name, "name the agent") && !IsName(m.Metadata.Name) {
-		name.fail("%.80q cannot be a name; use a letter and then letters, digits, - and _, and not %q", m.Metadata.Name, Auto)
-	}
+	name.requireName(m.Metadata.Name, "agent")
 	if system.require(m.Instructions.System, "give the path of the prompt file") {
 		d.Instructions = system.text(m.Instructions.System)
 	}
@@ -185,6 +177,9 @@ func (m *manifestFile) evaluators(list place, agent *Agent) (evaluators []Evalua
 		return nil
 	}
 	for i, w := range m.Evaluate.Evaluators {
+		if list.hopeless() {
+			break
+		}
 		at, e := list.item(i, w.Name), Evaluator{Name: w.Name, Uses: w.Uses}
 		at.key("name").require(w.Name, "name the evaluator")
 		switch w.Uses {
@@ -192,7 +187,7 @@ func (m *manifestFile) evaluators(list place, agent *Agent) (evaluators []Evalua
 			e.Rules = w.Rules
 			known := []string{RuleFinalAnswerExists, RuleRunCompleted, RuleNoModelError, RuleNoPermissionDenied, RuleMaxStepsNotExceeded, RuleMaxToolCallsNotExceeded}
 			for i, rule := range w.Rules {
-				if !slices.Contains(known, rule) {
+				if !slices.Contains(known, rule) && !at.hopeless() {
 					at.key("rules").item(i, "").fail("%s", suggest.Unknown("rule", rule, known))
 				}
 			}

@@ -14,6 +14,9 @@ const maxToolName = 64
 func (m *manifestFile) tools(list place, isChild bool) (tools []Tool) {
 	lines := map[string]int{}
 	for i, w := range m.Tools {
+		if list.hopeless() {
+			break
+		}
 		at := list.item(i, w.Name)
 		name := at.key("name")
 		if w.Uses == UsesShell {

@@ -1,14 +1,13 @@
 package profiles
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"deputy/internal/config/yamldoc"
 	"deputy/internal/suggest"
 )
-
-const maxIDLength = 128
 
 // header is the frontmatter of a Markdown role.
 type header struct {
@@ -68,7 +67,7 @@ func parseMarkdown(text string) (Definition, *yamldoc.Error) {
 		return Definition{}, err
 	}
 	id := root.Member("id")
-	definition := Definition{ID: strings.TrimSpace(id.Text), Lines: map[string]int{}}
+	definition := Definition{ID: ID(id.Text), Lines: map[string]int{}}
 	var h header
 	if root, err = knownKeys(root); err != nil {
 		return definition, err
@@ -120,7 +119,7 @@ func knownKeys(root yamldoc.Node) (yamldoc.Node, *yamldoc.Error) {
 			known = append(known, member)
 		case !yamldoc.Printable(member.Key):
 			return root, member.Errorf("the key %.80q holds an invisible character, such as a no-break space; retype it", member.Key)
-		case slices.Contains(yamldoc.Keys[Budget](), member.Key):
+		case slices.Contains(yamldoc.Keys[Budget](), strings.ToLower(member.Key)):
 			return root, member.Errorf("%s is part of a budget; indent it under a budget: line", member.Key)
 		case len(member.Key) < maxIDLength && suggest.Nearest(member.Key, keys) != "":
 			return root, member.Errorf("%s", suggest.Unknown("key", member.Key, keys))
@@ -140,10 +139,6 @@ func cleanTags(written []string) []string {
 	return tags
 }
 
-func usableID(id string) bool {
-	return id != "" && len([]rune(id)) <= maxIDLength && yamldoc.Printable(id)
-}
-
 // brokenID names the role that a file which does not parse was meant for: the
 // id line in its first block, or else its name.
 func brokenID(path, text string) string {
@@ -154,10 +149,31 @@ func brokenID(path, text string) string {
 		}
 		if key, value, _ := strings.Cut(line, ":"); strings.EqualFold(strings.Trim(key, `"' `), "id") && key[0] != ' ' {
 			if node, err := yamldoc.Parse(value, 1); err == nil && usableID(node.Text) {
-				return node.Text
+				return ID(node.Text)
 			}
 			break
 		}
 	}
 	return stemOf(path)
+}
+
+// readAnyMarkdown reads a file that was named by its path, in the format that its folder or else its keys tell.
+func (r *Reader) readAnyMarkdown(path, _ string) Definition {
+	var format Format
+	switch {
+	case r.inRoleFolder(path):
+	case strings.Contains(path, "/.claude/agents/"):
+		format = ClaudeCode
+	case strings.Contains(path, "opencode/agents/"), strings.Contains(path, "opencode/agent/"):
+		format = Opencode
+	default:
+		format, _ = r.markdownFormats.File(path, markdownFormat) // reading it as a role reports the error
+	}
+	if !format.IsHost() {
+		return r.readMarkdownFile(path)
+	}
+	if d := r.readHostFile(path, format); d != nil {
+		return *d
+	}
+	return broken(stemOf(path), path, 1, fmt.Sprintf("%s loads no agent from this file: it is turned off, or its frontmatter has no name and description", format))
 }

@@ -2,7 +2,6 @@ package profiles
 
 import (
 	"cmp"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,22 +53,22 @@ func parseOpencodeAgent(path string, data []byte, userHome string) *Definition {
 	if p.finish(&d); p.fault != nil {
 		return d.brokenBy(p.fault)
 	}
-	if name := strings.TrimSpace(m.root.Member("name").Text); usableID(name) && name != d.ID {
+	if name := ID(m.root.Member("name").Text); usableID(name) && name != d.ID {
 		d.Aliases = []string{name}
 	}
 	if h.Variant != "" {
-		d.Ignored = append(d.Ignored, "variant")
+		d.ignore("variant")
 	}
 	d.Access, d.Options.MaxSteps = d.Options.Tools.access(), cmp.Or(h.Steps, h.MaxSteps)
 	switch {
 	case h.Model == "":
 	case len(d.Options.Tools) > 0 || d.Options.MaxSteps > 0:
 		// Only opencode knows the model's name, and deputy cannot hold opencode to these limits.
-		d.Ignored = append(d.Ignored, "model "+h.Model)
+		d.ignore("model %.200s", h.Model)
 	default:
 		d.AgentKind, d.Model = string(Opencode), h.Model
 	}
-	m.noteKeys(&d, []string{"temperature", "top_p", "request"}, restricting, restricting)
+	m.noteKeys(&d, []string{"temperature", "top_p", "request"}, restricting, "model", "description", "name")
 	return &d
 }
 
@@ -77,7 +76,7 @@ func parseOpencodeAgent(path string, data []byte, userHome string) *Definition {
 func opencodeID(path string) string {
 	for _, folder := range []string{"opencode/agents/", "opencode/agent/"} {
 		if at := strings.LastIndex(path, folder); at >= 0 {
-			return strings.TrimSuffix(path[at+len(folder):], filepath.Ext(path))
+			return ID(strings.TrimSuffix(path[at+len(folder):], filepath.Ext(path)))
 		}
 	}
 	return stemOf(path)
@@ -123,7 +122,16 @@ func (p *permissions) addMap(node yamldoc.Node) {
 // addList reads version 2.
 func (p *permissions) addList(node yamldoc.Node) {
 	for _, rule := range node.Items() {
-		p.add(rule, rule.Member("action").Text, rule.Member("resource").Text, Effect(rule.Member("effect").Text))
+		// A misspelt resource would leave a rule that holds for everything.
+		var w struct {
+			Action   string `json:"action"`
+			Resource string `json:"resource"`
+			Effect   Effect `json:"effect"`
+		}
+		if faults, _ := rule.DecodeAll(&w); len(faults) > 0 {
+			p.fault = cmp.Or(p.fault, faults[0])
+		}
+		p.add(rule, w.Action, w.Resource, w.Effect)
 	}
 }
 
@@ -137,11 +145,11 @@ func (p *permissions) add(at yamldoc.Node, name, pattern string, effect Effect) 
 		}
 	}
 	switch rule := (ToolRule{Tool: ToolName(name), Pattern: pattern, Effect: effect}); {
-	case !slices.Contains([]Effect{Allow, Ask, Deny}, effect) || !madeOf(name, "-_.:*?/"):
+	case !slices.Contains([]Effect{Allow, Ask, Deny}, effect) || !madeOf(name, "-_.:*?/") || len(name) > maxIDLength:
 		p.fault = cmp.Or(p.fault, at.Errorf("a permission is a tool's name with allow, ask or deny, but this is %.80q with %.40q", name, effect))
 	case len(p.rules)+len(p.outside) >= maxToolRules || len(name)+len(pattern) > maxToolEntry:
 		p.fault = cmp.Or(p.fault, at.Errorf("a file holds at most %d permissions of %d bytes", maxToolRules, maxToolEntry))
-	case name == outsideProject:
+	case strings.EqualFold(name, outsideProject):
 		p.outside = append(p.outside, rule)
 	case rule.Tool == ToolWrite || rule.Tool == ToolEdit:
 		p.rules = append(p.rules, ToolRule{ToolWrite, pattern, effect}, ToolRule{ToolEdit, pattern, effect}, ToolRule{"NotebookEdit", pattern, effect})
@@ -165,7 +173,7 @@ func (p *permissions) finish(d *Definition) {
 	for _, tool := range p.rules.Named() {
 		partly := slices.ContainsFunc(p.rules.of(tool), func(rule ToolRule) bool { return rule.Effect != Deny })
 		if partly && !p.rules.Offers(tool) && tool != "NotebookEdit" {
-			d.Ignored = append(d.Ignored, fmt.Sprintf("the tool %s, which is left out since it cannot be allowed in part", tool))
+			d.ignore("the tool %s, which is left out since it cannot be allowed in part", tool)
 		}
 	}
 	if slices.ContainsFunc(p.rules, func(rule ToolRule) bool { return rule.Effect != Allow }) {

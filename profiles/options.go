@@ -3,14 +3,11 @@ package profiles
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-)
 
-// maxFilledBytes is the limit on a prompt.
-const maxFilledBytes = 4 << 20
+	"deputy/internal/config/yamldoc"
+)
 
 // Foreign is what other programs' formats say and deputy's own do not. Its lists are shared and must not be changed.
 type Foreign struct {
@@ -30,6 +27,13 @@ type Foreign struct {
 	Ignored []string `json:"ignored,omitempty"`
 	// Obstacles say why the role cannot run anywhere, sound as its file is.
 	Obstacles []string `json:"obstacles,omitempty"`
+}
+
+// ignore notes a setting that no runtime honours, once and up to a bound.
+func (f *Foreign) ignore(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); len(f.Ignored) < yamldoc.MaxFaults && !slices.Contains(f.Ignored, note) {
+		f.Ignored = append(slices.Clip(f.Ignored), note)
+	}
 }
 
 // DeclaredTool is served by a Go handler, or else by the role's MCP server of that name.
@@ -86,44 +90,6 @@ func (o Options) GuardedByHooks() bool {
 	var events map[string]json.RawMessage
 	_ = json.Unmarshal(o.Hooks, &events) // no hooks, no events
 	return events["PreToolUse"] != nil || events["UserPromptSubmit"] != nil
-}
-
-var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{[\p{L}\p{N}_]+\}`) })
-
-func placeholdersIn(template string) (names []string) {
-	for _, found := range placeholder().FindAllString(template, -1) {
-		names = append(names, found[1:len(found)-1])
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// Fill returns the instructions with each {variable} replaced, in one pass: braces
-// in a value stay as they are. Values that are not needed are ignored.
-func (p Profile) Fill(values map[string]string) (string, error) {
-	if len(p.Variables) == 0 {
-		return p.Instructions, nil
-	}
-	missing := slices.DeleteFunc(slices.Clone(p.Variables), func(name string) bool {
-		_, given := values[name]
-		return given
-	})
-	if len(missing) > 0 {
-		return "", fmt.Errorf("role %q has unresolved template variables: %.1000s; give each a value in variables, or with --var %.80s=VALUE", p.ID, strings.Join(missing, ", "), missing[0])
-	}
-	size := len(p.Instructions)
-	filled := placeholder().ReplaceAllStringFunc(p.Instructions, func(found string) string {
-		name := found[1 : len(found)-1]
-		if _, known := slices.BinarySearch(p.Variables, name); !known || size > maxFilledBytes {
-			return found
-		}
-		size += len(values[name]) - len(found)
-		return values[name]
-	})
-	if size > maxFilledBytes {
-		return "", fmt.Errorf("role %q: with its variables the prompt is over the limit of %d MiB; put the bulk in a file and name that", p.ID, maxFilledBytes>>20)
-	}
-	return filled, nil
 }
 
 // RequiredIsolation is a worktree that a host's agent file asks for. There it is a restriction, where in a role it is a default.

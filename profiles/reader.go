@@ -151,3 +151,9 @@ func readBuiltins() ([]Definition, error) {
 	}
 	return definitions, nil
 }
+
+func (r *Reader) inRoleFolder(path string) bool {
+	dir := filepath.Dir(path)
+	return filepath.Base(dir) == "agents" && slices.Contains([]string{".deputy", ".cuekit", ".claudestream"}, filepath.Base(filepath.Dir(dir))) ||
+		slices.Contains(r.userFolders, folder{dir, User})
+}

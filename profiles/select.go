@@ -44,7 +44,7 @@ func Select(roles []Profile, objective, context string) Selection {
 // Select is [Select] among the catalog's roles. A builtin role that a file has
 // broken is still picked, so that [Catalog.Get] reports it and no other does its job unasked.
 func (c *Catalog) Select(objective, context string) Selection {
-	roles := slices.Clone(c.All())
+	roles := c.All()
 	for _, problem := range c.Problems() {
 		if slices.Contains([]job{debugging, documenting, finishing, reviewing, planning, scouting}, job(problem.ID)) {
 			roles = append(roles, Profile{ID: problem.ID})

@@ -32,7 +32,7 @@ func specialist(roles []Profile, in intent, clauses []clause) (id, tag string) {
 func suits(role Profile, in intent) bool {
 	const builtin vocabulary = "worker debugger docs-writer pr-finisher reviewer planner scout coordinator parent"
 	// Another program's agent was not written for this choice, and may need variables or a runtime that the caller lacks.
-	if role.Format.IsHost() || role.Format == Claudestream {
+	if role.Format.IsForeign() {
 		return false
 	}
 	publishes := slices.Contains(role.Allow, "git")

@@ -72,23 +72,23 @@ func (s Server) Launch(getenv func(string) string) (command []string, err error)
 
 // shellWord quotes text as one word in which only the variables are expanded.
 // It never holds "${", which Claude Code would expand into the script.
-func shellWord(text string, getenv func(string) string) (word, unset string) {
-	quote := func(literal string) string {
-		return "'" + strings.NewReplacer("'", `'\''`, "${", "$''{").Replace(literal) + "'"
-	}
+func shellWord(text string, getenv func(string) string) (_, unset string) {
+	var word strings.Builder
+	escapes := strings.NewReplacer("'", `'\''`, "${", "$''{")
+	quote := func(literal string) string { return "'" + escapes.Replace(literal) + "'" }
 	for {
 		before, rest, opened := strings.Cut(text, "${")
 		reference, after, closed := strings.Cut(rest, "}")
 		name, fallback, hasFallback := strings.Cut(reference, ":-")
 		switch {
 		case !opened || !closed:
-			return word + quote(text), unset
+			return word.String() + quote(text), unset
 		case !isVariableName(name):
-			word += quote(before + "${" + reference + "}")
+			word.WriteString(quote(before + "${" + reference + "}"))
 		case getenv(name) != "":
-			word += quote(before) + `"$` + name + `"`
+			word.WriteString(quote(before) + `"$` + name + `"`)
 		case hasFallback:
-			word += quote(before + fallback)
+			word.WriteString(quote(before + fallback))
 		default:
 			unset = name
 		}

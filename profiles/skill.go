@@ -51,23 +51,34 @@ func parseSkill(data []byte) *skillFile {
 
 // skills returns those of every folder by name, a later folder's over an earlier one's.
 func (m *manifestFile) skills(at place) (skills []Skill) {
-	found := map[string]Skill{}
-	for i, written := range m.Skills.Dirs {
+	found, seen, active := map[string]Skill{}, map[filecache.ID]bool{}, slices.Sorted(slices.Values(m.Skills.Active))
+	for i, written := range slices.Backward(m.Skills.Dirs) {
 		entry := at.key("dirs").item(i, "")
 		dir := entry.absolute(written)
-		names, _, err := at.folders.List(dir)
-		if err != nil {
+		names, id, err := at.folders.List(dir)
+		switch {
+		case at.hopeless():
+			return nil
+		case err != nil:
 			entry.unreadable(dir, err)
+		case seen[id]:
+			continue
 		}
+		seen[id] = true
 		for _, name := range names {
-			if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() && name[0] != '.' {
-				found[name] = entry.skill(filepath.Join(dir, name), slices.Contains(m.Skills.Active, name))
+			path := filepath.Join(dir, name)
+			if _, taken := found[name]; taken || name[0] == '.' || !entry.spend(len(path)) {
+				continue
+			}
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				_, isActive := slices.BinarySearch(active, name)
+				found[name] = entry.skill(path, isActive)
 			}
 		}
 	}
 	names := slices.Sorted(maps.Keys(found))
 	for i, name := range m.Skills.Active {
-		if _, known := found[name]; !known {
+		if _, known := found[name]; !known && !at.hopeless() {
 			at.key("active").item(i, "").fail("%s (a skill is a folder in one of skills.dirs)", suggest.Unknown("skill", name, names))
 		}
 	}

@@ -86,8 +86,8 @@ func (c *Catalog) RoleOf(team *Team, member Member) (Profile, error) {
 	if member.Profile != nil {
 		return *member.Profile, nil
 	}
-	if ids := c.roleIDs(); !slices.Contains(ids, member.Role) {
-		return Profile{}, Problem{ID: teamPrefix + team.Name, File: member.File, Line: member.Line, Message: "agent: " + suggest.Unknown("role", member.Role, ids)}
+	if id := ID(member.Role); isTeamID(id) || c.layers[id] == nil && c.aliases[id] == "" {
+		return Profile{}, Problem{ID: teamPrefix + team.Name, File: member.File, Line: member.Line, Message: "agent: " + suggest.Unknown("role", member.Role, c.roleIDs())}
 	}
 	return c.Get(member.Role)
 }

@@ -80,7 +80,7 @@ func (r *Reader) readManifestOrTeam(path string) Definition {
 }
 
 func teamID(name, path string) string {
-	return teamPrefix + strings.TrimSuffix(manifestID(name, path), teamMark)
+	return teamPrefix + withoutMark(manifestID(name, path), teamMark)
 }
 
 func (r *Reader) readTeam(m *manifestFile, path string) Definition {
@@ -98,19 +98,12 @@ func (r *Reader) readTeam(m *manifestFile, path string) Definition {
 	b := &bundle{Reader: r}
 	faults, ignored := m.root.DecodeAll(&file)
 	b.report(path, faults, ignored)
-	d := file.compile(place{bundle: b, file: path, dir: filepath.Dir(RealPath(path)), node: m.root, line: 1})
-	if len(b.problems) > 0 {
-		d = Definition{ID: d.ID, File: path, Problems: listed(b.problems, d.ID)}
-	}
-	d.Claims, d.Warnings = b.claims, listed(b.warnings, d.ID)
-	return d
+	return b.finish(file.compile(b.top(path, m.root)))
 }
 
 func (f *teamFile) compile(root place) Definition {
 	name, limits := root.key("metadata").key("name"), f.Runtime
-	if name.require(f.Metadata.Name, "name the team") && !IsName(f.Metadata.Name) {
-		name.fail("%.80q cannot be a name; use a letter and then letters, digits, - and _, and not %q", f.Metadata.Name, Auto)
-	}
+	name.requireName(f.Metadata.Name, "team")
 	team := &Team{Name: f.Metadata.Name, Workers: map[string]Member{}, OutputDir: f.outputDir(root.key("output").key("dir")), Rules: TeamRules{
 		MaxRounds: cmp.Or(limits.MaxRounds, 3), MaxTasks: cmp.Or(limits.MaxTasks, 10), MaxParallel: cmp.Or(limits.MaxParallel, 3),
 		MaxRetries: *cmp.Or(limits.MaxRetries, new(1)), MaxEmptyRounds: *cmp.Or(limits.MaxEmptyRounds, new(1)),
@@ -183,7 +176,7 @@ func (w writtenMember) compile(holder place, team *Definition) Member {
 	if variablesIn(w.Model) != "" {
 		holder.key("model").claim(w.Model)
 	}
-	if !at.require(w.Agent, "give the path of a manifest, or a role's id") || !IsPath(w.Agent) && !strings.Contains(w.Agent, "/") || at.bytes > maxBundleBytes {
+	if !at.require(w.Agent, "give the path of a manifest, or a role's id") || !IsPath(w.Agent) && !strings.Contains(w.Agent, "/") || at.hopeless() {
 		return member
 	}
 	path := at.claimPath(w.Agent)
@@ -201,6 +194,7 @@ func (w writtenMember) compile(holder place, team *Definition) Member {
 	layers := []*Definition{&d}
 	problems := problemsOf(layers)
 	at.problems, at.warnings = append(at.problems, problems...), append(at.warnings, d.Warnings...)
+	at.faults += len(problems)
 	if role := merge(layers); len(problems) == 0 && at.spend(len(yamldoc.Show(role))) {
 		member.Role, member.Profile, team.Members = role.ID, &role, append(team.Members, d)
 	}

@@ -3,6 +3,8 @@ package profiles
 import (
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // The tools that every runtime has under some name. Any other tool keeps its
@@ -105,8 +107,10 @@ func (r ToolRules) of(tool string) ToolRules {
 
 // Decide returns the effect on one call of a tool, with its command, address or path.
 func (r ToolRules) Decide(tool, subject string) Effect {
-	rules := r.of(tool)
+	// macOS takes a name with its accents in either form for the same file.
+	rules, subject := r.of(tool), norm.NFC.String(subject)
 	for _, rule := range slices.Backward(rules[1:]) {
+		rule.Pattern = norm.NFC.String(rule.Pattern)
 		// "git log *" also means git log by itself, and "**/x" an x at the top.
 		if matches(rule.Pattern, subject) || matches(strings.TrimSuffix(rule.Pattern, " *"), subject) || matches(strings.ReplaceAll(rule.Pattern, "**/", ""), subject) {
 			return rule.Effect

@@ -1,19 +1,14 @@
 package profiles
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"deputy/internal/config/yamldoc"
-	"deputy/internal/text"
 )
 
 // maxTimeoutMS is a year, well short of overflowing a time.Duration.
@@ -71,49 +66,6 @@ func validateSchema(schema json.RawMessage) error {
 		return yamldoc.Invalid("output_schema", `expected a JSON Schema object, such as {"type": "object"}`)
 	}
 	return nil
-}
-
-// CompileSchema compiles a JSON Schema. It follows no reference to a file or the network.
-func CompileSchema(schema json.RawMessage) (*jsonschema.Schema, error) {
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(schema))
-	if err != nil {
-		return nil, err
-	}
-	const name = "schema:output"
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	if err := compiler.AddResource(name, document); err != nil {
-		return nil, err
-	}
-	return compiler.Compile(name)
-}
-
-// schemaFault says why a value that is not nil is no JSON Schema object, or "".
-func schemaFault(schema json.RawMessage) string {
-	if schema == nil {
-		return ""
-	}
-	if validateSchema(schema) != nil {
-		return `expected a JSON Schema object, such as {"type": "object"}`
-	}
-	if _, err := CompileSchema(schema); err != nil {
-		return "not a valid JSON Schema: " + text.Excerpt(err.Error(), 500)
-	}
-	return ""
-}
-
-// madeOf reports whether name is not empty and holds only ASCII letters, digits and the other characters.
-func madeOf(name, others string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(others, r)
-	})
-}
-
-func isVariableName(name string) bool { return madeOf(name, "_") && !unicode.IsDigit(rune(name[0])) }
-
-// IsName reports whether name can be a manifest's: a letter, then letters, digits, - and _.
-func IsName(name string) bool {
-	return madeOf(name, "-_") && unicode.IsLetter(rune(name[0])) && len(name) <= maxIDLength && name != Auto
 }
 
 func validateBudget(budget *Budget) error {

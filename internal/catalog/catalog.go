@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,7 +47,8 @@ func waitingForTrust(p *project.Project, problems []profiles.Problem) (roles []p
 		if !problem.Untrusted {
 			continue
 		}
-		if role, err := written().Get(problem.ID); err == nil && (role.Format.IsHost() || role.Format == profiles.Claudestream) {
+		if role, err := written().Get(problem.ID); err == nil && role.Format.IsForeign() {
+			role.Instructions = "" // they may come from any file that a link leads to
 			roles = append(roles, role)
 		}
 	}
@@ -63,4 +65,19 @@ func Untrusted(p *project.Project) []string {
 		what += fmt.Sprintf(" and %d more", more)
 	}
 	return []string{fmt.Sprintf("ignored in this project, waiting for the user to run `deputy trust`: %s", what)}
+}
+
+// Role returns the role that an id or an installed package's ref names.
+func Role(p *project.Project, id string) (profiles.Profile, error) {
+	switch {
+	case packages.IsRemote(id):
+		return profiles.Profile{}, errors.New("a remote package is no role yet; install it with `deputy package add`")
+	case !packages.IsRef(id):
+		return p.Roles.Get(id)
+	}
+	name, err := packages.ParseName(id)
+	if err != nil {
+		return profiles.Profile{}, err
+	}
+	return p.Packages.Role(name)
 }

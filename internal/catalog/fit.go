@@ -32,7 +32,7 @@ func (f Fit) String() string {
 func Fits(cfg config.Config, role profiles.Profile, kind string) (fits []Fit, err error) {
 	kinds := runtimes.Kinds(cfg)
 	switch {
-	case !role.Format.IsHost() && role.Format != profiles.Claudestream:
+	case !role.Format.IsForeign():
 		return nil, nil
 	case kind != "":
 		kinds = []string{kind}

@@ -2,8 +2,13 @@ package catalog
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 
+	"deputy/internal/config"
+	"deputy/internal/config/yamldoc"
+	"deputy/internal/home"
 	"deputy/profiles"
 )
 
@@ -56,6 +61,25 @@ func MissingMembers(team *profiles.Team, roles *profiles.Catalog) (problems []pr
 		if problem, ok := errors.AsType[profiles.Problem](err); ok {
 			problems = append(problems, problem)
 		}
+		if len(problems) == yamldoc.MaxFaults {
+			break
+		}
 	}
 	return problems
+}
+
+// ValidateConfig checks the file at an absolute path if its name or place makes it a config file.
+func ValidateConfig(h home.Home, path string) (isConfig bool, err error) {
+	reader := config.NewReader(h.Dir, h.User)
+	switch name := filepath.Base(path); {
+	case name == ".deputy.yaml" || name == ".cuekit.yaml":
+		_, err = reader.Project(path)
+	case name == "config.yaml" && profiles.RealPath(filepath.Dir(path)) == profiles.RealPath(h.Dir):
+		if _, err = os.Stat(path); err == nil {
+			_, err = reader.User()
+		}
+	default:
+		return false, nil
+	}
+	return true, err
 }

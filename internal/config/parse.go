@@ -11,11 +11,7 @@ import (
 )
 
 func (r *Reader) parse(path string, data []byte, inProject bool) (*File, *yamldoc.Error) {
-	text, err := yamldoc.Text(data)
-	if err != nil {
-		return nil, err
-	}
-	root, err := yamldoc.Parse(text, 1)
+	root, err := yamldoc.Read(data)
 	if err != nil {
 		return nil, err
 	}
@@ -142,12 +138,15 @@ func completePrices(prices map[string]Price, section yamldoc.Node) *yamldoc.Erro
 type resolver struct{ home, folder string }
 
 func (r resolver) resolveNamed(paths map[string]string, section yamldoc.Node) *yamldoc.Error {
-	for name, path := range paths {
-		resolved := []string{path}
-		if err := r.resolve(resolved, section.Member(name)); err != nil {
+	for _, node := range section.Children {
+		if node.Kind == yamldoc.Null {
+			continue
+		}
+		resolved := []string{paths[node.Key]}
+		if err := r.resolve(resolved, node); err != nil {
 			return err
 		}
-		paths[name] = resolved[0]
+		paths[node.Key] = resolved[0]
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"deputy/internal/config/filecache"
 )
@@ -14,6 +15,7 @@ type Reader struct {
 	userFile, userHome string
 	// One path could be read as both kinds, which accept different keys.
 	userFiles, projectFiles filecache.Cache[parsed]
+	folders                 filecache.Folders
 }
 
 type parsed struct {
@@ -29,7 +31,7 @@ func NewReader(deputyHome, userHome string) *Reader {
 // User returns the defaults with the user's file, if there is one, laid over them.
 func (r *Reader) User() (Config, error) {
 	if !exists(r.userFile) {
-		return Default(), nil
+		return Default(), r.misnamed(filepath.Dir(r.userFile), filepath.Base(r.userFile))
 	}
 	file, err := r.read(&r.userFiles, r.userFile, false)
 	if err != nil {
@@ -45,6 +47,33 @@ func (r *Reader) Project(path string) (*File, error) {
 	}
 	return r.read(&r.projectFiles, path, true)
 }
+
+// ProjectFor reads the project file for cwd, in the project whose top folder is root.
+func (r *Reader) ProjectFor(cwd, root string) (*File, error) {
+	path := Find(cwd)
+	if path == "" || len(filepath.Dir(path)) < len(root) {
+		if err := r.misnamed(root, projectFiles()...); err != nil {
+			return nil, err
+		}
+	}
+	return r.Project(path)
+}
+
+// misnamed reports a file in dir that is meant as one of the names, none of which is there. Its limits would silently not hold.
+func (r *Reader) misnamed(dir string, names ...string) error {
+	entries, _, _ := r.folders.List(dir) // a folder need not be there, or be listable
+	for _, name := range names {
+		short := strings.TrimSuffix(name, ".yaml") + ".yml"
+		for _, entry := range entries {
+			if entry != name && (strings.EqualFold(strings.TrimSpace(entry), name) || strings.EqualFold(entry, short)) {
+				return fmt.Errorf("%q is not read under that name; rename it to %s", filepath.Join(dir, entry), name)
+			}
+		}
+	}
+	return nil
+}
+
+func projectFiles() []string { return []string{".deputy.yaml", ".cuekit.yaml"} }
 
 func (r *Reader) read(cache *filecache.Cache[parsed], path string, inProject bool) (*File, error) {
 	result, err := cache.File(path, func(data []byte) parsed {
@@ -64,7 +93,7 @@ func (r *Reader) read(cache *filecache.Cache[parsed], path string, inProject boo
 // else the .cuekit.yaml, of the nearest folder at or above it that has either.
 func Find(cwd string) string {
 	for dir := cwd; ; dir = filepath.Dir(dir) {
-		for _, name := range []string{".deputy.yaml", ".cuekit.yaml"} {
+		for _, name := range projectFiles() {
 			if path := filepath.Join(dir, name); exists(path) {
 				return path
 			}

@@ -13,12 +13,21 @@ import (
 // heldClaims returns the claims of a role that need trust: all but paths that stay among the project's files.
 func (s sources) heldClaims(role *profiles.Definition) (held []Line) {
 	for _, claim := range role.Claims {
-		line := Line{claim.File, claim.Line, "roles." + role.ID + "." + claim.Key, claim.Value}
-		if (claim.Path == "" || !s.holds(claim.Path)) && !slices.Contains(held, line) {
-			held = append(held, line)
+		if claim.Path == "" || !s.holds(claim.Path) {
+			held = append(held, Line{claim.File, claim.Line, "roles." + role.ID + "." + claim.Key, claim.Value})
 		}
 	}
-	return held
+	return distinct(held)
+}
+
+// distinct keeps the first of equal lines.
+func distinct(lines []Line) []Line {
+	seen := make(map[Line]bool, len(lines))
+	return slices.DeleteFunc(lines, func(line Line) bool {
+		again := seen[line]
+		seen[line] = true
+		return again
+	})
 }
 
 // holds reports whether a path without symbolic links is in the project and not in its .git.

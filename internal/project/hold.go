@@ -114,7 +114,7 @@ func (s sources) entryIsSafe(entry config.Entry, lower []profiles.Definition) bo
 
 // defaultRoleIsSafe keeps a project from handing every task the rights of a role such as pr-finisher.
 func (s sources) defaultRoleIsSafe(lower map[string][]*profiles.Definition) bool {
-	own, user := s.rightsOf(lower[s.file.Values.Submit.Role]), s.rightsOf(lower[s.user.Submit.Role])
+	own, user := s.rightsOf(lower[profiles.ID(s.file.Values.Submit.Role)]), s.rightsOf(lower[profiles.ID(s.user.Submit.Role)])
 	// Full access always counts as wider, but here it may be the user's own default.
 	if !own.Access.Exceeds(user.Access) {
 		own.Access = profiles.ReadOnly

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"unicode/utf8"
 
 	"deputy/internal/config"
 	"deputy/internal/config/filecache"
@@ -110,14 +112,14 @@ type sources struct {
 }
 
 func (l *Loader) read(cwd string) (s sources, err error) {
-	if s.cwd, err = realFolder(cwd); err != nil {
+	if s.cwd, err = RealFolder(cwd); err != nil {
 		return s, err
 	}
 	s.root = profiles.ProjectRoot(s.cwd)
 	if s.user, err = l.configs.User(); err != nil {
 		return s, err
 	}
-	if s.file, err = l.configs.Project(config.Find(s.cwd)); err != nil {
+	if s.file, err = l.configs.ProjectFor(s.cwd, s.root); err != nil {
 		return s, err
 	}
 	s.entries = s.file.Entries
@@ -125,8 +127,8 @@ func (l *Loader) read(cwd string) (s sources, err error) {
 	return s, err
 }
 
-// realFolder gives a folder one name, so that trust does not depend on the way to it.
-func realFolder(cwd string) (string, error) {
+// RealFolder gives a folder one name, so that trust does not depend on the way to it.
+func RealFolder(cwd string) (string, error) {
 	path, err := filepath.Abs(cwd)
 	if err == nil {
 		path, err = filepath.EvalSymlinks(path)
@@ -136,10 +138,12 @@ func realFolder(cwd string) (string, error) {
 		info, err = os.Stat(path)
 	}
 	switch {
+	case filecache.Absent(err) && strings.ContainsRune(cwd, utf8.RuneError):
+		return "", fmt.Errorf("cwd %.1000q has a name that is not UTF-8, which JSON cannot carry; rename that folder", cwd)
 	case filecache.Absent(err):
-		return "", fmt.Errorf("cwd %q does not exist; give the path of a folder", cwd)
+		return "", fmt.Errorf("cwd %.1000q does not exist; give the absolute path of the project", cwd)
 	case err != nil:
-		return "", fmt.Errorf("cwd %q cannot be used: %w", cwd, err)
+		return "", fmt.Errorf("cwd %.1000q cannot be used: %.1000v", cwd, err)
 	case !info.IsDir():
 		return "", fmt.Errorf("cwd %q is a file; give the path of a folder", cwd)
 	}

@@ -33,7 +33,7 @@ func (s *sources) holdStrategyChecks() (held []Line) {
 // teamRolesAreSafe keeps a project from handing a whole position the openings of a role such as pr-finisher.
 func (s sources) teamRolesAreSafe(lower map[string][]*profiles.Definition) bool {
 	for position, role := range s.file.Values.Teams.Roles {
-		own := s.rightsOf(lower[role])
+		own := s.rightsOf(lower[profiles.ID(role)])
 		if position == "finisher" || role == s.user.Teams.Roles[position] {
 			continue
 		}
@@ -42,4 +42,16 @@ func (s sources) teamRolesAreSafe(lower map[string][]*profiles.Definition) bool 
 		}
 	}
 	return true
+}
+
+// holdTeam returns the lines of a team and of its members' files that need trust. With any, the team is refused whole.
+func (s sources) holdTeam(team *profiles.Definition) []Line {
+	held, lower := s.heldClaims(team), indexByID(s.lower())
+	for _, member := range team.Members {
+		held = append(held, s.holdRole(&member, lower[member.ID])...)
+	}
+	if held = distinct(held); len(held) > 0 {
+		team.Problems = waiting(team.ID, held, "the user can review and allow it with `deputy trust`")
+	}
+	return held
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
 	"deputy/internal/config"
 	"deputy/internal/config/filecache"
 	"deputy/profiles"
@@ -67,8 +69,8 @@ func (l *Loader) Grant(review Review) error {
 		return nil
 	}
 	data, err := json.Marshal(grant{review.Root, review.ConfigFile, review.Hash})
-	if err == nil {
-		err = writeAtomically(l.grantFile(review), append(data, '\n'))
+	if err = cmp.Or(err, os.MkdirAll(l.trustFolder, 0o700)); err == nil {
+		err = renameio.WriteFile(l.grantFile(review), append(data, '\n'), 0o600, renameio.WithTempDir(l.trustFolder))
 	}
 	if err != nil {
 		return fmt.Errorf("store trust in %s: %w", review.Root, err)
@@ -78,7 +80,7 @@ func (l *Loader) Grant(review Review) error {
 
 // Revoke withdraws every grant for the project that holds cwd, even if its files are broken.
 func (l *Loader) Revoke(cwd string) error {
-	cwd, err := realFolder(cwd)
+	cwd, err := RealFolder(cwd)
 	if err != nil {
 		return err
 	}
@@ -141,20 +143,4 @@ func hashLines(lines []Line) string {
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:])
-}
-
-func writeAtomically(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }

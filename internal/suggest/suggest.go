@@ -3,9 +3,12 @@ package suggest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -21,6 +24,8 @@ func Unknown(noun, name string, known []string) string {
 	}
 	message := fmt.Sprintf("unknown %s %q", noun, name)
 	switch near := Nearest(name, known); {
+	case near != name && near != "" && norm.NFC.String(near) == norm.NFC.String(name):
+		return fmt.Sprintf("%s; its accents are stored in another form, as %+q and not %+q, so copy the name", message, name, near)
 	case near != "":
 		return fmt.Sprintf("%s; did you mean %q?", message, near)
 	case len(known) > maxListed:
@@ -33,6 +38,9 @@ func Unknown(noun, name string, known []string) string {
 
 // Nearest returns the known name that name is most likely a slip for, or "".
 func Nearest(name string, known []string) string {
+	if variant := Variant(name, known); variant != "" {
+		return variant
+	}
 	name = strings.ToLower(name)
 	best, bestDistance := "", min(len(name)/3, 2)+1
 	for _, candidate := range known {
@@ -49,6 +57,30 @@ func Nearest(name string, known []string) string {
 		}
 	}
 	return ""
+}
+
+// Variant returns the known name from which name differs only in letter case,
+// in the form of its accents or in spaces, - and _. It is "" for a known name.
+func Variant(name string, known []string) string {
+	if slices.Contains(known, name) {
+		return ""
+	}
+	name = skeleton(name)
+	for _, candidate := range known {
+		if skeleton(candidate) == name {
+			return candidate
+		}
+	}
+	return ""
+}
+
+func skeleton(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r == '_' || unicode.IsSpace(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFC.String(name))
 }
 
 // slips counts the edits between two names, taking two swapped neighbours as one.

@@ -66,7 +66,7 @@ func readTar(archive *tar.Reader) (*content, error) {
 			if added, err = c.add(name, fs.FileMode(header.Mode&0o777), header.Size); err != nil {
 				return nil, err
 			}
-			if err := added.read(archive, header.Size); err != nil {
+			if err := added.read(archive); err != nil {
 				return nil, damaged(err)
 			}
 		default:

@@ -30,6 +30,8 @@ var ErrTooLarge = errors.New("the package is over the limit of 100 MiB, 10,000 f
 type file struct {
 	name string
 	mode fs.FileMode
+	size int64
+	// data is nil until it has been read.
 	data []byte
 }
 
@@ -79,19 +81,18 @@ func (c *content) add(name string, mode fs.FileMode, size int64) (*file, error) 
 		}
 		c.isFolder[at] = at != name
 	}
-	added := &file{name: name, mode: mode}
+	added := &file{name: name, mode: mode, size: size}
 	c.files = append(c.files, added)
-	if size > MaxBytes-c.bytes || len(c.files) > MaxFiles || len(c.isFolder)-len(c.files) > MaxFiles {
+	if size < 0 || size > MaxBytes-c.bytes || len(c.files) > MaxFiles || len(c.isFolder)-len(c.files) > MaxFiles {
 		return nil, ErrTooLarge
 	}
 	c.bytes += size
 	return added, nil
 }
 
-func (f *file) read(from io.Reader, size int64) (err error) {
-	if f.data, err = io.ReadAll(io.LimitReader(from, size)); err == nil && int64(len(f.data)) < size {
-		err = io.ErrUnexpectedEOF
-	}
+func (f *file) read(from io.Reader) error {
+	f.data = make([]byte, f.size)
+	_, err := io.ReadFull(from, f.data)
 	return err
 }
 
@@ -102,69 +103,23 @@ func (c *content) sorted() []*file {
 }
 
 func (c *content) digest() string {
+	digest, _ := c.digestOf(func(f *file, hash io.Writer) error { // a hash takes any write
+		_, err := hash.Write(f.data)
+		return err
+	})
+	return digest
+}
+
+func (c *content) digestOf(write func(f *file, hash io.Writer) error) (string, error) {
 	hash := sha256.New()
 	for _, f := range c.sorted() {
 		fmt.Fprintf(hash, "%s\x00%04o\x00", f.name, f.mode)
-		hash.Write(f.data)
+		if err := write(f, hash); err != nil {
+			return "", err
+		}
 		hash.Write([]byte{0})
 	}
-	return fmt.Sprintf("%s%x", digestPrefix, hash.Sum(nil))
-}
-
-// readFolder reads the files below root, but for the entries that skip names.
-func readFolder(root string, skip func(name string, entry fs.DirEntry) bool) (*content, error) {
-	dir, err := os.OpenRoot(root)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	c := &content{}
-	return c, fs.WalkDir(dir.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch skipped := err == nil && name != "." && skip(name, entry); {
-		case skipped && entry.IsDir():
-			return fs.SkipDir
-		case err != nil || skipped || entry.IsDir():
-			return err
-		case !entry.Type().IsRegular():
-			return notAFile(name)
-		}
-		info, err := entry.Info()
-		if err != nil {
-			return err
-		}
-		added, err := c.add(name, info.Mode(), info.Size())
-		if err != nil {
-			return err
-		}
-		in, err := dir.Open(name)
-		if err != nil {
-			return err
-		}
-		defer in.Close()
-		return added.read(in, info.Size())
-	})
-}
-
-// readSource reads a package as its author keeps it, less the files that skip names.
-func readSource(root string, skip func(name string) bool) (*content, error) {
-	if _, err := os.Lstat(filepath.Join(root, ManifestName)); err != nil {
-		return nil, fmt.Errorf("%s is no folder with a %s; give a package's root, or make one with `deputy package init`", root, ManifestName)
-	}
-	return readFolder(root, func(name string, entry fs.DirEntry) bool {
-		if entry.IsDir() {
-			return isLeftOut(entry.Name())
-		}
-		return entry.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0 || skip != nil && skip(name)
-	})
-}
-
-// verify requires a folder to hold what the digest covers and nothing else.
-func verify(root, digest string) error {
-	c, err := readFolder(root, func(string, fs.DirEntry) bool { return false })
-	if err == nil && c.digest() != digest {
-		return fmt.Errorf("the files in %s do not match their digest", root)
-	}
-	return err
+	return fmt.Sprintf("%s%x", digestPrefix, hash.Sum(nil)), nil
 }
 
 func (c *content) writeTo(root string) error {

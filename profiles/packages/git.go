@@ -134,10 +134,9 @@ func (b bareClone) read(ctx context.Context, tree string) (*content, error) {
 	}
 	return c, b.run(ctx, blobs.String(), func(out *bufio.Reader) error {
 		for _, f := range c.files {
-			var size int64
-			_, err := fmt.Fscanln(out, &size)
+			_, err := fmt.Fscanln(out, new(int64)) // the size, which the tree has told
 			if err == nil {
-				err = f.read(out, size)
+				err = f.read(out)
 			}
 			if err == nil {
 				_, err = out.Discard(1)

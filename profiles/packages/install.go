@@ -43,7 +43,10 @@ func (s *Store) Add(p Fetched, replace bool) (added Installed, err error) {
 
 // Keep stores a package's files without installing it, and returns the only name that leads to them.
 func (s *Store) Keep(p Fetched) (Name, error) {
-	return Name{p.ID, p.Digest}, s.locked(func(scratch string) error { return s.put(p, scratch) })
+	return Name{p.ID, p.Digest}, s.locked(func(scratch string) error {
+		defer markUsed(s.folderOf(p.Digest))
+		return s.put(p, scratch)
+	})
 }
 
 // Update adds what a version's source holds now.
@@ -67,7 +70,7 @@ func (s *Store) Update(ctx context.Context, fetcher Fetcher, name Name, replace 
 }
 
 // Remove uninstalls a version or, without one, all, and returns them. The last one added of those that are
-// left takes an active version's place. The files stay, since a task may be using them.
+// left takes an active version's place. The files stay until [Store.Sweep], since a task may be using them.
 func (s *Store) Remove(name Name) (removed []string, err error) {
 	err = s.locked(func(scratch string) error {
 		l, err := s.read()

@@ -52,9 +52,10 @@ func riskOf(root string, p compiled) (Risk, error) {
 	case can(profiles.RunCommand) || can(profiles.WorkspaceWrite) || can(profiles.NetworkRead):
 		risk.Level = "medium"
 	}
+	seen := map[string]bool{}
 	for _, claim := range p.claims {
-		if line := text.Excerpt(claim.Key, 200) + " " + below(root, claim.Value); claim.Path == "" && !slices.Contains(risk.Reaches, line) {
-			risk.Reaches = append(risk.Reaches, line)
+		if line := text.Excerpt(claim.Key, 200) + " " + below(root, claim.Value); claim.Path == "" && !seen[line] {
+			risk.Reaches, seen[line] = append(risk.Reaches, line), true
 		}
 	}
 	return risk, nil

@@ -174,6 +174,7 @@ func (s *Store) Role(name Name) (profiles.Profile, error) {
 		digest = record.Digest
 	}
 	root := s.folderOf(digest)
+	markUsed(root)
 	if err := verify(root, digest); err != nil {
 		return profiles.Profile{}, unusable(name, err)
 	}

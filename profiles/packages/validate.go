@@ -7,10 +7,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"deputy/internal/config/filecache"
+	"deputy/internal/config/yamldoc"
 	"deputy/profiles"
 )
 
@@ -73,10 +75,15 @@ func (c *content) checkForSharing(userHome string) (Package, error) {
 		return p, err
 	}
 	var problems Problems
+	// The home /root is not given away by /rootfs.
+	home, err := regexp.Compile(regexp.QuoteMeta(strings.ToValidUTF8(userHome, "\uFFFD")) + `(?:$|[^\pL\pN_-])`)
+	if err != nil {
+		return p, err
+	}
 	for _, f := range c.sorted() {
 		if len(f.data) <= maxSearchedBytes && len(userHome) > 1 {
-			if before, _, found := bytes.Cut(f.data, []byte(userHome)); found {
-				problems.note(f.name, 1+bytes.Count(before, []byte("\n")), "this gives away your home folder, %s; use a relative path", userHome)
+			if at := home.FindIndex(f.data); at != nil {
+				problems.note(f.name, 1+bytes.Count(f.data[:at[0]], []byte("\n")), "this gives away your home folder, %s; use a relative path", userHome)
 			}
 		}
 		if path.Base(f.name) == ".env" {
@@ -195,7 +202,8 @@ func strays(root string, definition *profiles.Definition) (problems Problems) {
 			paths = append(paths, role.Agent.Providers[name].Script)
 		}
 	}
-	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return !outside(path) }) {
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !outside(path) })
+	for _, path := range paths[:min(len(paths), yamldoc.MaxFaults)] {
 		// These have no place of their own, but a claim holds each.
 		where := profiles.Claim{File: definition.File, Line: 1, Key: "command"}
 		if at := slices.IndexFunc(definition.Claims, func(claim profiles.Claim) bool { return strings.Contains(claim.Value, `"`+path+`"`) }); at >= 0 {

@@ -115,6 +115,16 @@ func (d *decoder) decodeStruct(n Node, v reflect.Value, path string) {
 	}
 }
 
+// Respelt returns an error for a key that stands in place of a known one, of which it is a [suggest.Variant].
+func (n Node) Respelt(known ...string) *Error {
+	for _, member := range n.Children {
+		if meant := suggest.Variant(member.Key, known); meant != "" && n.Member(meant).Line == 0 {
+			return member.Errorf("%s", suggest.Unknown("key", member.Key, []string{meant}))
+		}
+	}
+	return nil
+}
+
 func (n Node) isSlip(key string, known []string) bool {
 	if len(key) > maxKeyLength {
 		return false

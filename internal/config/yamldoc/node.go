@@ -9,6 +9,8 @@ import (
 
 const (
 	maxDepth = 100
+	// largeMap is the size from which a map has an index.
+	largeMap = 64
 	// aliasAllowance is how many bytes aliases may add to even the smallest document.
 	aliasAllowance = 64 << 10
 )
@@ -33,10 +35,15 @@ type Node struct {
 	Text     string
 	Children []Node
 	scalar   *yaml.Node
+	// index says where each member of a large map was put. Children may have changed since.
+	index map[string]int
 }
 
 // Member returns the map's member with the given key, or a Null node.
 func (n Node) Member(key string) Node {
+	if i, known := n.index[key]; known && i < len(n.Children) && n.Children[i].Key == key {
+		return n.Children[i]
+	}
 	for _, child := range n.Children {
 		if child.Key == key {
 			return child
@@ -109,7 +116,7 @@ func (e *expansion) expand(source *yaml.Node, depth int) (Node, *Error) {
 		node.Kind = Map
 		return node, e.members(&node, source.Content, depth)
 	case yaml.SequenceNode:
-		node.Kind = List
+		node.Kind, node.Children = List, make([]Node, 0, len(source.Content))
 		for _, item := range source.Content {
 			child, err := e.expand(item, depth+1)
 			if err != nil {
@@ -158,6 +165,12 @@ func (e *expansion) members(node *Node, pairs []*yaml.Node, depth int) *Error {
 		if lines[member.Key] == 0 {
 			lines[member.Key] = member.Line
 			node.Children = append(node.Children, member)
+		}
+	}
+	if len(node.Children) >= largeMap {
+		node.index = make(map[string]int, len(node.Children))
+		for i, member := range node.Children {
+			node.index[member.Key] = i
 		}
 	}
 	return nil

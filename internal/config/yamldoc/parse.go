@@ -27,6 +27,15 @@ func Text(data []byte) (string, *Error) {
 	return text, &Error{1 + strings.Count(text[:bad], "\n"), "this is not UTF-8 text; save the file as UTF-8"}
 }
 
+// Read is [Parse] for the bytes of a whole file.
+func Read(data []byte) (Node, *Error) {
+	text, fault := Text(data)
+	if fault != nil {
+		return Node{}, fault
+	}
+	return Parse(text, 1)
+}
+
 // Parse reads one YAML document that begins on the given line of its file.
 func Parse(text string, firstLine int) (Node, *Error) {
 	root, second, err := parse(text)

@@ -1,0 +1,34 @@
+package profiles
+
+import (
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"deputy/internal/config/yamldoc"
+)
+
+const maxIDLength = 128
+
+// ID returns a role's id as it is kept: without space around it, and with its
+// accents composed, since keyboards and file systems give them in either form.
+func ID(written string) string { return norm.NFC.String(strings.TrimSpace(written)) }
+
+func usableID(id string) bool {
+	return id != "" && len([]rune(id)) <= maxIDLength && yamldoc.Printable(id)
+}
+
+// madeOf reports whether name is not empty and holds only ASCII letters, digits and the other characters.
+func madeOf(name, others string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(others, r)
+	})
+}
+
+func isVariableName(name string) bool { return madeOf(name, "_") && !unicode.IsDigit(rune(name[0])) }
+
+// IsName reports whether name can be a manifest's: a letter, then letters, digits, - and _.
+func IsName(name string) bool {
+	return madeOf(name, "-_") && unicode.IsLetter(rune(name[0])) && len(name) <= maxIDLength && name != Auto
+}

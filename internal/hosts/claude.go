@@ -18,11 +18,7 @@ func addClaude(ctx context.Context, o Options) (string, error) {
 		settings.include("enabledMcpjsonServers", serverName)
 		return registerClaude(servers, settings, o)
 	}
-	serversPath, err := o.userFile("CLAUDE_CONFIG_DIR", "", ".claude.json")
-	if err != nil {
-		return "", err
-	}
-	settingsPath, err := o.userFile("CLAUDE_CONFIG_DIR", ".claude", "settings.json")
+	serversPath, settingsPath, err := claudeUserFiles(o)
 	if err != nil {
 		return "", err
 	}
@@ -32,6 +28,13 @@ func addClaude(ctx context.Context, o Options) (string, error) {
 	}
 	defer unlock()
 	return registerClaude(readDocument(jsonSyntax{}, serversPath), readDocument(jsonSyntax{}, settingsPath), o)
+}
+
+func claudeUserFiles(o Options) (servers, settings string, err error) {
+	if servers, err = o.userFile("CLAUDE_CONFIG_DIR", "", ".claude.json"); err == nil {
+		settings, err = o.userFile("CLAUDE_CONFIG_DIR", ".claude", "settings.json")
+	}
+	return servers, settings, err
 }
 
 func registerClaude(servers, settings *document, o Options) (string, error) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/google/renameio/v2"
 )
@@ -45,7 +46,11 @@ func newDocument(s syntax, path string, content []byte) *document {
 	d := &document{syntax: s, path: path}
 	d.text, d.hasMark = bytes.CutPrefix(content, []byte(byteOrderMark))
 	var err error
-	if d.values, err = s.decode(d.text); err != nil {
+	switch d.values, err = s.decode(d.text); {
+	case err == nil:
+	case !utf8.Valid(d.text) || bytes.IndexByte(d.text, 0) >= 0:
+		d.fail(errors.New("this is not UTF-8 text; save the file as UTF-8"))
+	default:
 		d.fail(fmt.Errorf("%w; repair the file", err))
 	}
 	return d
@@ -53,6 +58,10 @@ func newDocument(s syntax, path string, content []byte) *document {
 
 // readDocument takes a missing file as an empty one.
 func readDocument(s syntax, path string) *document {
+	// A project's link may lead to a pipe or a device, which has no end.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return &document{err: fmt.Errorf("%s is not a regular file; make it a readable file", path)}
+	}
 	content, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return &document{err: fmt.Errorf("%w; make it a readable file", err)}

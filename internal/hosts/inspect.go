@@ -1,7 +1,6 @@
 package hosts
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -66,9 +65,8 @@ func registeredInJSON(server string, o Options, variable, application string, na
 }
 
 func registeredInClaude(o Options) (*Registration, error) {
-	serversPath, serversErr := o.userFile("CLAUDE_CONFIG_DIR", "", ".claude.json")
-	settingsPath, settingsErr := o.userFile("CLAUDE_CONFIG_DIR", ".claude", "settings.json")
-	if err := errors.Join(serversErr, settingsErr); err != nil {
+	serversPath, settingsPath, err := claudeUserFiles(o)
+	if err != nil {
 		return nil, err
 	}
 	allowed := false

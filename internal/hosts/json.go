@@ -12,6 +12,9 @@ import (
 	"github.com/tailscale/hujson"
 )
 
+// maxBrackets keeps hujson, which has no limit on nesting, from overflowing the stack.
+const maxBrackets = 100_000
+
 // jsonSyntax edits JSON; hujson supplies the byte offsets.
 type jsonSyntax struct {
 	// comments allows those, and trailing commas.
@@ -20,6 +23,9 @@ type jsonSyntax struct {
 
 func (s jsonSyntax) decode(text []byte) (_ table, err error) {
 	if s.comments {
+		if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets {
+			return nil, fmt.Errorf("it is over the limit of %d lists and objects", maxBrackets)
+		}
 		if text, err = hujson.Standardize(terminated(orEmptyObject(text))); err != nil {
 			return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 		}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"deputy/internal/config"
+	"deputy/internal/config/yamldoc"
 	"deputy/profiles"
 	"deputy/profiles/packages"
 )
@@ -14,7 +15,9 @@ type format struct {
 	root        reflect.Type
 	// sharesKeys allows other programs' keys at the top.
 	sharesKeys bool
-	notes      notes
+	// exact is for JSON, where no value has a short form and none is null.
+	exact bool
+	notes notes
 }
 
 // notes adds what a struct does not say, by dotted path. A * stands for any name or item.
@@ -40,6 +43,41 @@ func oneOf[T ~string](text string, choices ...T) note {
 func (n notes) with(more notes) notes {
 	maps.Copy(n, more)
 	return n
+}
+
+func (n notes) requiring(prefix string, keys []string) notes {
+	for _, key := range keys {
+		n[prefix+key] = note{required: true}
+	}
+	return n
+}
+
+// agentJSON is the shape of a .agent.json file, whose reader fills no struct. A test holds the two together.
+type agentJSON struct {
+	FormatVersion  int                     `json:"format_version" min:"1" max:"1"`
+	Name           string                  `json:"name"`
+	Version        string                  `json:"version"`
+	PromptTemplate string                  `json:"prompt_template"`
+	Description    string                  `json:"description"`
+	Model          string                  `json:"model"`
+	Tools          []profiles.DeclaredTool `json:"tools"`
+	Sandbox        struct {
+		Tools           []string `json:"tools"`
+		WritePaths      []string `json:"write_paths"`
+		Bare            bool     `json:"bare"`
+		LogViolations   bool     `json:"log_violations"`
+		SkipPermissions bool     `json:"skip_permissions"`
+	} `json:"sandbox"`
+	Budget struct {
+		Cost   []float64 `json:"cost_thresholds" min:"0"`
+		Turns  []int     `json:"turn_thresholds" min:"0"`
+		Tokens []int     `json:"token_thresholds" min:"0"`
+	} `json:"budget"`
+	MCP struct {
+		ConfigFiles []string `json:"config_files"`
+		Strict      bool     `json:"strict"`
+	} `json:"mcp"`
+	Stream profiles.Stream `json:"stream"`
 }
 
 func settings(prefix string) notes {
@@ -111,6 +149,20 @@ func formats() []format {
 			"output.schema":        about("A JSON Schema that the answer must match"),
 			"evaluate":             about("Grades each run, and never changes its status"),
 		})},
+		{file: "agent-json.schema.json", title: "deputy .agent.json", root: reflect.TypeFor[agentJSON](), exact: true, notes: notes{
+			"format_version":           {required: true},
+			"name":                     needed("In a role folder, the file's name less .agent.json"),
+			"version":                  {required: true},
+			"prompt_template":          needed("The system prompt; each {word} is a variable"),
+			"tools":                    about("Served by a Go handler, or by their server in mcp"),
+			"tools.*.name":             {required: true},
+			"sandbox.tools":            about("The only tools that it has, besides its declared ones"),
+			"sandbox.write_paths":      about("All that its tools and commands may write"),
+			"sandbox.skip_permissions": about("Asks for full access"),
+			"budget":                   about("Totals that are reported once each; they stop nothing"),
+			"mcp.config_files":         needed("MCP config files in Claude Code's form"),
+			"mcp.strict":               {required: true},
+		}.requiring("stream.", yamldoc.Keys[profiles.Stream]())},
 		{file: "team.schema.json", title: "deputy AgentTeam", root: team, notes: header("AgentTeam").with(notes{
 			"metadata.name":                needed(name),
 			"lead":                         needed("Gives out tasks, and decides when the team is done"),

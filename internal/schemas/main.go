@@ -79,7 +79,7 @@ func (f format) describe(t reflect.Type, path string, tag reflect.StructTag) *sc
 		s.Type = append(s.Type, "string")
 	}
 	// A key without a value is as if not written.
-	if s.Description = own.text; s.Type != nil && !own.required {
+	if s.Description = own.text; s.Type != nil && !own.required && !f.exact {
 		if s.Type = append(s.Type, "null"); s.Enum != nil {
 			s.Enum = append(s.Enum, nil)
 		}
@@ -107,8 +107,13 @@ func (f format) shape(t reflect.Type, path string, tag reflect.StructTag, choice
 	case reflect.Map:
 		return &schema{Type: []string{"object"}, Others: f.describe(t.Elem(), below("*"), tag)}
 	case reflect.Slice:
-		if t == reflect.TypeFor[json.RawMessage]() {
+		switch raw := t == reflect.TypeFor[json.RawMessage](); {
+		case raw && f.exact:
+			return &schema{Type: []string{"object"}}
+		case raw:
 			return &schema{}
+		case f.exact:
+			return &schema{Type: []string{"array"}, Items: f.describe(t.Elem(), below("*"), tag)}
 		}
 		// One value stands for a list of one.
 		item := f.describe(t.Elem(), below("*"), tag)
@@ -118,7 +123,7 @@ func (f format) shape(t reflect.Type, path string, tag reflect.StructTag, choice
 		for _, choice := range slices.Concat(choices, strings.Fields(tag.Get("oneof"))) {
 			s.Enum = append(s.Enum, &choice)
 		}
-		if s.Enum == nil {
+		if s.Enum == nil && !f.exact {
 			s.Type = append(s.Type, "number", "boolean") // any scalar is read as text
 		}
 		return s

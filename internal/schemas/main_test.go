@@ -6,8 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"gopkg.in/yaml.v3"
@@ -88,7 +90,7 @@ func TestWhatShipsMatchesTheSchemas(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if len(seen) != len(formats()) {
+	if len(seen) != len(slices.DeleteFunc(formats(), func(f format) bool { return f.exact })) {
 		t.Errorf("there are examples only of %v", seen)
 	}
 }
@@ -112,5 +114,59 @@ func TestTheSchemasTakeShortFormsAndCatchSlips(t *testing.T) {
 		if err := check(t, c.name, []byte(c.text)); (err == nil) != c.valid {
 			t.Errorf("%s as a %s: %v", c.text, c.name, err)
 		}
+	}
+}
+
+// sample returns a value with every key of a schema. It adds the changes that can be made in it: each calls try and is undone.
+func sample(s *schema, changes *[]func(try func())) any {
+	switch s.Type[0] {
+	case "object":
+		object := map[string]any{}
+		for key, member := range s.Properties {
+			sound := sample(member, changes)
+			object[key] = sound
+			*changes = append(*changes, func(try func()) {
+				for _, object[key] = range []any{nil, "a", true, 1, -1, 0.5, []any{}, []any{"a"}, []any{-1}, []any{0.5}, map[string]any{}} {
+					try()
+				}
+				delete(object, key)
+				try()
+				object[key] = sound
+			})
+		}
+		*changes = append(*changes, func(try func()) {
+			object["other"] = 1
+			try()
+			delete(object, "other")
+		})
+		return object
+	case "array":
+		return []any{sample(s.Items, changes)}
+	}
+	return map[string]any{"string": "a", "boolean": true, "integer": 1, "number": 0.5}[s.Type[0]]
+}
+
+func TestTheAgentJSONSchemaAndTheReaderAgree(t *testing.T) {
+	f := formats()[slices.IndexFunc(formats(), func(f format) bool { return f.exact })]
+	compiled, err := profiles.CompileSchema(read(t, "../../docs/schemas/"+f.file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var changes []func(func())
+	dir := t.TempDir()
+	document, verdicts := sample(f.describe(f.root, "", ""), &changes), map[bool]int{}
+	for _, change := range changes {
+		change(func() {
+			text, _ := json.Marshal(document)
+			value, _ := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+			found, _ := profiles.NewReader("", "").ReadFS(fstest.MapFS{"a.agent.json": {Data: text}}, dir)
+			verdict := compiled.Validate(value)
+			if verdicts[verdict == nil]++; (verdict == nil) != (found[0].Problems == nil) {
+				t.Errorf("%s\nthe schema says %v\nthe reader says %v", text, verdict, found[0].Problems)
+			}
+		})
+	}
+	if verdicts[true] == 0 || verdicts[false] == 0 {
+		t.Errorf("the verdicts were %v", verdicts)
 	}
 }

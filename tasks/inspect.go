@@ -36,6 +36,11 @@ func Inspect(path string) (*Inspector, error) {
 // Close closes the database.
 func (i *Inspector) Close() { i.db.Close() }
 
+// Mentions reports whether any task's spec holds the text. It reads them all.
+func (i *Inspector) Mentions(text string) (bool, error) {
+	return one(i.pool, scanValue[bool], `SELECT EXISTS (SELECT 1 FROM specs WHERE instr(spec, ?))`, text)
+}
+
 // Check reads every page, and says with the fix what would keep the daemon from using the database.
 func (i *Inspector) Check() error {
 	verdict, err := one(i.pool, scanValue[string], `PRAGMA quick_check(1)`)

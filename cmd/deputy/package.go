@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -19,7 +20,9 @@ import (
 	"deputy/internal/text"
 	"deputy/profiles"
 	"deputy/profiles/packages"
+	"deputy/tasks"
 )
+
 
 func (a *app) packageCommand() *cobra.Command {
 	cmd := group("package", "Share agents as packages, and install others'",
@@ -56,7 +59,26 @@ func (a *app) changeStore(ctx context.Context, change func(context.Context, *pac
 	ctx, unhook := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer unhook()
 	context.AfterFunc(ctx, unhook)
-	return change(ctx, a.packageStore(), packages.Fetcher{Env: a.caller.Env, Dir: a.caller.Dir})
+	store := a.packageStore()
+	if err := change(ctx, store, packages.Fetcher{Env: a.caller.Env, Dir: a.caller.Dir}); err != nil {
+		return err
+	}
+	if err := store.Sweep(a.isOnRecord); err != nil {
+		a.warn([]string{"the files of old packages were not deleted: " + err.Error()})
+	}
+	return nil
+}
+
+// isOnRecord reports whether a task names the content with that hash. Even one that has ended can be reopened.
+func (a *app) isOnRecord(hash string) (bool, error) {
+	db, err := tasks.Inspect(a.program.Home.Database())
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	defer db.Close()
+	return db.Mentions(hash)
 }
 
 // fetchRole stores the package of a remote ref that was typed as the role, and names that content instead.

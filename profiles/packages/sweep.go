@@ -15,8 +15,8 @@ func markUsed(folder string) {
 }
 
 // Sweep deletes the content that no installed version has, that was not run or
-// fetched within a day, and whose folder is not needed.
-func (s *Store) Sweep(needed func(folder string) (bool, error)) error {
+// fetched within a day, and that is not needed. The hash is its folder's name.
+func (s *Store) Sweep(needed func(hash string) (bool, error)) error {
 	return s.locked(func(scratch string) error {
 		l, err := s.read()
 		if err != nil {
@@ -34,7 +34,7 @@ func (s *Store) Sweep(needed func(folder string) (bool, error)) error {
 			if info, err := entry.Info(); err != nil || installed[digest] || !digestPattern().MatchString(digest) || time.Since(info.ModTime()) < keptAfterUse {
 				continue
 			}
-			if kept, err := needed(folder); err != nil {
+			if kept, err := needed(entry.Name()); err != nil {
 				return err
 			} else if kept {
 				continue

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"deputy/internal/api"
 	"deputy/internal/catalog"
@@ -21,6 +21,7 @@ import (
 	"deputy/runner"
 	"deputy/tasks"
 )
+
 
 const (
 	excerptBytes     = 80
@@ -294,9 +295,14 @@ func (r *resolver) folderFor(cwd string) (string, error) {
 		base = here
 	}
 	dir := r.absolute(base, cwd)
-	real, err := filepath.EvalSymlinks(dir)
-	if info, statErr := os.Stat(real); err != nil || statErr != nil || !info.IsDir() || !filepath.IsAbs(real) {
-		return "", invalid("cwd %s does not exist or is not a folder; give the absolute path of the project", text.Head(dir, 1000))
+	real, err := project.RealFolder(dir)
+	switch {
+	case !filepath.IsAbs(dir):
+		return "", invalid("cwd %.1000q is not absolute; give the absolute path of the project", dir)
+	case err != nil:
+		return "", invalid("%v", err)
+	case !utf8.ValidString(real):
+		return "", invalid("cwd leads to %.1000q, whose name is not UTF-8 and cannot be stored; rename that folder", real)
 	}
 	if r.caller.TaskID == "" || within(r.parent.Dir, real) && !within(r.Home.Dir, real) {
 		return real, nil

@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
@@ -25,8 +26,9 @@ type call struct {
 	maxWait time.Duration
 	// anonymous is true when nothing links this call to its client's earlier ones.
 	anonymous bool
-	// inputClosed is closed when the client can send no more. It may be nil.
+	// inputClosed is closed when the client can send no more. A wait then ends after grace.
 	inputClosed <-chan struct{}
+	grace       time.Duration
 }
 
 // waiting returns a context for work that changes nothing, and so need not outlast the client.
@@ -40,7 +42,7 @@ func (c call) cancelSoonAfterClose(ctx context.Context, cancel func()) {
 	select {
 	case <-ctx.Done():
 	case <-c.inputClosed:
-		time.AfterFunc(waitGrace, cancel)
+		time.AfterFunc(c.grace, cancel)
 	}
 }
 
@@ -51,8 +53,10 @@ type host struct {
 
 func hostOf(ctx context.Context, meta *mcp.Meta) host {
 	var h host
-	// mcp-go records the name on the session in both protocol eras.
-	if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
+	// Since 2026-07-28 each request speaks for itself, whatever came before it on the connection.
+	if info := server.RequestProtocolInfoFromContext(ctx); info != nil && info.Modern {
+		h.kind = hosts.KindOf(cmp.Or(info.ClientInfo, &mcp.Implementation{}).Name)
+	} else if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
 		h.kind = hosts.KindOf(session.GetClientInfo().Name)
 	}
 	h.conversation, _ = meta.AdditionalFields["threadId"].(string)

@@ -61,7 +61,7 @@ type seen struct {
 	args   string
 }
 
-func startDaemon(t *testing.T) *daemon {
+func startDaemon(t testing.TB) *daemon {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "mcp") //nolint:usetesting // A test's own folder may be too long for a socket's path.
 	must(t, err)
@@ -229,7 +229,7 @@ func canonical(t *testing.T, text []byte) string {
 	return string(text)
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

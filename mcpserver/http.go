@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"time"
@@ -21,8 +20,8 @@ import (
 	"deputy/internal/loopback"
 )
 
-// ServeHTTP serves Streamable HTTP at /mcp to clients that have the bearer
-// token. When ctx ends it drops open calls and returns nil. It closes listener.
+// ServeHTTP serves Streamable HTTP at /mcp to clients that have the bearer token.
+// When ctx ends it cuts waits short, lets other calls finish and returns nil. It closes listener.
 func ServeHTTP(ctx context.Context, options Options, listener net.Listener, token string) error {
 	defer listener.Close()
 	if token == "" {
@@ -33,26 +32,12 @@ func ServeHTTP(ctx context.Context, options Options, listener net.Listener, toke
 	if err != nil {
 		return err
 	}
-	core.Use(withRoot)
-	sessions := newSessions()
-	streamable := server.NewStreamableHTTPServer(core,
-		server.WithSessionIdManager(sessions),
-		server.WithMaxRequestBodyBytes(api.MaxMessageBytes),
-		// Nothing is ever sent outside a call, and a GET would open a session unchecked.
-		server.WithDisableStreaming(true),
-		// It logs only what a client did wrong or failed to read.
-		server.WithStreamableHTTPLogger(slog.New(slog.DiscardHandler)),
-	)
-	sessions.forget = func(id string) { endSession(ctx, streamable, id) }
-
-	replied := options.onceReady()
+	core.Use(silentIfCancelled, withRoot)
+	mcpAt := newEndpoint(ctx, core, options.onceReady())
+	// Other methods get 405. Nothing is ever sent outside a call, so there is no stream to GET.
 	mux := http.NewServeMux()
-	mux.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
-		e := &exchange{ResponseWriter: w, request: r.Context()}
-		streamable.ServeHTTP(e, r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e)))
-		e.Flush()
-		replied()
-	})
+	mux.HandleFunc("POST /mcp", mcpAt.post)
+	mux.HandleFunc("DELETE /mcp", mcpAt.delete)
 	valid := func(given string) bool { return subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1 }
 	const advice = "send the header `Authorization: Bearer TOKEN`; `deputy serve` names the token's file when it starts"
 	httpServer := &http.Server{
@@ -60,35 +45,19 @@ func ServeHTTP(ctx context.Context, options Options, listener net.Listener, toke
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       10 * time.Minute,
 	}
-	defer context.AfterFunc(ctx, func() { _ = httpServer.Close() })()
-	if err := httpServer.Serve(listener); ctx.Err() == nil {
+	defer httpServer.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- httpServer.Serve(listener) }()
+	select {
+	case err := <-failed:
 		return err
+	case <-ctx.Done():
 	}
+	draining, stop := context.WithTimeout(context.WithoutCancel(ctx), drainLimit)
+	defer stop()
+	_ = httpServer.Shutdown(draining) // Close drops what is left
 	return nil
 }
-
-type exchangeKey struct{}
-
-// An exchange is one HTTP response, which a keep-alive may begin before mcp-go does.
-type exchange struct {
-	http.ResponseWriter
-	request context.Context
-	begun   bool
-}
-
-func (e *exchange) WriteHeader(status int) {
-	if !e.begun {
-		e.begun = true
-		e.ResponseWriter.WriteHeader(status)
-	}
-}
-
-func (e *exchange) Write(p []byte) (int, error) {
-	e.begun = true
-	return e.ResponseWriter.Write(p)
-}
-
-func (e *exchange) Flush() { _ = http.NewResponseController(e.ResponseWriter).Flush() }
 
 // overHTTP serves many clients, none of which started this process.
 type overHTTP struct{ base api.Caller }
@@ -97,7 +66,8 @@ type overHTTP struct{ base api.Caller }
 func (t overHTTP) begin(ctx context.Context, h host) (context.Context, call) {
 	session := server.ClientSessionFromContext(ctx).SessionID()
 	owner := cmp.Or(h.conversation, session)
-	c := call{anonymous: owner == "", maxWait: hosts.MaxWait(h.kind, nil, true), caller: api.Caller{
+	e := ctx.Value(exchangeKey{}).(*exchange)
+	c := call{anonymous: owner == "", inputClosed: e.over, maxWait: hosts.MaxWait(h.kind, nil, true), caller: api.Caller{
 		Owner:        cmp.Or(owner, rand.Text()),
 		Kind:         h.kind,
 		Conversation: h.conversation,
@@ -108,9 +78,8 @@ func (t overHTTP) begin(ctx context.Context, h host) (context.Context, call) {
 	if session == "" {
 		// Request ids of clients without sessions collide, so one's notifications/cancelled
 		// could end another's call. Such a client cancels by hanging up.
-		request := ctx.Value(exchangeKey{}).(*exchange).request
 		detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		context.AfterFunc(request, cancel)
+		context.AfterFunc(e.request, cancel)
 		ctx = detached
 	}
 	return ctx, c

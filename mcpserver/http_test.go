@@ -33,7 +33,12 @@ type httpReply struct {
 // post sends body with the token, and then headers as names and values.
 func post(t *testing.T, url, body string, headers ...string) httpReply {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(body))
+	return send(t.Context(), t, http.MethodPost, url, body, headers...)
+}
+
+func send(ctx context.Context, t *testing.T, method, url, body string, headers ...string) httpReply {
+	t.Helper()
+	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	must(t, err)
 	headers = append([]string{"Authorization", "Bearer " + testToken, "Content-Type", "application/json"}, headers...)
 	for i := 0; i < len(headers); i += 2 {
@@ -107,7 +112,7 @@ func TestHTTPTakesMessagesUpToTheLimit(t *testing.T) {
 		t.Errorf("a message at the limit gave %d", got)
 	}
 	response := post(t, url, padded+" ", "Expect", "100-continue")
-	if body := text(t, response.Body); response.StatusCode != http.StatusRequestEntityTooLarge || !strings.Contains(body, "16777216 bytes") {
+	if body := text(t, response.Body); response.StatusCode != http.StatusRequestEntityTooLarge || !strings.Contains(body, "16 MiB") {
 		t.Errorf("one byte more gave %d: %s", response.StatusCode, body)
 	}
 }

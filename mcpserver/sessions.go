@@ -23,11 +23,17 @@ type sessions struct {
 	// forget frees what mcp-go holds for a session.
 	forget func(id string)
 
-	mu       sync.Mutex
-	lastUsed map[string]time.Time
+	mu   sync.Mutex
+	byID map[string]*session
 }
 
-func newSessions() *sessions { return &sessions{lastUsed: map[string]time.Time{}} }
+type session struct {
+	lastUsed time.Time
+	life     context.Context
+	end      context.CancelFunc
+}
+
+func newSessions() *sessions { return &sessions{byID: map[string]*session{}} }
 
 func (s *sessions) Generate() string {
 	id := rand.Text()
@@ -40,32 +46,45 @@ func (s *sessions) Generate() string {
 func (s *sessions) add(id string) (displaced string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.lastUsed) == maxSessions {
-		for other, used := range s.lastUsed {
-			if displaced == "" || used.Before(s.lastUsed[displaced]) {
-				displaced = other
+	if len(s.byID) == maxSessions {
+		for name, other := range s.byID {
+			if displaced == "" || other.lastUsed.Before(s.byID[displaced].lastUsed) {
+				displaced = name
 			}
 		}
-		delete(s.lastUsed, displaced)
+		s.remove(displaced)
 	}
-	s.lastUsed[id] = time.Now()
+	added := &session{lastUsed: time.Now()}
+	added.life, added.end = context.WithCancel(context.Background())
+	s.byID[id] = added
 	return displaced
 }
 
-func (s *sessions) Validate(id string) (terminated bool, err error) {
+func (s *sessions) remove(id string) {
+	if known := s.byID[id]; known != nil {
+		known.end()
+		delete(s.byID, id)
+	}
+}
+
+// use returns a context that ends with the session, or nil if it has ended.
+func (s *sessions) use(id string) context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if used, known := s.lastUsed[id]; !known || time.Since(used) > sessionIdle {
-		return true, nil
+	known := s.byID[id]
+	if known == nil || time.Since(known.lastUsed) > sessionIdle {
+		return nil
 	}
-	s.lastUsed[id] = time.Now()
-	return false, nil
+	known.lastUsed = time.Now()
+	return known.life
 }
+
+func (s *sessions) Validate(id string) (terminated bool, err error) { return s.use(id) == nil, nil }
 
 func (s *sessions) Terminate(id string) (notAllowed bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.lastUsed, id)
+	s.remove(id)
 	return false, nil
 }
 

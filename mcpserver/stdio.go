@@ -19,7 +19,7 @@ import (
 	"deputy/internal/hosts"
 )
 
-// drainLimit is how long calls other than waits may go on after the input has closed.
+// drainLimit is how long calls other than waits may go on once a server is ending.
 const drainLimit = time.Minute
 
 var errCancelledByClient = errors.New("cancelled by the client")
@@ -76,9 +76,7 @@ func ServeStdio(ctx context.Context, options Options, in io.Reader, out io.Write
 func (s *stdio) serve(ctx context.Context, in io.Reader) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	err := readLines(bufio.NewReaderSize(in, 64<<10), func(line []byte) { s.dispatch(ctx, line) }, func(id mcp.RequestId) {
-		s.refuse(id, fmt.Sprintf("the message is over the limit of %d MiB; put long text in a file and name its path", api.MaxMessageBytes>>20))
-	})
+	err := readLines(bufio.NewReaderSize(in, 64<<10), func(line []byte) { s.dispatch(ctx, line) }, func(id mcp.RequestId) { s.reply(refuseAsTooLong(id)) })
 	close(s.inputClosed)
 	defer time.AfterFunc(drainLimit, cancel).Stop()
 	s.calls.Wait()
@@ -88,25 +86,22 @@ func (s *stdio) serve(ctx context.Context, in io.Reader) error {
 // dispatch gives each tool call a goroutine. Nothing else blocks, so the rest
 // is handled in order: a call sees the handshake, and a cancellation its call.
 func (s *stdio) dispatch(ctx context.Context, line []byte) {
-	var message struct {
-		ID     mcp.RequestId   `json:"id"`
-		Method mcp.MCPMethod   `json:"method"`
-		Error  json.RawMessage `json:"error"`
-		Params struct {
-			RequestID mcp.RequestId `json:"requestId"`
-		} `json:"params"`
-	}
-	// mcp-go words the error for a malformed message.
-	_ = json.Unmarshal(line, &message)
+	e, refused := readEnvelope(line)
+	_, inUse := s.open.Load(e.id.String())
 	switch {
-	case message.Method == mcp.MethodToolsCall:
-		s.startCall(ctx, message.ID, line)
-	case message.Method == mcp.MethodNotificationCancelled:
-		if cancel, ok := s.open.Load(message.Params.RequestID.String()); ok {
+	case e.isNotification():
+		if cancel, ok := s.open.Load(e.cancels.String()); ok && refused == nil && e.method == mcp.MethodNotificationCancelled {
 			cancel.(context.CancelCauseFunc)(errCancelledByClient)
 		}
-	case message.Method == "" && message.Error != nil:
-		// Answering an error with an error could go on for ever.
+	case inUse:
+		// With the id, the refusal would pass for the open call's reply.
+		s.reply(refuse(mcp.RequestId{}, mcp.INVALID_REQUEST, fmt.Sprintf("the request id %.80v is in use", fmt.Sprint(e.id.Value()))))
+	case refused != nil:
+		s.reply(refused)
+	case e.method == "":
+		// Nothing was asked of the client, and answering its errors could go on for ever.
+	case e.method == mcp.MethodToolsCall:
+		s.startCall(context.WithValue(ctx, envelopeKey{}, e), e.id, line)
 	default:
 		reply := s.core.HandleMessage(ctx, line)
 		// subscriptions/listen queues an acknowledgement, which must come before its reply.
@@ -119,12 +114,7 @@ func (s *stdio) dispatch(ctx context.Context, line []byte) {
 
 func (s *stdio) startCall(ctx context.Context, id mcp.RequestId, line []byte) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	if _, taken := s.open.LoadOrStore(id.String(), cancel); taken {
-		cancel(nil)
-		// With the id, the refusal would pass for the open call's reply.
-		s.refuse(mcp.RequestId{}, fmt.Sprintf("the request id %v is in use", id.Value()))
-		return
-	}
+	s.open.Store(id.String(), cancel)
 	s.calls.Go(func() {
 		defer cancel(nil)
 		reply := s.core.HandleMessage(ctx, line)
@@ -133,10 +123,6 @@ func (s *stdio) startCall(ctx context.Context, id mcp.RequestId, line []byte) {
 			s.reply(reply)
 		}
 	})
-}
-
-func (s *stdio) refuse(id mcp.RequestId, reason string) {
-	s.reply(mcp.NewJSONRPCError(id, mcp.INVALID_REQUEST, reason, nil))
 }
 
 func (s *stdio) reply(reply mcp.JSONRPCMessage) {
@@ -167,12 +153,12 @@ func (s *stdio) begin(ctx context.Context, h host) (context.Context, call) {
 		caller.Conversation = environ.Get(caller.Env, "CLAUDE_CODE_SESSION_ID")
 	}
 	caller.Owner = cmp.Or(caller.Conversation, caller.Owner)
-	return ctx, call{caller: caller, maxWait: hosts.MaxWait(h.kind, caller.Env, false), inputClosed: s.inputClosed}
+	return ctx, call{caller: caller, maxWait: hosts.MaxWait(h.kind, caller.Env, false), inputClosed: s.inputClosed, grace: waitGrace}
 }
 
 // showLife writes directly, because the session's queue drops what exceeds 100.
-func (s *stdio) showLife(_ context.Context, progress *mcp.JSONRPCNotification) {
-	if progress != nil {
+func (s *stdio) showLife(ctx context.Context, progress *mcp.JSONRPCNotification) {
+	if progress != nil && ctx.Err() == nil {
 		s.write(progress)
 	}
 }

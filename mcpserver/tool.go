@@ -88,7 +88,7 @@ func (t tool) handler(options Options, via transport) server.ToolHandlerFunc {
 		c.client = options.Client
 		c.maxWait = cmp.Or(options.MaxWait, c.maxWait)
 
-		stop := beat(ctx, via, meta.ProgressToken, cmp.Or(options.heartbeat, defaultHeartbeat))
+		stop := beat(ctx, via, ctx.Value(envelopeKey{}).(envelope).progressToken, cmp.Or(options.heartbeat, defaultHeartbeat))
 		defer stop()
 		out, err := t.run(ctx, c, request.Params.RawArguments)
 		if errors.Is(err, context.Canceled) {
@@ -99,7 +99,7 @@ func (t tool) handler(options Options, via transport) server.ToolHandlerFunc {
 }
 
 // beat shows life at every interval until stop has returned.
-func beat(ctx context.Context, via transport, token mcp.ProgressToken, interval time.Duration) (stop func()) {
+func beat(ctx context.Context, via transport, token json.RawMessage, interval time.Duration) (stop func()) {
 	var mu sync.Mutex
 	var timer *time.Timer
 	count := 0
@@ -122,7 +122,7 @@ func beat(ctx context.Context, via transport, token mcp.ProgressToken, interval 
 	}
 }
 
-func progress(token mcp.ProgressToken, count int) *mcp.JSONRPCNotification {
+func progress(token json.RawMessage, count int) *mcp.JSONRPCNotification {
 	if token == nil {
 		return nil
 	}

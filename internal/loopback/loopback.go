@@ -33,11 +33,16 @@ func isLocal(name string) bool {
 }
 
 // Guard refuses a request whose Host is not this machine's, as after DNS
-// rebinding, and any but a GET, HEAD or OPTIONS that a page of another origin sent.
+// rebinding, and one that names another origin. Following a link names none.
 func Guard(next http.Handler) http.Handler {
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !isLocal((&url.URL{Host: r.Host}).Hostname()) {
 			http.Error(w, "the Host header must be localhost or a loopback address", http.StatusForbidden)
+			return
+		}
+		// The standard protection lets a GET, HEAD or OPTIONS from any origin through.
+		if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host && r.Header.Get("Sec-Fetch-Site") != "same-origin" {
+			http.Error(w, "a page of another origin may not call this server", http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)

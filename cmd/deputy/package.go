@@ -23,7 +23,6 @@ import (
 	"deputy/tasks"
 )
 
-
 func (a *app) packageCommand() *cobra.Command {
 	cmd := group("package", "Share agents as packages, and install others'",
 		a.packageInitCommand(), a.packageValidateCommand(), a.packCommand(), a.packageAddCommand(),

@@ -22,7 +22,6 @@ import (
 	"deputy/tasks"
 )
 
-
 const (
 	excerptBytes     = 80
 	maxMetadataBytes = 8 << 10

@@ -33,7 +33,7 @@ func ServeHTTP(ctx context.Context, options Options, listener net.Listener, toke
 		return err
 	}
 	core.Use(silentIfCancelled, withRoot)
-	mcpAt := newEndpoint(ctx, core, options.onceReady())
+	mcpAt := newEndpoint(ctx, core, options.replied)
 	// Other methods get 405. Nothing is ever sent outside a call, so there is no stream to GET.
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /mcp", mcpAt.post)

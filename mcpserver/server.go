@@ -26,8 +26,8 @@ type Options struct {
 	MaxWait time.Duration
 	// Tools names the tools to offer. Nil means all.
 	Tools []string
-	// Ready, if set, runs once in its own goroutine after the first reply has been written.
-	Ready func()
+	// Replied, if set, runs after each reply has been written. It must not block.
+	Replied func()
 
 	// heartbeat is how often a blocked call shows life. Zero means defaultHeartbeat.
 	heartbeat time.Duration
@@ -83,11 +83,8 @@ func selectTools(names []string) ([]tool, error) {
 	return slices.DeleteFunc(all, func(t tool) bool { return !slices.Contains(names, t.name) }), nil
 }
 
-// onceReady returns the function to call after each reply.
-func (o Options) onceReady() func() {
-	return sync.OnceFunc(func() {
-		if o.Ready != nil {
-			go o.Ready()
-		}
-	})
+func (o Options) replied() {
+	if o.Replied != nil {
+		o.Replied()
+	}
 }

@@ -53,7 +53,7 @@ func ServeStdio(ctx context.Context, options Options, in io.Reader, out io.Write
 		base:        options.Caller,
 		session:     server.NewInProcessSession("stdio", nil),
 		inputClosed: make(chan struct{}),
-		replied:     options.onceReady(),
+		replied:     options.replied,
 		fail:        fail,
 		out:         out,
 	}

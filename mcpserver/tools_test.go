@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -221,8 +222,8 @@ func TestOnlyTheChosenToolsAreOffered(t *testing.T) {
 func TestTheHandshakeNeedsNoDaemonAndThenSignalsReady(t *testing.T) {
 	eachWay(t, func(t *testing.T, w way) {
 		ready := make(chan struct{})
-		// Without a client any use of the daemon panics, as does a second close.
-		c := w.connect(t, Options{Ready: func() { close(ready) }}, "test")
+		// Without a client any use of the daemon panics.
+		c := w.connect(t, Options{Replied: sync.OnceFunc(func() { close(ready) })}, "test")
 		<-ready
 		_, err := c.ListTools(t.Context(), mcp.ListToolsRequest{})
 		must(t, err)

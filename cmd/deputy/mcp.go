@@ -10,12 +10,14 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"deputy/internal/environ"
+	"deputy/internal/footprint"
 	"deputy/internal/hosts"
 	"deputy/internal/loopback"
 	"deputy/mcpserver"
@@ -44,11 +46,16 @@ func (a *app) serverOptions(ctx context.Context, flags serverFlags) mcpserver.Op
 		attendant.Owner, attendant.Kind, attendant.Conversation = a.caller.Owner, a.caller.Kind, a.caller.Conversation
 	}
 	client, attach := a.program.Attending(ctx, attendant)
-	return mcpserver.Options{Client: client, Caller: caller, Version: version(), MaxWait: flags.maxWait, Tools: flags.tools, Ready: attach}
+	attachOnce, working := sync.OnceFunc(attach), footprint.ShrinkAtRest()
+	return mcpserver.Options{Client: client, Caller: caller, Version: version(), MaxWait: flags.maxWait, Tools: flags.tools, Replied: func() {
+		attachOnce()
+		working()
+	}}
 }
 
 func (a *app) serveStdio(ctx context.Context, flags serverFlags) error {
-	return mcpserver.ServeStdio(ctx, a.serverOptions(ctx, flags), a.stdin, a.stdout)
+	in, out := mcpserver.StandardStreams()
+	return mcpserver.ServeStdio(ctx, a.serverOptions(ctx, flags), in, out)
 }
 
 func (a *app) mcpCommand() *cobra.Command {

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"deputy/internal/footprint"
 	"deputy/internal/service"
 	"deputy/internal/webview"
 	"deputy/runner/proc"
@@ -30,8 +31,9 @@ type daemon struct {
 	stop context.CancelCauseFunc
 	// outdated is set once a newer client has called.
 	outdated atomic.Bool
-	// active is signalled by each call, when the service runs out of work, and when a page is closed.
-	active chan struct{}
+	// idle runs out when no call has come, no task has ended and no page has been closed for long.
+	idle    *time.Timer
+	working func()
 }
 
 // Run is the daemon. It must have been started by a [Program]'s client, and
@@ -51,7 +53,7 @@ func (p Program) Run(ctx context.Context, version string) error {
 			syscall.Close(startLockFD)
 		})
 	}
-	d := &daemon{Program: p, version: version, active: make(chan struct{}, 1)}
+	d := &daemon{Program: p, version: version, idle: time.NewTimer(patience), working: footprint.ShrinkAtRest()}
 	err := d.run(ctx, func() { tell(ready) })
 	if err != nil {
 		tell(err.Error())
@@ -80,7 +82,7 @@ func (d *daemon) run(ctx context.Context, listening func()) (err error) {
 		return err
 	}
 	defer db.Close()
-	d.service, err = service.Start(service.Options{DB: db, Home: d.Home, Family: d.family, Program: d.Path, OnIdle: d.poke})
+	d.service, err = service.Start(service.Options{DB: db, Home: d.Home, Family: d.family, Program: d.Path, OnIdle: d.restFor})
 	if err != nil {
 		return err
 	}
@@ -113,23 +115,23 @@ func (d *daemon) run(ctx context.Context, listening func()) (err error) {
 	}
 }
 
-func (d *daemon) poke() {
-	select {
-	case d.active <- struct{}{}:
-	default:
+func (d *daemon) poke() { d.restFor(d.service.IdleExit()) }
+
+// restFor starts the wait for the idle exit again. It may be called with the service's lock held.
+func (d *daemon) restFor(limit time.Duration) {
+	d.working()
+	d.idle.Reset(limit)
+	if d.outdated.Load() {
+		go d.giveWayIfOutdated()
 	}
 }
 
 func (d *daemon) awaitEnd(ctx context.Context) {
-	idle := time.NewTimer(d.service.IdleExit())
-	for {
+	for d.poke(); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-d.active:
-			d.giveWayIfOutdated()
-			idle.Reset(d.service.IdleExit())
-		case <-idle.C:
+		case <-d.idle.C:
 			if !d.view.Watched() && d.service.CloseIfIdle() {
 				d.stop(errors.New("idle"))
 			}

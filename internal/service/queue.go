@@ -108,7 +108,7 @@ func (s *Service) dispatch() {
 		})
 	}
 	if len(s.queue.running) == 0 {
-		s.OnIdle()
+		s.OnIdle(milliseconds(s.limits.DaemonIdleMS))
 	}
 }
 

@@ -41,8 +41,8 @@ type Options struct {
 	Family *proc.Family
 	// Program is deputy's own executable, which children that delegate run.
 	Program string
-	// OnIdle is called, and must not block, whenever the last running task has ended.
-	OnIdle func()
+	// OnIdle is called, and must not block, whenever the last running task has ended. It is given [Service.IdleExit].
+	OnIdle func(exitAfter time.Duration)
 }
 
 // Service is the state of one daemon.

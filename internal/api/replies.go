@@ -246,4 +246,5 @@ type Daemon struct {
 	Home         string `json:"home"`
 	RunningTasks int    `json:"running_tasks"`
 	QueuedTasks  int    `json:"queued_tasks"`
+	Goroutines   int    `json:"goroutines,omitempty"`
 }

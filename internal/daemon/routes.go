@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 
 	"deputy/internal/api"
@@ -46,7 +47,7 @@ func (d *daemon) routes() *api.Server {
 	api.OpenPage.Handle(server, d.view.Open)
 	state := func() api.Daemon {
 		running, queued := d.service.Load()
-		return api.Daemon{Running: true, PID: os.Getpid(), Version: d.version, Home: d.Home.Dir, RunningTasks: running, QueuedTasks: queued}
+		return api.Daemon{Running: true, PID: os.Getpid(), Version: d.version, Home: d.Home.Dir, RunningTasks: running, QueuedTasks: queued, Goroutines: runtime.NumGoroutine()}
 	}
 	api.DaemonStatus.Handle(server, func(context.Context, api.Caller, struct{}) (api.Daemon, error) { return state(), nil })
 	api.DaemonStop.Handle(server, func(_ context.Context, caller api.Caller, _ struct{}) (api.Daemon, error) {

@@ -137,23 +137,35 @@ func (s *Service) delete(ctx context.Context, caller api.Caller, id string, in a
 		// Under the lock, so that the worktree cannot be in use or change hands.
 		reason = s.releaseLeftover(ctx, caller.Env, id, in)
 	}
-	var attempts []tasks.Attempt
+	var hasRefs bool
 	if err == nil && reason == "" && !in.DryRun {
-		if attempts, err = s.DB.Attempts(id); err == nil {
-			err = s.DB.Write(func(tx tasks.Tx) error { return tx.Delete(id) })
-		}
+		hasRefs, err = s.deleteRow(id, sp)
 	}
 	s.mu.Unlock()
 	if err != nil || reason != "" || in.DryRun {
 		return reason, err
 	}
-	if sp.writesInPlace() || slices.ContainsFunc(attempts, func(a tasks.Attempt) bool { return a.Commits.Base != "" }) {
+	if hasRefs {
 		// With the repository gone, so are the refs.
 		if err := s.machine.Forget(context.WithoutCancel(ctx), caller.Env, id, task.Project); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			slog.Warn("a deleted task's refs remain", "task", id, "error", err)
 		}
 	}
 	return "", os.RemoveAll(s.Home.Task(id))
+}
+
+// deleteRow waits for the disk only if refs or an answer's file go next, which a row that came back would miss.
+func (s *Service) deleteRow(id string, sp spec) (hasRefs bool, err error) {
+	attempts, err := s.DB.Attempts(id)
+	if err != nil {
+		return false, err
+	}
+	hasRefs = sp.writesInPlace() || slices.ContainsFunc(attempts, func(a tasks.Attempt) bool { return a.Commits.Base != "" })
+	write := s.DB.Note
+	if _, err := os.Stat(s.Home.Task(id)); hasRefs || err == nil {
+		write = s.DB.Write
+	}
+	return hasRefs, write(func(tx tasks.Tx) error { return tx.Delete(id) })
 }
 
 // releaseLeftover gives back a worktree that outlived its task because git could not save all of it, or says why it stays.

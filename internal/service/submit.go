@@ -29,6 +29,8 @@ type entry struct {
 	// stored is true once the task is in the table, from this call or an earlier one.
 	stored bool
 	key    string
+	// queued is the view of a task that this call has queued. Asking for it later would wait for the task's own start.
+	queued *api.View
 }
 
 // prepare names a task, and resolves it unless the same one was submitted before.
@@ -107,6 +109,9 @@ func (s *Service) submit(ctx context.Context, caller api.Caller, in api.Task) (_
 	if err != nil {
 		return api.Submitted{}, err
 	}
+	if e.queued != nil {
+		return api.Submitted{Accepted: true, View: *e.queued, Warnings: r.warnings}, nil
+	}
 	view, err := s.view(caller, e.task, api.MaxReply)
 	return api.Submitted{Accepted: true, View: view, Warnings: r.warnings}, err
 }
@@ -172,6 +177,11 @@ func (r *resolver) store(team *tasks.Team, entries ...*entry) error {
 		added[i].task = l.Task
 	}
 	r.dispatch()
+	for _, e := range added {
+		if !e.task.Status.Ended() {
+			e.queued = new(r.openView(r.caller, e.task))
+		}
+	}
 	return nil
 }
 

@@ -50,6 +50,11 @@ func (s *Service) view(caller api.Caller, task tasks.Task, room int) (view api.V
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.openView(caller, task), nil
+}
+
+func (s *Service) openView(caller api.Caller, task tasks.Task) api.View {
+	view := rowView(task)
 	view.Requests = s.requestsOf(caller, task.ID)
 	if task.Status != tasks.Queued || len(view.Requests) > 0 {
 		// The row was read before the requests, so it may disagree with them.
@@ -66,7 +71,7 @@ func (s *Service) view(caller api.Caller, task tasks.Task, room int) (view api.V
 	default:
 		view.Worktree = when(l.run.inWorktree, l.run.dir)
 	}
-	return view, nil
+	return view
 }
 
 // resultOf returns an ended task's result in about room bytes, with the answer from offset on, or nil if it never ran.

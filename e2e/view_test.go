@@ -233,7 +233,7 @@ func TestUsageCountsEachAttemptOnceAndNoUnknownCost(t *testing.T) {
 	spending := call[api.Spending](w.with("TZ=Asia/Tokyo"), "usage")
 	equal(t, asJSON(spending.Total), `{"attempts":4,"input_tokens":3000,"output_tokens":30,"cost_usd":1,"partial":true,"unpriced_tokens":2020}`)
 	equal(t, asJSON(spending.ByRole[1]), `{"key":"reviewer","attempts":2,"input_tokens":2000,"output_tokens":20,"unpriced_tokens":2020}`)
-	contains(t, strings.Join(strings.Fields(w.ok("usage")), " "), "reviewer 2 2000 0 20 unknown", "native 3 3000 0 30 $1.0000 + unknown", w.dir+" 4")
+	contains(t, strings.Join(strings.Fields(w.ok("usage")), " "), "reviewer 2 2000 0 20 unknown", "native 3 3000 0 30 $1.0000+", w.dir+" 4")
 	equal(t, call[api.Spending](w, "usage", "--cwd", w.shared).Total.Attempts, 0)
 	// These two zones are 25 hours apart, so they never share a date.
 	if day := func(zone string) string { return call[api.Spending](w.with("TZ="+zone), "usage").ByDay[0].Key }; day("Pacific/Kiritimati") == day("Pacific/Pago_Pago") {

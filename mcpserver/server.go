@@ -4,7 +4,6 @@ package mcpserver
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -66,6 +65,14 @@ func newServer(options Options, via transport, instructions string) (*server.MCP
 	return core, nil
 }
 
+// CheckTools returns an error unless each name is a tool's.
+func CheckTools(names []string) (err error) {
+	if names != nil {
+		_, err = selectTools(names)
+	}
+	return err
+}
+
 func selectTools(names []string) ([]tool, error) {
 	all := tools()
 	if names == nil {
@@ -77,7 +84,7 @@ func selectTools(names []string) ([]tool, error) {
 	}
 	for _, name := range names {
 		if !slices.Contains(known, name) {
-			return nil, errors.New(suggest.Unknown("tool", name, known))
+			return nil, api.Errorf(api.InvalidInput, "%s", suggest.Unknown("tool", name, known))
 		}
 	}
 	return slices.DeleteFunc(all, func(t tool) bool { return !slices.Contains(names, t.name) }), nil

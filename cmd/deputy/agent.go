@@ -10,7 +10,6 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/catalog"
-	"deputy/internal/config/yamldoc"
 	"deputy/internal/project"
 	"deputy/internal/text"
 	"deputy/profiles"
@@ -66,7 +65,7 @@ func (a *app) agentCommand() *cobra.Command {
 	var background string
 	choose := withProject(&cobra.Command{Use: "select TEXT", Short: "Show the role that auto picks for an objective", Args: argCount(1, 1)},
 		func(p *project.Project, args []string) error {
-			objective, err := a.textArgument(args[0])
+			objective, err := a.Argument(args[0])
 			if err != nil {
 				return err
 			}
@@ -74,7 +73,7 @@ func (a *app) agentCommand() *cobra.Command {
 			if _, err := p.Roles.Get(selection.Role); err != nil {
 				return usageError("%v", err)
 			}
-			return a.show(selection, func() { a.fields("role", selection.Role, "reason", selection.Reason) })
+			return a.Show(selection, func() { a.Fields("role", selection.Role, "reason", selection.Reason) })
 		})
 	choose.Flags().StringVar(&background, "context", "", "read when the objective does not decide")
 
@@ -88,21 +87,21 @@ func (a *app) listRoles(p *project.Project, request api.ListRequest) error {
 	if err != nil {
 		return err
 	}
-	return a.show(listing, func() {
+	return a.Show(listing, func() {
 		var rows [][]string
 		for _, role := range listing.Profiles {
 			rows = append(rows, []string{role.ID, role.Version, string(role.Source), string(role.Format), string(role.Access), text.Excerpt(role.Description, 200)})
 		}
-		a.table([]string{"NAME", "VERSION", "SOURCE", "FORMAT", "ACCESS", "DESCRIPTION"}, rows)
+		a.Table([]string{"NAME", "VERSION", "SOURCE", "FORMAT", "ACCESS", "DESCRIPTION"}, rows)
 		for _, role := range listing.Profiles {
 			if role.Instructions != "" {
-				a.say("\n# %s\n\n%s", role.ID, role.Instructions)
+				a.Print("\n# " + role.ID + "\n\n" + role.Instructions)
 			}
 		}
 		for _, problem := range listing.Problems {
-			a.tell("problem: %v", problem)
+			a.Tell("problem: %v", problem)
 		}
-		a.warn(listing.Warnings)
+		a.Warn(listing.Warnings...)
 	})
 }
 
@@ -125,7 +124,7 @@ func (a *app) agentValidateCommand(cwd *string) *cobra.Command {
 			case err != nil:
 				return usageError("%v", err)
 			case role.Source == profiles.Builtin:
-				return a.show(catalog.Report{Valid: true}, func() { a.say("valid: %s", role.FilePaths[0]) })
+				return a.Show(catalog.Report{Valid: true}, func() { a.Say("valid: %s", role.FilePaths[0]) })
 			default:
 				path = role.FilePaths[len(role.FilePaths)-1]
 			}
@@ -159,34 +158,15 @@ func (a *app) showRole(p *project.Project, name, kind string) error {
 	if err != nil {
 		return usageError("%v", err)
 	}
-	return a.show(struct {
+	return a.Show(struct {
 		profiles.Profile
 		Runtimes []catalog.Fit `json:"runtimes,omitempty"`
 	}{role, fits}, func() {
 		a.printProfile(role)
-		a.fields("runtimes", lines(fits, catalog.Fit.String))
-		a.say("\n%s", role.Instructions)
-		a.warn(catalog.Untrusted(p))
+		a.Fields("runtimes", lines(fits, catalog.Fit.String))
+		a.Print("\n" + role.Instructions)
+		a.Warn(catalog.Untrusted(p)...)
 	})
-}
-
-// printForeign shows what only other programs' formats say.
-func (a *app) printForeign(f profiles.Foreign) {
-	o := f.Options
-	block := func(set bool, value any) string { return mark(set, yamldoc.Show(value)) }
-	rest := o
-	rest.Tools, rest.Thresholds, rest.Stream = nil, nil, nil
-	a.fields("version", f.Version, "aliases", strings.Join(f.Aliases, ", "), "variables", strings.Join(f.Variables, ", "),
-		"tool rules", o.Tools.String(), "tools", lines(f.Declared, func(tool profiles.DeclaredTool) string { return yamldoc.Show(tool) }),
-		"budget", block(o.Thresholds != nil, o.Thresholds), "stream", block(o.Stream != nil, o.Stream), "options", strings.TrimPrefix(yamldoc.Show(rest), "{}"),
-		"mcp config", strings.Join(f.ServerFiles, ", "), "not honoured", strings.Join(f.Ignored, "\n"), "cannot run", strings.Join(f.Obstacles, "\n"))
-}
-
-func yesNo(b bool) string {
-	if b {
-		return "yes"
-	}
-	return "no"
 }
 
 func (a *app) adapterCommand() *cobra.Command {
@@ -198,7 +178,7 @@ func (a *app) adapterCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.show(listing, func() {
+		return a.Show(listing, func() {
 			var rows [][]string
 			for _, adapter := range listing.Adapters {
 				can := strings.Join(adapter.Can, ", ")
@@ -207,8 +187,8 @@ func (a *app) adapterCommand() *cobra.Command {
 				}
 				rows = append(rows, []string{adapter.AgentKind, yesNo(adapter.Installed), adapter.Version, can, adapter.Confinement})
 			}
-			a.table([]string{"KIND", "INSTALLED", "VERSION", "CAN", "CONFINEMENT"}, rows)
-			a.warn(listing.Warnings)
+			a.Table([]string{"KIND", "INSTALLED", "VERSION", "CAN", "CONFINEMENT"}, rows)
+			a.Warn(listing.Warnings...)
 		})
 	}
 	return group("adapter", "Look at agent kinds", list)

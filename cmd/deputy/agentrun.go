@@ -11,6 +11,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/environ"
+	"deputy/internal/phrase"
 	"deputy/profiles"
 )
 
@@ -19,6 +20,7 @@ func (a *app) agentRunCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "run NAME-OR-PATH PROMPT", Short: "Run an agent here, with its answer on stdout and its cost and time on stderr", Args: argCount(2, 2)}
 	flags := cmd.Flags()
 	a.taskFlags(flags, &task)
+	_ = flags.MarkHidden("role") // it is the first argument
 	profile := flags.String("profile", "", "a Claude Code config folder, by its name under claude_profiles in your config")
 	footer, noFooter := flags.Bool("footer", true, "show cost and time"), flags.Bool("no-footer", false, "do not show cost and time")
 	color, noColor := flags.Bool("color", true, "use colour on a terminal"), flags.Bool("no-color", false, "use none")
@@ -36,8 +38,8 @@ func (a *app) agentRunCommand() *cobra.Command {
 		began := time.Now()
 		return a.runInForeground(cmd.Context(), task, true, runs, func(usage *api.Usage) {
 			if *footer && !*noFooter {
-				line := fmt.Sprintf("%s, %.1f s", usageLine(usage), time.Since(began).Seconds())
-				fmt.Fprintln(a.stderr, paint(a.stderr, bold, strings.TrimPrefix(line, ", ")))
+				line := fmt.Sprintf("%s, %.1f s", phrase.Usage(usage), time.Since(began).Seconds())
+				a.Stress(strings.TrimPrefix(line, ", "))
 			}
 		})
 	}

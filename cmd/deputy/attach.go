@@ -5,11 +5,12 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/attach"
+	"deputy/internal/console"
 )
 
 func (a *app) attachCommand() *cobra.Command {
 	return withTaskID("attach ID", "Open an ended or interrupted task's conversation in its vendor's own CLI", func(cmd *cobra.Command, id string) error {
-		if !a.caller.AtTerminal || !isTerminal(a.stdout) || a.json {
+		if !a.caller.AtTerminal || !console.IsTerminal(a.Out) || a.JSON {
 			return usageError("attach is for a person at a terminal; from a program, use `deputy task logs` and `deputy task steer`")
 		}
 		lock, err := attach.Lock(a.program.Home, id)
@@ -27,14 +28,14 @@ func (a *app) attachCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.tell("opening %s in %s, in %s; your own settings hold there, not the task's access or budget", id, conversation.AgentKind, conversation.Dir)
+		a.Tell("opening %s in %s, in %s; your own settings hold there, not the task's access or budget", id, conversation.AgentKind, conversation.Dir)
 		if conversation.InWorktree {
-			a.tell("it worked in a worktree that is gone, so the paths that it remembers are out of date")
+			a.Tell("it worked in a worktree that is gone, so the paths that it remembers are out of date")
 		}
 		if conversation.Unapplied {
-			a.warn([]string{"its changes are not in this folder; `deputy task apply " + id + "` brings them, even while you are attached"})
+			a.Warn("its changes are not in this folder; `deputy task apply " + id + "` brings them, even while you are attached")
 		}
-		vendor.Stdin, vendor.Stdout, vendor.Stderr = a.stdin, a.stdout, a.stderr
+		vendor.Stdin, vendor.Stdout, vendor.Stderr = a.In, a.Out, a.Err
 		status, err := attach.Run(vendor)
 		if status != 0 {
 			return exitStatus(status)

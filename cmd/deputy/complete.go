@@ -4,13 +4,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"deputy/internal/api"
+	"deputy/internal/console"
 	"deputy/internal/hosts"
+	"deputy/internal/phrase"
 	"deputy/internal/project"
 	"deputy/internal/runtimes"
 	"deputy/internal/teams"
@@ -27,7 +28,7 @@ type choices func(cmd *cobra.Command, offer func(name, about string))
 
 // addCompletions goes by each flag's name, and by the placeholder that follows a command's name in its usage.
 func (a *app) addCompletions(cmd *cobra.Command) {
-	a.stdin = strings.NewReader("") // a flag with the value - would wait for the keyboard
+	_ = a.In.Close() // a flag with the value - would wait for the keyboard
 	roles, strategies, kinds := a.fromProject(offerRoles), a.fromProject(offerStrategies), a.fromProject(offerKinds)
 	byFlag := map[string]choices{
 		"role": roles, "coordinator-role": roles, "strategy": strategies,
@@ -80,11 +81,8 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 func (list choices) matching(cmd *cobra.Command, typed string, given []string, orFiles bool) (found []string, _ cobra.ShellCompDirective) {
 	list(cmd, func(name, about string) {
 		// A cloned repository chooses some of these names, and a shell may expand them.
-		special := strings.ContainsFunc(name, func(r rune) bool {
-			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.:/@", r)
-		})
-		if !special && !strings.HasPrefix(name, "-") && strings.HasPrefix(name, typed) && !slices.Contains(given, name) {
-			found = append(found, cobra.CompletionWithDesc(name, oneLine(text.Excerpt(about, 70))))
+		if phrase.Word(name) == name && !strings.HasPrefix(name, "-") && strings.HasPrefix(name, typed) && !slices.Contains(given, name) {
+			found = append(found, cobra.CompletionWithDesc(name, console.OneLine(text.Excerpt(about, 70))))
 		}
 	})
 	if orFiles && len(found) == 0 {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"deputy/internal/api"
+	"deputy/internal/phrase"
 )
 
 func (a *app) steerCommand() *cobra.Command {
@@ -31,14 +32,14 @@ func (a *app) steerCommand() *cobra.Command {
 		if len(args) > 1 || len(args) == 1 && request.Message != "" {
 			return usageError("give one message, in quotes; use `%s`", cmd.UseLine())
 		}
-		if request.Message, err = a.textArgument(cmp.Or(append(args, request.Message)...)); err != nil {
+		if request.Message, err = a.Argument(cmp.Or(append(args, request.Message)...)); err != nil {
 			return err
 		}
 		steered, err := api.Steer.Call(cmd.Context(), a.client, a.caller, request)
 		if err != nil {
 			return err
 		}
-		return a.show(steered, func() { a.say("%s", steered.Delivery) })
+		return a.Show(steered, func() { a.Say("%s", steered.Delivery) })
 	}
 	return cmd
 }
@@ -53,23 +54,15 @@ func (a *app) cancelCommand() *cobra.Command {
 		a.caller.Env = nil // lending it would first resume an interrupted task
 		cancelled, err := api.Cancel.Call(cmd.Context(), a.client, a.caller, request)
 		if err == nil {
-			err = a.show(cancelled, func() {
+			err = a.Show(cancelled, func() {
 				for _, task := range cancelled.Tasks {
-					a.say("%s %s%s", task.TaskID, task.Status, errorLine(task.Error))
+					a.Say("%s %s%s", task.TaskID, task.Status, phrase.Error(task.Error))
 				}
 			})
 		}
 		return failIf(err, slices.ContainsFunc(cancelled.Tasks, func(task api.TaskOutcome) bool { return task.Error != nil }))
 	}
 	return cmd
-}
-
-// failIf makes a command fail that did only part of what was asked, and has said so.
-func failIf(err error, partly bool) error {
-	if err == nil && partly {
-		return exitStatus(exitFailed)
-	}
-	return err
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -82,7 +75,7 @@ func (a *app) applyCommand() *cobra.Command {
 		request.TaskIDs = ids(args)
 		applied, err := api.Apply.Call(cmd.Context(), a.client, a.caller, request)
 		if err == nil {
-			err = a.show(applied, func() { a.printApplied(applied) })
+			err = a.Show(applied, func() { a.printApplied(applied) })
 		}
 		return failIf(err, len(applied.Conflicts) > 0)
 	}
@@ -98,19 +91,19 @@ func (a *app) printApplied(applied api.Applied) {
 		did = "would be " + did
 	}
 	for _, id := range applied.Applied {
-		a.say("%s %s", id, did)
+		a.Say("%s %s", id, did)
 	}
 	for _, conflict := range applied.Conflicts {
-		a.say("%s not applied: %s", conflict.TaskID, conflict.Message)
+		a.Say("%s not applied: %s", conflict.TaskID, conflict.Message)
 		for _, file := range conflict.Files {
-			a.say("  conflict in %s", file)
+			a.Say("  conflict in %s", file)
 		}
 	}
 	for _, note := range applied.Notes {
-		a.say("note: %s", note)
+		a.Say("note: %s", note)
 	}
 	if len(applied.Applied)+len(applied.Conflicts) == 0 {
-		a.say("there are no changes to apply")
+		a.Say("there are no changes to apply")
 	}
 }
 
@@ -129,17 +122,17 @@ func (a *app) cleanupCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.show(cleaned, func() {
+		return a.Show(cleaned, func() {
 			if cleaned.DryRun {
-				a.say("would delete %d", cleaned.Deleted)
+				a.Say("would delete %d", cleaned.Deleted)
 			} else {
-				a.say("deleted %d", cleaned.Deleted)
+				a.Say("deleted %d", cleaned.Deleted)
 			}
 			for _, kept := range cleaned.Kept {
-				a.say("kept %s: %s", kept.TaskID, kept.Reason)
+				a.Say("kept %s: %s", kept.TaskID, kept.Reason)
 			}
 			if cleaned.MoreKept > 0 {
-				a.say("kept %d more", cleaned.MoreKept)
+				a.Say("kept %d more", cleaned.MoreKept)
 			}
 		})
 	}

@@ -27,11 +27,11 @@ func (a *app) daemonCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.show(state, func() {
+			return a.Show(state, func() {
 				if state.Running {
-					a.say("running: pid %d, version %s, %d tasks running and %d queued, in %s", state.PID, state.Version, state.RunningTasks, state.QueuedTasks, state.Home)
+					a.Say("running: pid %d, version %s, %d tasks running and %d queued, in %s", state.PID, state.Version, state.RunningTasks, state.QueuedTasks, state.Home)
 				} else {
-					a.say("not running")
+					a.Say("not running")
 				}
 			})
 		}},
@@ -44,11 +44,11 @@ func (a *app) daemonCommand() *cobra.Command {
 				return err
 			}
 			state.Running = false
-			return a.show(state, func() {
+			return a.Show(state, func() {
 				if state.PID == 0 {
-					a.say("not running")
+					a.Say("not running")
 				} else {
-					a.say("stopped, with %d tasks interrupted", state.RunningTasks)
+					a.Say("stopped, with %d tasks interrupted", state.RunningTasks)
 				}
 			})
 		}},
@@ -57,9 +57,9 @@ func (a *app) daemonCommand() *cobra.Command {
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
-			return a.show(struct {
+			return a.Show(struct {
 				Log string `json:"log"`
-			}{string(log)}, func() { a.say("%s", strings.TrimSpace(string(log))) })
+			}{string(log)}, func() { a.Print(strings.TrimSpace(string(log))) })
 		}},
 		&cobra.Command{Use: "run", Hidden: true, Args: noArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.program.Run(cmd.Context(), version())

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"deputy/internal/console"
 	"deputy/internal/doctor"
 )
 
@@ -13,11 +14,11 @@ func (a *app) doctorCommand() *cobra.Command {
 	cwd := cmd.Flags().String("cwd", "", "a folder of the project")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		report := doctor.Examine(cmd.Context(), doctor.Subject{Program: a.program, Version: version(), Env: a.caller.Env, Dir: a.absolute(*cwd)})
-		return failIf(a.show(report, func() {
+		return failIf(a.Show(report, func() {
 			for _, finding := range report.Findings {
-				fmt.Fprintf(a.stdout, "%s  %-11s  %s\n", padded(a.stdout, hueOf(string(finding.Level)), string(finding.Level), 7), finding.Area, oneLine(finding.Message))
+				a.Graded(string(finding.Level), 9, fmt.Sprintf("%-11s  %s", finding.Area, console.OneLine(finding.Message)))
 				if finding.Fix != "" {
-					a.say("%22sfix: %s", "", oneLine(finding.Fix))
+					a.Say("%22sfix: %s", "", console.OneLine(finding.Fix))
 				}
 			}
 		}), !report.Healthy)

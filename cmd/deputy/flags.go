@@ -1,21 +1,17 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"deputy/internal/api"
 	"deputy/internal/suggest"
@@ -112,51 +108,23 @@ func milliseconds(into **int64) value {
 func (a *app) document(into any) value {
 	return value{"json", func(text string) (err error) {
 		if path, isFile := strings.CutPrefix(text, "@"); isFile || text == "-" {
-			if text, err = a.readText(path); err != nil {
+			if text, err = a.ReadText(path); err != nil {
 				return err
 			}
 		}
 		decoder := json.NewDecoder(strings.NewReader(text))
 		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(into); err != nil {
-			return fmt.Errorf("give JSON, or @FILE: %w", err)
+		err = decoder.Decode(into)
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "it"), wrong.Value)
+		} else if err != nil {
+			return fmt.Errorf("give JSON, or @FILE: %s", strings.TrimPrefix(err.Error(), "json: "))
 		}
-		if decoder.More() {
+		if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
 			return errors.New("there is more after the JSON value")
 		}
 		return nil
 	}}
-}
-
-// readText reads a file, or with "-" standard input.
-func (a *app) readText(path string) (string, error) {
-	in := a.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", usageError("%v", err)
-		}
-		defer file.Close()
-		in = file
-	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), api.MaxMessageBytes+1))
-	switch {
-	case err != nil:
-		return "", err
-	case len(data) > api.MaxMessageBytes:
-		return "", api.Errorf(api.LimitExceeded, "the input is over %d MiB, and a prompt holds at most %d MiB; put the bulk in a file and name that", api.MaxMessageBytes>>20, api.MaxPromptBytes>>20)
-	case !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0:
-		return "", usageError("the input is not UTF-8 text; save it as UTF-8")
-	}
-	return string(data), nil
-}
-
-// textArgument returns an argument, or standard input if it is "-".
-func (a *app) textArgument(argument string) (string, error) {
-	if argument == "-" {
-		return a.readText(argument)
-	}
-	return argument, nil
 }
 
 // taskFlags adds a flag for each field of a task but its objective.
@@ -236,4 +204,37 @@ func withTaskID(use, short string, run func(cmd *cobra.Command, id string) error
 		return run(cmd, named[0])
 	}
 	return cmd
+}
+
+// fill gives the arguments, in order, to those of the values that no flag has set. All are required.
+func fill(cmd *cobra.Command, args []string, values ...*string) error {
+	values = slices.DeleteFunc(values, func(value *string) bool { return *value != "" })
+	if err := argCount(len(values), len(values))(cmd, args); err != nil {
+		return err
+	}
+	for i, value := range values {
+		if *value = args[i]; *value == "" {
+			return usageError("an argument is empty; use `%s`", cmd.UseLine())
+		}
+	}
+	return nil
+}
+
+// outputFlag says whether a command that runs a task shows its progress.
+func outputFlag(flags *pflag.FlagSet) (live *bool) {
+	live = new(true)
+	flags.Var(value{"string", func(text string) error {
+		if *live = text == "live"; !*live && text != "final" {
+			return errors.New(suggest.Unknown("--output", text, []string{"live", "final"}))
+		}
+		return nil
+	}}, "output", "live (default) shows progress; final does not")
+	return live
+}
+
+// pageFlags are those of a list of tasks or teams.
+func pageFlags(flags *pflag.FlagSet, request *api.ListRequest) {
+	flags.StringVar(&request.Cwd, "cwd", "", "only this folder's project")
+	flags.IntVar(&request.Limit, "limit", 0, "at most this many (default 20)")
+	flags.StringVar(&request.Cursor, "cursor", "", "an earlier page's next_cursor")
 }

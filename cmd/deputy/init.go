@@ -38,17 +38,17 @@ func (a *app) initCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case a.json:
+			case a.JSON:
 				done.Files = append(done.Files, outcome)
 			case outcome.Written:
-				a.say("wrote %s", a.relative(outcome.Path))
+				a.Say("wrote %s", a.relative(outcome.Path))
 			default:
-				a.say("kept %s: %s", a.relative(outcome.Path), outcome.Reason)
+				a.Say("kept %s: %s", a.relative(outcome.Path), outcome.Reason)
 			}
 		}
-		return a.show(done, func() {
+		return a.Show(done, func() {
 			if len(kinds) == 0 {
-				a.tell("`deputy init --skill claude-code,codex` adds a skill with which your agent writes roles and teams")
+				a.Tell("`deputy init --skill claude-code,codex` adds a skill with which your agent writes roles and teams")
 			}
 		})
 	}

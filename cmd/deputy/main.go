@@ -2,20 +2,22 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 
 	"deputy/internal/api"
+	"deputy/internal/console"
 	"deputy/internal/daemon"
 	"deputy/internal/hosts"
 	"deputy/internal/suggest"
@@ -35,40 +37,86 @@ func (e exitStatus) Error() string { return "exit status " + strconv.Itoa(int(e)
 
 // app is what every command needs.
 type app struct {
+	console.Console
 	program daemon.Program
 	client  *api.Client
 	caller  api.Caller
-	json    bool
-	stdin   io.Reader
-	stdout  io.Writer
-	stderr  io.Writer
 }
 
 func main() {
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
-	root := a.rootCommand()
-	root.SetArgs(joinBooleans(root, os.Args[1:]))
-	err := root.ExecuteContext(context.Background())
+	a := &app{Console: console.Console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}}
+	err := a.execute(os.Args[1:])
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		os.Exit(int(status))
 	}
-	if err == nil {
-		return
+	if err != nil {
+		a.Fail(err)
+		os.Exit(exitFailed)
 	}
-	if a.json {
-		_ = a.printJSON(api.Failure{Error: api.AsError(err)})
-	}
-	fmt.Fprintln(a.stderr, paint(a.stderr, red, "deputy:"), paint(a.stderr, noHue, err.Error()))
-	os.Exit(exitFailed)
 }
 
-func (a *app) rootCommand() *cobra.Command {
-	root := group("deputy", "Hand work to coding agents and get back results you can trust",
-		a.runCommand(), a.validateCommand(), a.agentCommand(), a.taskCommand(), a.teamCommand(), a.strategyCommand(), a.adapterCommand(),
-		a.packageCommand(), a.mcpCommand(), a.serveCommand(), a.trustCommand(), a.daemonCommand(), a.tuiCommand(), a.viewCommand(), a.usageCommand(), a.demoCommand(), a.versionCommand(),
-		a.initCommand(), a.doctorCommand())
+func (a *app) execute(args []string) error {
+	root := a.rootCommand(append(args, "")[0])
+	args = joinBooleans(root, args)
+	root.SetArgs(args)
+	// An error may come before the flag has been parsed.
+	beforeDashes := args[:slices.Index(append(slices.Clip(args), "--"), "--")]
+	asksForJSON := slices.Contains(beforeDashes, "--json") || slices.Contains(beforeDashes, "--json=true")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		a.JSON = asksForJSON
+		return explainFlagError(cmd, err)
+	})
+	if at := slices.IndexFunc(args, func(arg string) bool { return !utf8.ValidString(arg) }); at >= 0 {
+		// On its way to the daemon it would quietly become other text.
+		a.JSON = asksForJSON
+		return usageError("the argument %.80q is not UTF-8 text; convert it, as with iconv", args[at])
+	}
+	err := root.ExecuteContext(context.Background())
+	return cmp.Or(a.Lost(), err)
+}
+
+// commands returns the one with that name, or else all. Building only one saves every start the flags of the rest.
+func (a *app) commands(name string) (all []*cobra.Command) {
+	builders := map[string]func() *cobra.Command{
+		"run": a.runCommand, "validate": a.validateCommand, "agent": a.agentCommand, "task": a.taskCommand, "team": a.teamCommand,
+		"strategy": a.strategyCommand, "adapter": a.adapterCommand, "package": a.packageCommand, "mcp": a.mcpCommand, "serve": a.serveCommand,
+		"trust": a.trustCommand, "daemon": a.daemonCommand, "tui": a.tuiCommand, "view": a.viewCommand, "usage": a.usageCommand,
+		"demo": a.demoCommand, "version": a.versionCommand, "init": a.initCommand, "doctor": a.doctorCommand,
+	}
+	if build := builders[name]; build != nil {
+		return []*cobra.Command{build()}
+	}
+	for _, build := range builders {
+		all = append(all, build())
+	}
+	return all
+}
+
+// refuseUnknownTopics keeps cobra's own commands from answering a mistake with help and success.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			cmd.Args, cmd.RunE = onlyMembers, showHelp
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				if topic, rest, _ := root.Find(args); topic.HasSubCommands() {
+					return onlyMembers(topic, rest)
+				}
+				return nil
+			}
+		}
+	}
+}
+
+// rootCommand returns as much of the tree as a command line with that first argument needs.
+func (a *app) rootCommand(first string) *cobra.Command {
+	members := a.commands(first)
+	root := group("deputy", "Hand work to coding agents and get back results you can trust", members...)
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print what the MCP tool returns")
+	root.PersistentFlags().BoolVar(&a.JSON, "json", false, "print what the MCP tool returns")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Name() == cobra.ShellCompRequestCmd {
 			a.addCompletions(root)
@@ -78,9 +126,11 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})
-	root.SetFlagErrorFunc(explainFlagError)
+	if len(members) > 1 {
+		refuseUnknownTopics(root)
+	}
 
-	asServer, showHelp := root.Flags().Bool("mcp", false, "the same as the mcp command"), root.RunE
+	asServer := root.Flags().Bool("mcp", false, "the same as the mcp command")
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if *asServer {
 			return a.serveStdio(cmd.Context(), serverFlags{})
@@ -96,7 +146,7 @@ func (a *app) identify() (err error) {
 		return err
 	}
 	a.client = a.program.Client()
-	a.caller.Env, a.caller.AtTerminal = os.Environ(), isTerminal(a.stdin) && isTerminal(a.stderr)
+	a.caller.Env, a.caller.AtTerminal = os.Environ(), console.IsTerminal(a.In) && console.IsTerminal(a.Err)
 	if a.caller.Dir, err = os.Getwd(); err != nil {
 		return fmt.Errorf("the working directory is gone; change to another: %w", err)
 	}
@@ -110,26 +160,25 @@ func (a *app) identify() (err error) {
 	return nil
 }
 
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
 // group returns a command that only holds others.
 func group(name, short string, members ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return nil
-		}
-		var names []string
-		for _, member := range cmd.Commands() {
-			if member.IsAvailableCommand() {
-				names = append(names, member.Name())
-			}
-		}
-		return usageError("%s", suggest.Unknown("command", args[0], names))
-	}
+	cmd := &cobra.Command{Use: name, Short: short, Args: onlyMembers, RunE: showHelp}
 	cmd.AddCommand(members...)
 	return cmd
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
+// onlyMembers refuses an argument of a group, which is left over only if it names no member.
+func onlyMembers(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, member := range cmd.Commands() {
+		if member.IsAvailableCommand() {
+			names = append(names, member.Name())
+		}
+	}
+	return usageError("%s", suggest.Unknown("command", args[0], names))
 }

@@ -36,6 +36,7 @@ func (f *serverFlags) add(cmd *cobra.Command) {
 		return nil
 	}}, "max-wait", "the longest that one call may block (default: what the host allows)")
 	cmd.Flags().Var(words(&f.tools, true), "tools", "offer only these tools")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return mcpserver.CheckTools(f.tools) }
 }
 
 func (a *app) serverOptions(ctx context.Context, flags serverFlags) mcpserver.Options {
@@ -98,9 +99,9 @@ func (a *app) mcpAddCommand() *cobra.Command {
 		if err != nil {
 			return usageError("%v", err)
 		}
-		return a.show(struct {
+		return a.Show(struct {
 			Summary string `json:"summary"`
-		}{summary}, func() { a.say("%s", strings.TrimSpace(summary)) })
+		}{summary}, func() { a.Print(strings.TrimSpace(summary)) })
 	}
 	return cmd
 }
@@ -118,11 +119,11 @@ func (a *app) mcpConfigCommand() *cobra.Command {
 		if err != nil {
 			return usageError("%v", err)
 		}
-		if !a.json || json.Valid([]byte(entry)) {
-			a.say("%s", strings.TrimSpace(entry))
+		if !a.JSON || json.Valid([]byte(entry)) {
+			a.Print(strings.TrimSpace(entry))
 			return nil
 		}
-		return a.printJSON(struct {
+		return a.PrintJSON(struct {
 			Config string `json:"config"`
 		}{entry})
 	}
@@ -138,6 +139,8 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, unhook := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer unhook()
+		// A second signal does not wait for open calls.
+		context.AfterFunc(ctx, unhook)
 		token, err := a.program.Home.Token()
 		if err != nil {
 			return err
@@ -150,7 +153,7 @@ func (a *app) serveCommand() *cobra.Command {
 			URL       string `json:"url"`
 			TokenFile string `json:"token_file"`
 		}{fmt.Sprintf("http://%s/mcp", listener.Addr()), a.program.Home.TokenFile()}
-		if err := a.show(where, func() { a.say("serving %s; the bearer token is in %s", where.URL, where.TokenFile) }); err != nil {
+		if err := a.Show(where, func() { a.Say("serving %s; the bearer token is in %s", where.URL, where.TokenFile) }); err != nil {
 			return err
 		}
 		return mcpserver.ServeHTTP(ctx, a.serverOptions(ctx, flags), listener, token)

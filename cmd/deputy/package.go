@@ -16,6 +16,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/environ"
+	"deputy/internal/phrase"
 	"deputy/internal/service"
 	"deputy/internal/text"
 	"deputy/profiles"
@@ -63,7 +64,7 @@ func (a *app) changeStore(ctx context.Context, change func(context.Context, *pac
 		return err
 	}
 	if err := store.Sweep(a.isOnRecord); err != nil {
-		a.warn([]string{"the files of old packages were not deleted: " + err.Error()})
+		a.Warn("the files of old packages were not deleted: " + err.Error())
 	}
 	return nil
 }
@@ -95,7 +96,7 @@ func (a *app) fetchRole(ctx context.Context, task *api.Task) error {
 			return err
 		}
 		name, err := store.Keep(fetched)
-		a.tell("fetched %s@%s, %s risk, %s", fetched.ID, fetched.Version, fetched.Risk.Level, fetched.Digest)
+		a.Tell("fetched %s@%s, %s risk, %s", fetched.ID, fetched.Version, fetched.Risk.Level, fetched.Digest)
 		task.Role, a.caller.Typed.Role = name.Ref(), name.Ref()
 		return err
 	}))
@@ -117,9 +118,9 @@ func (a *app) packageInitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.show(struct {
+		return a.Show(struct {
 			Files []string `json:"files"`
-		}{[]string{path}}, func() { a.say("%s", a.relative(path)) })
+		}{[]string{path}}, func() { a.Say("%s", a.relative(path)) })
 	}
 	return cmd
 }
@@ -127,15 +128,15 @@ func (a *app) packageInitCommand() *cobra.Command {
 func (a *app) packageValidateCommand() *cobra.Command {
 	return &cobra.Command{Use: "validate ROOT", Short: "Check a package and its agent, and run nothing", Args: argCount(1, 1), RunE: func(_ *cobra.Command, args []string) error {
 		p, err := packages.Validate(a.absolute(args[0]), a.program.Home.User)
-		if problems, invalid := errors.AsType[packages.Problems](err); invalid && a.json {
-			return cmp.Or(a.printJSON(struct {
+		if problems, invalid := errors.AsType[packages.Problems](err); invalid && a.JSON {
+			return cmp.Or(a.PrintJSON(struct {
 				Valid    bool              `json:"valid"`
 				Problems packages.Problems `json:"problems"`
 			}{false, problems}), error(exitStatus(exitFailed)))
 		} else if err != nil {
 			return err
 		}
-		return a.show(struct {
+		return a.Show(struct {
 			Valid bool `json:"valid"`
 			packages.Package
 		}{true, p}, func() { a.printPackage("valid", p) })
@@ -150,12 +151,12 @@ func (a *app) packCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.show(struct {
+		return a.Show(struct {
 			packages.Package
 			Path string `json:"path"`
 		}{p, path}, func() {
-			a.fields("packed", p.ID+"@"+p.Version, "digest", p.Digest, "file", a.relative(path))
-			a.warn(p.Warnings.Lines())
+			a.Fields("packed", p.ID+"@"+p.Version, "digest", p.Digest, "file", a.relative(path))
+			a.Warn(p.Warnings.Lines()...)
 		})
 	}
 	return cmd
@@ -176,7 +177,7 @@ func (a *app) packageAddCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.show(added, func() { a.printInstalled("added", added) })
+			return a.Show(added, func() { a.printInstalled("added", added) })
 		})
 	}
 	return cmd
@@ -200,7 +201,7 @@ func (a *app) packageUpdateCommand() *cobra.Command {
 			if *all {
 				return a.updateAll(ctx, store, fetcher, *replace)
 			}
-			name, err := packages.ParseName(args[0] + mark(*version != "", "@"+*version))
+			name, err := packages.ParseName(args[0] + phrase.If(*version != "", "@"+*version))
 			if err != nil {
 				return err
 			}
@@ -208,7 +209,7 @@ func (a *app) packageUpdateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.show(updated, func() { a.printInstalled("updated", updated) })
+			return a.Show(updated, func() { a.printInstalled("updated", updated) })
 		})
 	}
 	return cmd
@@ -231,13 +232,13 @@ func (a *app) updateAll(ctx context.Context, store *packages.Store, fetcher pack
 			reply.Packages = append(reply.Packages, updated)
 		}
 	}
-	err = a.show(reply, func() {
+	err = a.Show(reply, func() {
 		for _, updated := range reply.Packages {
 			a.printInstalled("updated", updated)
-			a.say("")
+			a.Say("")
 		}
 		for _, failure := range reply.Errors {
-			a.tell("deputy: %s", failure)
+			a.Tell("deputy: %s", failure)
 		}
 	})
 	if reply.Errors != nil {
@@ -252,15 +253,15 @@ func (a *app) packageListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.show(packageList{Packages: installed}, func() {
+		return a.Show(packageList{Packages: installed}, func() {
 			var rows [][]string
 			for _, p := range installed {
 				rows = append(rows, []string{p.ID, p.Version, yesNo(p.Active), p.Risk.Level, p.Package.Digest[:len("sha256:")+12], p.Source})
 				if p.Problem != "" {
-					a.tell("problem: %s", p.Problem)
+					a.Tell("problem: %s", p.Problem)
 				}
 			}
-			a.table([]string{"ID", "VERSION", "ACTIVE", "RISK", "DIGEST", "SOURCE"}, rows)
+			a.Table([]string{"ID", "VERSION", "ACTIVE", "RISK", "DIGEST", "SOURCE"}, rows)
 		})
 	}}
 }
@@ -282,20 +283,20 @@ func (a *app) packageInspectCommand() *cobra.Command {
 			AgentManifest string `json:"agent_manifest,omitempty"`
 		}
 		if reply.Installed, err = a.packageStore().Inspect(name); err == nil && *showAgent {
-			reply.AgentManifest, err = a.readText(filepath.Join(reply.Path, reply.Agent))
+			reply.AgentManifest, err = a.ReadText(filepath.Join(reply.Path, reply.Agent))
 		}
 		if err != nil {
 			return err
 		}
-		return a.show(reply, func() {
+		return a.Show(reply, func() {
 			if *onlyPath {
-				a.say("%s", reply.Path)
+				a.Say("%s", reply.Path)
 				return
 			}
 			a.printInstalled("package", reply.Installed)
-			a.fields("active", yesNo(reply.Active), "license", reply.License, "homepage", reply.Homepage, "repository", reply.Repository, "path", reply.Path, "agent", reply.Agent)
+			a.Fields("active", yesNo(reply.Active), "license", reply.License, "homepage", reply.Homepage, "repository", reply.Repository, "path", reply.Path, "agent", reply.Agent)
 			if *showAgent {
-				a.say("\n%s", strings.TrimSpace(strings.ReplaceAll(reply.AgentManifest, "\r\n", "\n")))
+				a.Print("\n" + strings.TrimSpace(reply.AgentManifest))
 			}
 		})
 	}
@@ -313,25 +314,25 @@ func (a *app) packageRemoveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.show(struct {
+			return a.Show(struct {
 				Removed []string `json:"removed"`
-			}{removed}, func() { a.fields("removed", strings.Join(removed, "\n")) })
+			}{removed}, func() { a.Fields("removed", strings.Join(removed, "\n")) })
 		})
 	}}
 }
 
 // printPackage keeps the description to one line, so that it cannot pass for the risk.
 func (a *app) printPackage(label string, p packages.Package) {
-	a.fields(label, p.ID+"@"+p.Version, "description", text.Excerpt(p.Description, 300), "digest", p.Digest,
+	a.Fields(label, p.ID+"@"+p.Version, "description", text.Excerpt(p.Description, 300), "digest", p.Digest,
 		"risk", fmt.Sprintf("%s (access %s, approval %s)", p.Risk.Level, p.Risk.Access, p.Risk.Approval),
 		"capabilities", strings.Trim(fmt.Sprint(p.Risk.Capabilities), "[]"), "reaches", strings.Join(p.Risk.Reaches, "\n"))
-	a.warn(p.Warnings.Lines())
+	a.Warn(p.Warnings.Lines()...)
 }
 
 func (a *app) printInstalled(label string, p packages.Installed) {
 	a.printPackage(label, p.Package)
-	a.fields("source", p.Source, "commit", p.Resolved.Commit, "ref", p.Ref())
+	a.Fields("source", p.Source, "commit", p.Resolved.Commit, "ref", p.Ref())
 	if p.Resolved.Unstable {
-		a.warn([]string{"this git ref can move; give a commit after ?ref= to get the same package each time"})
+		a.Warn("this git ref can move; give a commit after ?ref= to get the same package each time")
 	}
 }

@@ -11,7 +11,6 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/trajectory"
-	"deputy/tasks"
 )
 
 // runsDir is where a command writes a run folder, if anywhere.
@@ -57,10 +56,10 @@ func (a *app) recordRun(ctx context.Context, runs *runsDir, taskID string) (ok b
 	}
 	path, err := a.writeRun(ctx, runs, taskID)
 	if err != nil {
-		a.tell("%v; `deputy task logs %s --runs-dir DIR` tries again", err, taskID)
+		a.Tell("%v; `deputy task logs %s --runs-dir DIR` tries again", err, taskID)
 		return false
 	}
-	a.tell("run folder %s", path)
+	a.Tell("run folder %s", path)
 	return true
 }
 
@@ -70,7 +69,7 @@ func (a *app) exportRun(ctx context.Context, runs *runsDir, taskID string, await
 		return err
 	}
 	if awaitEnd {
-		if err := a.follow(ctx, api.FollowRequest{TaskID: taskID}, func(tasks.Event) {}, func(api.Request) {}); err != nil {
+		if err := a.client.EachPage(ctx, a.caller, api.FollowRequest{TaskID: taskID}, func(api.Followed, []api.Request) error { return nil }); err != nil {
 			return err
 		}
 	}
@@ -78,7 +77,5 @@ func (a *app) exportRun(ctx context.Context, runs *runsDir, taskID string, await
 	if err != nil {
 		return err
 	}
-	return a.show(struct {
-		Path string `json:"path"`
-	}{path}, func() { a.say("%s", path) })
+	return a.showPath(path)
 }

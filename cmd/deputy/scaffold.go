@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"deputy/internal/catalog"
+	"deputy/internal/phrase"
 	"deputy/profiles"
 )
 
@@ -31,11 +32,11 @@ func (a *app) agentInitCommand(cwd *string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.show(struct {
+		return a.Show(struct {
 			Files []string `json:"files"`
 		}{files}, func() {
-			a.say("%s", lines(files, a.relative))
-			a.tell(`try it: deputy run %q "What is in this folder?"`, a.relative(files[0]))
+			a.Print(lines(files, a.relative))
+			a.Tell(`try it: deputy run %s "What is in this folder?"`, phrase.Word(a.relative(files[0])))
 		})
 	}
 	return cmd

@@ -11,11 +11,11 @@ import (
 func (a *app) strategyCommand() *cobra.Command {
 	request := api.ListRequest{Kind: api.ListStrategies}
 	run := func(cmd *cobra.Command, plain func([]api.Strategy)) error {
-		listing, err := api.List.Call(cmd.Context(), a.client, a.caller, request)
+		listing, err := a.client.ListUpTo(cmd.Context(), a.caller, request)
 		if err != nil {
 			return err
 		}
-		return a.show(listing, func() { a.warn(listing.Warnings); plain(listing.Strategies) })
+		return a.Show(listing, func() { a.Warn(listing.Warnings...); plain(listing.Strategies) })
 	}
 	list := &cobra.Command{Use: "list", Short: "List the strategies that a team can start from", Args: noArgs}
 	list.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -24,7 +24,7 @@ func (a *app) strategyCommand() *cobra.Command {
 			for _, strategy := range strategies {
 				rows = append(rows, []string{strategy.Name, strategy.Description})
 			}
-			a.table([]string{"NAME", "DESCRIPTION"}, rows)
+			a.Table([]string{"NAME", "DESCRIPTION"}, rows)
 		})
 	}
 	show := &cobra.Command{Use: "show NAME", Short: "Show a strategy, and what its coordinator is told"}
@@ -35,7 +35,7 @@ func (a *app) strategyCommand() *cobra.Command {
 		}
 		return run(cmd, func(strategies []api.Strategy) {
 			strategy := strategies[0]
-			a.fields("strategy", strategy.Name, "description", strategy.Description, "checks", strings.Join(strategy.Checks, "\n"), "prompt", strategy.RenderedPrompt)
+			a.Fields("strategy", strategy.Name, "description", strategy.Description, "checks", strings.Join(strategy.Checks, "\n"), "prompt", strategy.RenderedPrompt)
 		})
 	}
 	cmd := group("strategy", "Show the ways to run a team", list, show)

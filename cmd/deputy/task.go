@@ -1,13 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"deputy/internal/api"
-	"deputy/tasks"
 )
 
 func (a *app) taskCommand() *cobra.Command {
@@ -29,7 +29,7 @@ func (a *app) submitCommand() *cobra.Command {
 			}
 			request.Objective = args[0]
 		}
-		if request.Objective, err = a.textArgument(request.Objective); err != nil {
+		if request.Objective, err = a.Argument(request.Objective); err != nil {
 			return err
 		}
 		if err := a.fetchRole(cmd.Context(), &request.Task); err != nil {
@@ -39,9 +39,9 @@ func (a *app) submitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = a.show(submitted, func() {
-			if a.warn(submitted.Warnings); request.WaitMS == 0 {
-				a.say("%s", submitted.TaskID)
+		err = a.Show(submitted, func() {
+			if a.Warn(submitted.Warnings...); request.WaitMS == 0 {
+				a.Say("%s", submitted.TaskID)
 			} else {
 				a.printView(submitted.View)
 			}
@@ -60,7 +60,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.show(view, func() { a.printView(view) })
+		return a.Show(view, func() { a.printView(view) })
 	})
 }
 
@@ -77,7 +77,7 @@ func (a *app) waitCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.show(waited, func() { a.printWaited(waited) }); err != nil {
+		if err := a.Show(waited, func() { a.printWaited(waited) }); err != nil {
 			return err
 		}
 		if !waited.Done {
@@ -92,20 +92,23 @@ func (a *app) waitCommand() *cobra.Command {
 }
 
 func (a *app) printWaited(waited api.Waited) {
+	if len(waited.Tasks) == 0 {
+		a.Tell("there is nothing to wait for")
+	}
 	for i, view := range waited.Tasks {
 		if i > 0 {
-			a.say("")
+			a.Say("")
 		}
 		a.printView(view)
 	}
 	for _, note := range waited.Notes {
-		a.fields("note", note.Type+": "+note.Message)
+		a.Fields("note", note.Type+": "+note.Message)
 	}
 	if waited.More > 0 {
-		a.tell("%d more did not fit; the same wait shows them next", waited.More)
+		a.Tell("%d more did not fit; the same wait shows them next", waited.More)
 	}
 	for _, other := range waited.Others {
-		a.tell("another caller's %s is %s: %s", other.TaskID, other.Status, other.Objective)
+		a.Tell("another caller's %s is %s: %s", other.TaskID, other.Status, other.Objective)
 	}
 }
 
@@ -127,17 +130,20 @@ func (a *app) diffCommand() *cobra.Command {
 }
 
 func (a *app) result(cmd *cobra.Command, request api.ResultRequest) error {
-	if !a.json && request.Part == api.PartDiff {
+	if !a.JSON && request.Offset != 0 {
+		return usageError("--offset is for the pages of --json; without that, all is printed")
+	}
+	if !a.JSON && request.Part == api.PartDiff {
 		return a.printPart(cmd.Context(), request)
 	}
-	if !a.json && request.Part == api.PartTranscript {
+	if !a.JSON && request.Part == api.PartTranscript {
 		return a.logs(cmd, api.FollowRequest{TaskID: request.TaskID, NoWait: true})
 	}
 	page, err := api.GetResult.Call(cmd.Context(), a.client, a.caller, request)
 	switch {
 	case err != nil:
-	case a.json:
-		err = a.printJSON(page)
+	case a.JSON:
+		err = a.PrintJSON(page)
 	default:
 		err = a.printResult(cmd.Context(), page.TaskID, page.Result, page.Error)
 	}
@@ -155,30 +161,19 @@ func (a *app) listCommand() *cobra.Command {
 	flags.StringVar(&request.AgentKind, "agent-kind", "", "only this kind")
 	flags.StringVar(&request.Role, "role", "", "only this role")
 	flags.StringVar(&request.TeamID, "team-id", "", "only this team")
-	flags.StringVar(&request.Cwd, "cwd", "", "only this folder's project")
-	flags.IntVar(&request.Limit, "limit", 0, "at most this many (default 20)")
-	flags.StringVar(&request.Cursor, "cursor", "", "an earlier page's next_cursor")
+	pageFlags(flags, &request)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		listing, err := api.List.Call(cmd.Context(), a.client, a.caller, request)
-		// A page is cut to a model's size; a person who gave a limit gets that many.
-		for err == nil && listing.HasMore && len(listing.Tasks) < request.Limit {
-			rest, earlier := request, listing.Tasks
-			rest.Cursor, rest.Limit = listing.NextCursor, request.Limit-len(earlier)
-			listing, err = api.List.Call(cmd.Context(), a.client, a.caller, rest)
-			listing.Tasks = append(earlier, listing.Tasks...)
-		}
+		listing, err := a.client.ListUpTo(cmd.Context(), a.caller, request)
 		if err != nil {
 			return err
 		}
-		return a.show(listing, func() {
+		return a.Show(listing, func() {
 			var rows [][]string
 			for _, view := range listing.Tasks {
 				rows = append(rows, []string{view.TaskID, string(view.Status), view.Role, view.AgentKind, view.CreatedAt.Local().Format(time.DateTime), view.Objective})
 			}
-			a.table([]string{"ID", "STATUS", "ROLE", "AGENT", "CREATED", "OBJECTIVE"}, rows)
-			if listing.HasMore {
-				a.tell("there are more; add --cursor %s", listing.NextCursor)
-			}
+			a.Table([]string{"ID", "STATUS", "ROLE", "AGENT", "CREATED", "OBJECTIVE"}, rows)
+			a.tellOfMore(listing)
 		})
 	}
 	return cmd
@@ -199,7 +194,10 @@ func (a *app) logsCommand() *cobra.Command {
 }
 
 func (a *app) logs(cmd *cobra.Command, request api.FollowRequest) error {
-	return a.follow(cmd.Context(), request, func(event tasks.Event) {
-		_ = a.show(event, func() { a.say("%s %s", event.At.Local().Format(time.TimeOnly), event) })
-	}, func(api.Request) {})
+	return a.client.EachPage(cmd.Context(), a.caller, request, func(page api.Followed, _ []api.Request) (err error) {
+		for _, event := range page.Events {
+			err = cmp.Or(err, a.Show(event, func() { a.Say("%s %s", event.At.Local().Format(time.TimeOnly), event) }))
+		}
+		return err
+	})
 }

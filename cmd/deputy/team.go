@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"deputy/internal/api"
+	"deputy/internal/console"
+	"deputy/internal/phrase"
 )
 
 func (a *app) teamCommand() *cobra.Command {
@@ -21,26 +23,15 @@ func (a *app) teamCommand() *cobra.Command {
 		forTeam(a.cleanupCommand(), "cleanup TEAM", "Delete a team's ended members, and the team with the last"))
 }
 
-// fill gives the arguments, in order, to those of the values that no flag has set. All are required.
-func fill(cmd *cobra.Command, args []string, values ...*string) error {
-	values = slices.DeleteFunc(values, func(value *string) bool { return *value != "" })
-	if err := argCount(len(values), len(values))(cmd, args); err != nil {
-		return err
-	}
-	for i, value := range values {
-		if *value = args[i]; *value == "" {
-			return usageError("an argument is empty; use `%s`", cmd.UseLine())
-		}
-	}
-	return nil
-}
-
 // forTeam turns a task command that takes --team-id into one whose argument is a team.
 func forTeam(cmd *cobra.Command, use, short string) *cobra.Command {
 	run := cmd.RunE
-	cmd.Use, cmd.Short = use, short
+	cmd.Use, cmd.Short, cmd.Flag("team-id").Usage = use, short, "the same as TEAM"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flags().Changed("team-id") && len(args) == 0 {
+		if cmd.Flags().Changed("team-id") {
+			if len(args) > 0 {
+				return usageError("give the team once, as TEAM or as --team-id")
+			}
 			return run(cmd, nil)
 		}
 		var id string
@@ -79,14 +70,14 @@ func (a *app) teamStartCommand() *cobra.Command {
 		if err := fill(cmd, args, &request.Strategy, &request.Objective); err != nil {
 			return err
 		}
-		if request.Objective, err = a.textArgument(request.Objective); err != nil {
+		if request.Objective, err = a.Argument(request.Objective); err != nil {
 			return err
 		}
 		started, err := api.StartTeam.Call(cmd.Context(), a.client, a.caller, request)
 		if err != nil {
 			return err
 		}
-		return a.show(started, func() { a.warn(started.Warnings); a.say("%s", started.TeamID) })
+		return a.Show(started, func() { a.Warn(started.Warnings...); a.Say("%s", started.TeamID) })
 	}
 	return cmd
 }
@@ -106,7 +97,7 @@ func (a *app) teamCreateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.show(team, func() { a.say("%s", team.TeamID) })
+		return a.Show(team, func() { a.Say("%s", team.TeamID) })
 	}
 	return cmd
 }
@@ -120,14 +111,14 @@ func (a *app) teamSubmitCommand() *cobra.Command {
 	submit.RunE = func(cmd *cobra.Command, _ []string) error {
 		submitted, err := api.SubmitBatch.Call(cmd.Context(), a.client, a.caller, batch)
 		if err == nil {
-			err = a.show(submitted, func() {
-				a.warn(submitted.Warnings)
-				a.fields("team", submitted.TeamID)
+			err = a.Show(submitted, func() {
+				a.Warn(submitted.Warnings...)
+				a.Fields("team", submitted.TeamID)
 				for _, task := range submitted.Accepted {
-					a.say("%d %s", task.Index, task.TaskID)
+					a.Say("%d %s", task.Index, task.TaskID)
 				}
 				for _, task := range submitted.Rejected {
-					a.say("%d rejected: %s", task.Index, errorLine(task.Error))
+					a.Say("%d rejected: %s", task.Index, phrase.Error(task.Error))
 				}
 			})
 		}
@@ -148,25 +139,25 @@ func (a *app) teamStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.show(team, func() { a.printTeam(team) })
+		return a.Show(team, func() { a.printTeam(team) })
 	}
 	return cmd
 }
 
 func (a *app) printTeam(team api.Team) {
-	a.fields("team", team.TeamID, "status", string(team.Status), "title", team.Title, "strategy", team.Strategy, "usage", usageLine(team.Usage))
+	a.Fields("team", team.TeamID, "status", string(team.Status), "title", team.Title, "strategy", team.Strategy, "usage", phrase.Usage(team.Usage))
 	for _, member := range team.Tasks {
-		line := strings.Join(strings.Fields(fmt.Sprint(member.TaskID, " ", member.Status, " ", member.AgentKind, " ", member.Objective)), " ")
-		a.fields(cmp.Or(string(member.Position), "member"), line+mark(member.Changes != "", "\nchanges "+member.Changes)+mark(member.Summary != "", "\n"+member.Summary))
+		line := console.OneLine(fmt.Sprint(member.TaskID, " ", member.Status, " ", member.AgentKind, " ", member.Objective))
+		a.Fields(cmp.Or(string(member.Position), "member"), line+phrase.If(member.Changes != "", "\nchanges "+member.Changes)+phrase.If(member.Summary != "", "\n"+member.Summary))
 	}
 	if team.MoreTasks > 0 {
-		a.fields("more", "deputy task list --team-id "+team.TeamID)
+		a.Fields("more", "deputy task list --team-id "+team.TeamID)
 	}
 	for _, item := range team.AttentionItems {
-		a.fields("attention", fmt.Sprintf("%s %s: %s", cmp.Or(item.RequestID, item.TaskID), item.Type, item.Message))
+		a.Fields("attention", fmt.Sprintf("%s %s: %s", cmp.Or(item.RequestID, item.TaskID), item.Type, item.Message))
 	}
 	for _, note := range team.Blackboard {
-		a.fields("note", note.Type+": "+note.Message)
+		a.Fields("note", note.Type+": "+note.Message)
 	}
 }
 
@@ -180,11 +171,11 @@ func (a *app) teamResultCommand() *cobra.Command {
 		}
 		result, err := api.GetTeamResult.Call(cmd.Context(), a.client, a.caller, request)
 		if err == nil {
-			err = a.show(result, func() {
+			err = a.Show(result, func() {
 				work := &api.Result{FilesChanged: result.FilesChanged, MoreFiles: result.MoreFiles, Changes: result.Changes, Checks: result.Checks}
 				a.printTeam(result.Team)
-				a.fields("error", errorLine(result.Error), "result", strings.Join(resultLines(work), "\n"),
-					"answer", result.FinalSummary+string(result.Output), "more", mark(result.NextOffset > 0, "deputy task result "+result.CoordinatorTaskID))
+				a.Fields("error", phrase.Error(result.Error), "result", strings.Join(resultLines(work), "\n"),
+					"answer", result.FinalSummary+string(result.Output), "more", phrase.If(result.NextOffset > 0, "deputy task result "+result.CoordinatorTaskID))
 			})
 		}
 		return cmp.Or(err, statusOf(result.Status))
@@ -195,22 +186,19 @@ func (a *app) teamResultCommand() *cobra.Command {
 func (a *app) teamListCommand() *cobra.Command {
 	request := api.ListRequest{Kind: api.ListTeams}
 	cmd := &cobra.Command{Use: "list", Short: "List teams, newest first", Args: noArgs}
-	cmd.Flags().StringVar(&request.Cwd, "cwd", "", "only this folder's project")
-	cmd.Flags().IntVar(&request.Limit, "limit", 0, "at most this many (default 20)")
-	cmd.Flags().StringVar(&request.Cursor, "cursor", "", "an earlier page's next_cursor")
+	pageFlags(cmd.Flags(), &request)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		listing, err := api.List.Call(cmd.Context(), a.client, a.caller, request)
+		listing, err := a.client.ListUpTo(cmd.Context(), a.caller, request)
 		if err != nil {
 			return err
 		}
-		return a.show(listing, func() {
+		return a.Show(listing, func() {
 			var rows [][]string
 			for _, team := range listing.Teams {
 				rows = append(rows, []string{team.TeamID, string(team.Status), team.CreatedAt.Local().Format(time.DateTime), team.Title})
 			}
-			if a.table([]string{"ID", "STATUS", "CREATED", "TITLE"}, rows); listing.HasMore {
-				a.tell("there are more; add --cursor %s", listing.NextCursor)
-			}
+			a.Table([]string{"ID", "STATUS", "CREATED", "TITLE"}, rows)
+			a.tellOfMore(listing)
 		})
 	}
 	return cmd
@@ -228,14 +216,14 @@ func (a *app) teamSteerCommand() *cobra.Command {
 		if err := fill(cmd, args, &request.TeamID, &request.Message); err != nil {
 			return err
 		}
-		if request.Message, err = a.textArgument(request.Message); err != nil {
+		if request.Message, err = a.Argument(request.Message); err != nil {
 			return err
 		}
 		steered, err := api.Steer.Call(cmd.Context(), a.client, a.caller, request)
 		if err == nil {
-			err = a.show(steered, func() {
+			err = a.Show(steered, func() {
 				for _, member := range steered.Steered {
-					a.say("%s %s%s", member.TaskID, member.Delivery, errorLine(member.Error))
+					a.Say("%s %s%s", member.TaskID, member.Delivery, phrase.Error(member.Error))
 				}
 			})
 		}
@@ -250,17 +238,21 @@ func (a *app) teamReportCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&note.TeamID, "team-id", "", "the team; a member leaves it out")
 	flags.StringVar(&note.EventType, "event-type", "", "the same as TYPE: finding, decision, progress, blocker or question")
-	flags.StringVar(&note.Message, "message", "", "the same as MESSAGE")
+	flags.StringVar(&note.Message, "message", "", "the same as MESSAGE; - reads standard input")
 	flags.StringVar(&note.TaskID, "task-id", "", "the member that it is about")
 	flags.Var(word(&note.Position), "position", "the position that it is about")
 	flags.Var(a.document(&note.Payload), "payload", "JSON of your own")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := fill(cmd, args, &note.EventType, &note.Message); err != nil {
+		err := fill(cmd, args, &note.EventType, &note.Message)
+		if err == nil {
+			note.Message, err = a.Argument(note.Message)
+		}
+		if err != nil {
 			return err
 		}
 		reported, err := api.Report.Call(cmd.Context(), a.client, a.caller, note)
 		if err == nil {
-			err = a.show(reported, func() { a.say("%s", cmp.Or(reported.Answer, "reported")) })
+			err = a.Show(reported, func() { a.Print(cmp.Or(reported.Answer, "reported")) })
 		}
 		return failIf(err, !reported.OK)
 	}

@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -11,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"deputy/internal/api"
-	"deputy/internal/config/yamldoc"
 	"deputy/internal/suggest"
 	"deputy/profiles"
 )
@@ -31,12 +28,9 @@ func (a *app) teamRunCommand() *cobra.Command {
 		_ = cmd.Flags().MarkHidden(name)
 	}
 	cmd.Flags().StringVar(&task.Cwd, "workspace", "", "the same as --cwd; it replaces every member's workspace.path")
-	output, runs := cmd.Flags().String("output", "live", "live shows progress; final does not"), runsDirFlag(cmd.Flags())
+	live, runs := outputFlag(cmd.Flags()), runsDirFlag(cmd.Flags())
 	cmd.Flags().StringVar(&runs.path, "out", "", "the same as --runs-dir; it replaces output.dir")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *output != "live" && *output != "final" {
-			return usageError("%s", suggest.Unknown("--output", *output, []string{"live", "final"}))
-		}
 		if task.Role != "" {
 			return usageError("a team's file names its roles; leave --role out")
 		}
@@ -44,14 +38,14 @@ func (a *app) teamRunCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if task.Objective, err = a.textArgument(strings.Join(args[1:], " ")); err != nil {
+		if task.Objective, err = a.Argument(strings.Join(args[1:], " ")); err != nil {
 			return err
 		}
 		task.Isolation, runs.path = cmp.Or(task.Isolation, profiles.InPlace), cmp.Or(runs.path, team.OutputDir)
 		if err := runs.open(); err != nil {
 			return err
 		}
-		return a.runInForeground(cmd.Context(), task, *output == "live", runs, nil)
+		return a.runInForeground(cmd.Context(), task, *live, runs, nil)
 	}
 	return cmd
 }
@@ -80,21 +74,4 @@ func (a *app) findTeam(named string, task *api.Task) (*profiles.Team, error) {
 		return nil, usageError("%s is a role, not a kind: AgentTeam manifest; use `deputy run`", named)
 	}
 	return role.Team, nil
-}
-
-// printAgentTeam shows a team's rules and members, and then each role that it names by a file.
-func (a *app) printAgentTeam(team *profiles.Team) {
-	line := func(member profiles.Member) string {
-		return strings.Join(strings.Fields(member.Role+" "+member.AgentKind+" "+member.Model), " ")
-	}
-	a.fields("rules", yamldoc.Show(team.Rules), "output", team.OutputDir, "lead", line(team.Lead),
-		"workers", lines(slices.Sorted(maps.Keys(team.Workers)), func(name string) string {
-			return fmt.Sprintf("%s: %s, up to %d tasks", name, line(team.Workers[name]), team.Workers[name].MaxTasks)
-		}))
-	for _, member := range team.Members() {
-		if member.Profile != nil {
-			a.say("")
-			a.printProfile(*member.Profile)
-		}
-	}
 }

@@ -2,12 +2,11 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"deputy/internal/api"
+	"deputy/internal/console"
 	"deputy/internal/project"
 )
 
@@ -19,21 +18,21 @@ func (a *app) trustCommand() *cobra.Command {
 			if err != nil {
 				return api.Errorf(api.InvalidConfig, "%v", err)
 			}
-			if !a.json {
+			if !a.JSON {
 				a.printLines(review)
 			}
 			return then(cmd.Context(), review)
 		}
 	}
 	report := func(_ context.Context, review project.Review) error {
-		return a.show(review, func() {
+		return a.Show(review, func() {
 			switch {
 			case len(review.Lines) == 0:
-				a.say("nothing in %s needs trust", review.Root)
+				a.Say("nothing in %s needs trust", review.Root)
 			case review.Trusted:
-				a.say("these lines are trusted")
+				a.Say("these lines are trusted")
 			default:
-				a.say("these lines are ignored until you run `deputy trust grant`")
+				a.Say("these lines are ignored until you run `deputy trust grant`")
 			}
 		})
 	}
@@ -54,14 +53,13 @@ func (a *app) trustCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.show(none, func() { a.say("this project is not trusted") })
+			return a.Show(none, func() { a.Say("this project is not trusted") })
 		}})
 	cmd.RunE = review(func(ctx context.Context, review project.Review) error {
-		if review.Trusted || a.json || !a.caller.AtTerminal {
+		if review.Trusted || a.JSON || !a.caller.AtTerminal {
 			return report(ctx, review)
 		}
-		fmt.Fprint(a.stderr, "Trust these lines? [y/N] ")
-		if answer := strings.ToLower(<-a.typedLines()); answer == "y" || answer == "yes" {
+		if console.IsYes(a.Ask(ctx, "Trust these lines? [y/N]")) {
 			return grant(ctx, review)
 		}
 		return report(ctx, review)
@@ -72,6 +70,6 @@ func (a *app) trustCommand() *cobra.Command {
 
 func (a *app) printLines(review project.Review) {
 	for _, line := range review.Lines {
-		a.say("%q:%d: %s: %s", line.File, line.Line, line.Key, line.Value)
+		a.Say("%q:%d: %s: %s", line.File, line.Line, line.Key, line.Value)
 	}
 }

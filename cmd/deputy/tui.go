@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"deputy/internal/console"
 	"deputy/internal/tui"
 )
 
@@ -14,14 +15,14 @@ func (a *app) tuiCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		const instead = "use `deputy task list` or `deputy view` instead"
 		switch name := os.Getenv("TERM"); {
-		case a.json:
+		case a.JSON:
 			return usageError("tui prints no JSON; %s", instead)
-		case !isTerminal(a.stdin) || !isTerminal(a.stdout):
+		case !console.IsTerminal(a.In) || !console.IsTerminal(a.Out):
 			return usageError("tui needs a terminal for its input and output; %s", instead)
 		case name == "" || name == "dumb":
 			return usageError("tui needs a terminal that can move its cursor, and TERM is %q; set TERM, or %s", name, instead)
 		}
-		return tui.Run(cmd.Context(), a.client, a.caller, strings.Join(args, ""), a.stdin, a.stdout)
+		return tui.Run(cmd.Context(), a.client, a.caller, strings.Join(args, ""), a.In, a.Out)
 	}
 	return cmd
 }

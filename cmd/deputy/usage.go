@@ -1,7 +1,7 @@
 package main
 
 import (
-	"fmt"
+	"cmp"
 	"os"
 	"slices"
 	"strconv"
@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"deputy/internal/api"
+	"deputy/internal/phrase"
 	"deputy/internal/suggest"
 )
 
@@ -33,16 +34,17 @@ func (a *app) usageCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.show(spending, func() {
+		return a.Show(spending, func() {
 			for i, sums := range [][]api.Spent{spending.ByDay, spending.ByProject, spending.ByRole, spending.ByVendor} {
 				if len(sums) > 0 && (len(by) == 0 || slices.Contains(by, tables[i])) {
 					a.printSpent(tables[i], sums)
 				}
 			}
 			total := spending.Total
-			a.say("total: %d attempts, %s", total.Attempts, usageLine(&total.Usage))
+			total.Partial = total.Partial || total.UnpricedTokens > 0 && total.CostUSD != nil
+			a.Say("total: %d attempts, %s", total.Attempts, phrase.Usage(&total.Usage))
 			if total.UnpricedTokens > 0 {
-				a.say("the cost of %d tokens is unknown; `prices` in the config gives one to later tasks", total.UnpricedTokens)
+				a.Say("the cost of %d tokens is unknown; `prices` in the config gives one to later tasks", total.UnpricedTokens)
 			}
 		})
 	}
@@ -58,19 +60,17 @@ func zoneName() string {
 	if _, below, ok := strings.Cut(name, "zoneinfo/"); ok {
 		return below
 	}
-	return mark(!strings.HasPrefix(name, "/"), name)
+	return phrase.If(!strings.HasPrefix(name, "/"), name)
 }
 
 func (a *app) printSpent(name string, sums []api.Spent) {
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	var rows [][]string
 	for _, sum := range sums {
-		cost := "unknown"
-		if sum.CostUSD != nil {
-			cost = fmt.Sprintf("$%.4f%s", *sum.CostUSD, mark(sum.UnpricedTokens > 0 || sum.Partial, " + unknown"))
-		}
+		sum.Partial = sum.Partial || sum.UnpricedTokens > 0
+		cost := cmp.Or(phrase.Cost(&sum.Usage, 4), "unknown")
 		rows = append(rows, []string{sum.Key, strconv.Itoa(sum.Attempts), count(sum.InputTokens), count(sum.CachedTokens), count(sum.OutputTokens), cost})
 	}
-	a.table([]string{strings.ToUpper(name), "ATTEMPTS", "INPUT", "CACHED", "OUTPUT", "COST"}, rows)
-	a.say("")
+	a.Table([]string{strings.ToUpper(name), "ATTEMPTS", "INPUT", "CACHED", "OUTPUT", "COST"}, rows)
+	a.Say("")
 }

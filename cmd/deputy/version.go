@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"deputy/internal/phrase"
 )
 
 // release is set by the release script.
@@ -24,7 +26,7 @@ type build struct {
 func thisBuild() build {
 	b := build{Version: release, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	if info, ok := debug.ReadBuildInfo(); ok {
-		b.Version = cmp.Or(release, mark(info.Main.Version != "(devel)", info.Main.Version))
+		b.Version = cmp.Or(release, phrase.If(info.Main.Version != "(devel)", info.Main.Version))
 		for _, setting := range info.Settings {
 			switch setting.Key {
 			case "vcs.revision":
@@ -45,9 +47,9 @@ func version() string { return thisBuild().Version }
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{Use: "version", Short: "Print the version, and what it was built from", Args: noArgs, RunE: func(*cobra.Command, []string) error {
 		b := thisBuild()
-		return a.show(b, func() {
-			a.say("deputy %s", b.Version)
-			a.fields("commit", b.Commit+mark(b.Modified, ", with changes"), "committed", b.Committed, "built with", b.Go+" for "+b.Platform)
+		return a.Show(b, func() {
+			a.Say("deputy %s", b.Version)
+			a.Fields("commit", b.Commit+phrase.If(b.Modified, ", with changes"), "committed", b.Committed, "built with", b.Go+" for "+b.Platform)
 		})
 	}}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"deputy/internal/api"
+	"deputy/internal/phrase"
 	"deputy/internal/webview"
 	"deputy/profiles/packages"
 )
@@ -29,13 +30,16 @@ type viewFlags struct {
 
 func (a *app) viewCommand() *cobra.Command {
 	var flags viewFlags
-	cmd := &cobra.Command{Use: "view [ID]", Short: "Watch and steer the work in a browser", Args: argCount(0, 1)}
+	cmd := &cobra.Command{Use: "view [ID | RUN-FOLDER]", Short: "Watch and steer the work in a browser", Args: argCount(0, 1)}
 	cmd.Flags().StringVar(&flags.out, "out", "", "write one self-contained report to this file instead")
 	cmd.Flags().StringVar(&flags.runsDir, "runs-dir", "", "list the run folders in this folder, or open the one that ID names")
 	cmd.Flags().StringVar(&flags.address, "http", "", "the loopback address to listen on (default: a free port)")
 	cmd.Flags().BoolVar(&flags.noOpen, "no-open", false, "start no browser")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		id := strings.Join(args, "")
+		if flags.runsDir == "" && !packages.IsRef(id) && strings.Contains(id, "/") {
+			flags.runsDir, id = filepath.Dir(filepath.Clean(id)), filepath.Base(id)
+		}
 		switch isRun := id != "" && '0' <= id[0] && id[0] <= '9'; {
 		case packages.IsRef(id) || flags.runsDir != "" && id == "":
 			return a.listRuns(flags, id)
@@ -65,11 +69,11 @@ func (a *app) viewLive(ctx context.Context, flags viewFlags, id string) error {
 			a.browse(way)
 		}
 	}
-	return a.show(page, func() { a.say("%s", page.URL) })
+	return a.Show(page, func() { a.Say("%s", page.URL) })
 }
 
 func (a *app) opensBrowser(flags viewFlags) bool {
-	return a.caller.AtTerminal && !a.json && !flags.noOpen && flags.out == ""
+	return a.caller.AtTerminal && !a.JSON && !flags.noOpen && flags.out == ""
 }
 
 func (a *app) browse(path string) {
@@ -79,7 +83,7 @@ func (a *app) browse(path string) {
 	}
 	path, _ = filepath.Abs(path) // so that it cannot pass for a flag
 	if exec.Command(opener, path).Start() != nil {
-		a.tell("%s is not installed; open this yourself:", opener)
+		a.Tell("%s is not installed; open this yourself:", opener)
 	}
 }
 
@@ -90,11 +94,9 @@ func (a *app) writeReport(report webview.Report, path string) error {
 		err = renameio.WriteFile(path, page, 0o600)
 	}
 	if err != nil {
-		return usageError("cannot write the report (%v); give another file with --out", err)
+		return usageError("cannot write %s (%v); give another file with --out", path, cmp.Or(errors.Unwrap(err), err))
 	}
-	return a.show(struct {
-		Path string `json:"path"`
-	}{path}, func() { a.say("%s", path) })
+	return a.showPath(path)
 }
 
 func (a *app) runStores(flags viewFlags) []string {
@@ -143,14 +145,14 @@ func (a *app) listRuns(flags viewFlags, ref string) error {
 		}
 		runs = slices.DeleteFunc(runs, func(run webview.Run) bool { return !run.From(name) })
 	}
-	return a.show(struct {
+	return a.Show(struct {
 		Runs []webview.Run `json:"runs"`
 	}{runs}, func() {
 		var rows [][]string
 		for _, run := range runs {
-			started := mark(!run.StartedAt.IsZero(), run.StartedAt.Local().Format(time.DateTime))
+			started := phrase.If(!run.StartedAt.IsZero(), run.StartedAt.Local().Format(time.DateTime))
 			rows = append(rows, []string{run.ID, string(run.Status), string(run.Integrity), run.Agent, started, run.Input})
 		}
-		a.table([]string{"RUN", "STATUS", "LOG", "AGENT", "STARTED", "INPUT"}, rows)
+		a.Table([]string{"RUN", "STATUS", "LOG", "AGENT", "STARTED", "INPUT"}, rows)
 	})
 }

@@ -1,12 +1,12 @@
 package demo
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
 	"deputy/internal/outcome"
+	"deputy/internal/phrase"
 	"deputy/internal/text"
 	"deputy/runner"
 	"deputy/tasks"
@@ -52,9 +52,8 @@ func (p page) event(event tasks.Event) {
 	case event.Kind == runner.EventToolCall:
 		p.row(event.Tool, said)
 	case event.Kind == runner.EventToolResult && (event.Tool == "shell" || event.Failed):
-		ran := struct{ Output string }{said}
-		_ = json.Unmarshal([]byte(said), &ran) // a failure to start is plain text
-		p.row("", "-> "+strings.TrimSpace(ran.Output))
+		output, _ := phrase.ToolOutput(event.Event)
+		p.row("", "-> "+strings.TrimSpace(output))
 	case event.Kind == runner.EventText:
 		p.row("answer", said)
 	case event.Kind == tasks.EventRequest:

@@ -198,7 +198,7 @@ func (r *run) finish() error {
 	status, spanStatus := endOf(r.view.Status)
 	r.leaveStep(spanStatus)
 	answer := r.log.artifact(r.here, "final")
-	if err := r.copyAnswer(answer, r.view.TaskID); err != nil {
+	if err := r.client.CopyPart(r.ctx, r.caller, api.ResultRequest{TaskID: r.view.TaskID}, answer); err != nil {
 		return err
 	}
 	end.Status, end.Final, end.Stats = status, answer.finish(), r.stats

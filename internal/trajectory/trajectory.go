@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -75,29 +74,15 @@ func (s source) write(runs *os.Root, parent string, view api.View) (*run, error)
 }
 
 // eachEvent visits the events logged so far, and returns the status after the last.
-func (s source) eachEvent(id string, visit func(tasks.Event) error) (tasks.Status, error) {
-	for request := (api.FollowRequest{TaskID: id, NoWait: true}); ; {
-		page, err := api.Follow.Call(s.ctx, s.client, s.caller, request)
+func (s source) eachEvent(id string, visit func(tasks.Event) error) (status tasks.Status, err error) {
+	err = s.client.EachPage(s.ctx, s.caller, api.FollowRequest{TaskID: id, NoWait: true}, func(page api.Followed, _ []api.Request) (err error) {
 		for i := 0; err == nil && i < len(page.Events); i++ {
 			err = visit(page.Events[i])
 		}
-		if request.After = page.Cursor; err != nil || page.Drained {
-			return page.Status, err
-		}
-	}
-}
-
-// copyAnswer writes an ended task's whole answer.
-func (s source) copyAnswer(to io.Writer, id string) error {
-	for request := (api.ResultRequest{TaskID: id}); ; {
-		chunk, err := api.ReadPart.Call(s.ctx, s.client, s.caller, request)
-		if err == nil {
-			_, err = to.Write(chunk.Bytes)
-		}
-		if request.Offset = chunk.NextOffset; err != nil || request.Offset == 0 {
-			return err
-		}
-	}
+		status = page.Status
+		return err
+	})
+	return status, err
 }
 
 func agentOf(view api.View) string {

@@ -8,6 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"deputy/internal/api"
+	"deputy/internal/phrase"
 	"deputy/tasks"
 )
 
@@ -21,7 +22,7 @@ func (m *model) requests() []asking {
 }
 
 func (s *sheet) subject(row api.Row) {
-	s.field(cmp.Or(when(row.Members != nil, "Team"), "Task"), plain, row.Title)
+	s.field(cmp.Or(phrase.If(row.Members != nil, "Team"), "Task"), plain, row.Title)
 	s.field("", dim, dotted(row.ID, statusName(row.Status), row.Project))
 }
 
@@ -75,7 +76,7 @@ func (m *model) steer(row api.Row) tea.Cmd {
 		if row.Members != nil {
 			s.say(plain, "It goes to the team's open members, or else reopens its coordinator.")
 		} else {
-			s.say(plain, cmp.Or(when(row.Status.Ended(), "It reopens the task, with its history."), "It goes into the running turn, or starts the next one."))
+			s.say(plain, cmp.Or(phrase.If(row.Status.Ended(), "It reopens the task, with its history."), "It goes into the running turn, or starts the next one."))
 		}
 	}}
 	send := func(interrupt bool) func() tea.Cmd {
@@ -99,7 +100,7 @@ func (m *model) steer(row api.Row) tea.Cmd {
 }
 
 func delivery(steered api.Steered) outcome {
-	done := outcome{line: cmp.Or(when(steered.Delivery == api.Queued, "Queued for its next turn."), when(steered.Delivery == api.Resumed, "Reopened."), "Sent.")}
+	done := outcome{line: cmp.Or(phrase.If(steered.Delivery == api.Queued, "Queued for its next turn."), phrase.If(steered.Delivery == api.Resumed, "Reopened."), "Sent.")}
 	for _, member := range steered.Steered {
 		if member.Error != nil {
 			done.line, done.details = "Not sent to every member", append(done.details, member.TaskID+": "+member.Error.Message)

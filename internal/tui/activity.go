@@ -2,11 +2,11 @@ package tui
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
+	"deputy/internal/phrase"
 	"deputy/internal/text"
 	"deputy/runner"
 	"deputy/tasks"
@@ -25,7 +25,9 @@ func eventLines(events []tasks.Event, width int, unfolded bool) (lines []string)
 		case runner.EventToolCall:
 			icon, look, words = "▸", accent, event.Tool+" "+event.Text
 		case runner.EventToolResult:
-			icon, words = "└", cmp.Or(toolOutput(event.Event), "(no output)")
+			output, exitCode := phrase.ToolOutput(event.Event)
+			output = strings.TrimRight(phrase.If(exitCode != 0, fmt.Sprintf("exit status %d\n", exitCode))+output, "\n")
+			icon, words = "└", cmp.Or(output, "(no output)")
 		case tasks.EventMessage:
 			icon, look, words = "»", bold, event.Text
 		case tasks.EventReport:
@@ -48,18 +50,6 @@ func eventLines(events []tasks.Event, width int, unfolded bool) (lines []string)
 		lines = append(lines, hang(dim.of(event.At.Local().Format(time.TimeOnly))+" "+look.of(icon)+" ", body)...)
 	}
 	return lines
-}
-
-// toolOutput takes a command's output out of the JSON in which the built-in loop gives it to a model.
-func toolOutput(event runner.Event) string {
-	var ran struct {
-		Output   *string `json:"output"`
-		ExitCode int     `json:"exit_code"`
-	}
-	if event.Tool != "shell" || json.Unmarshal([]byte(event.Text), &ran) != nil || ran.Output == nil {
-		return strings.TrimRight(event.Text, "\n")
-	}
-	return strings.TrimRight(when(ran.ExitCode != 0, fmt.Sprintf("exit status %d\n", ran.ExitCode))+*ran.Output, "\n")
 }
 
 func (f *focus) diffLines(width int) []string {

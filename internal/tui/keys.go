@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	tea "charm.land/bubbletea/v2"
+
+	"deputy/internal/phrase"
 )
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
@@ -125,19 +127,19 @@ func (m *model) hints() string {
 		for _, choice := range m.offered() {
 			keys = append(keys, hint(choice.key, choice.label))
 		}
-		keys, last = append(keys, when(!m.dialog.pane.atEnd(), hint("↓", "read the rest"))), hint("esc", "back")
+		keys, last = append(keys, phrase.If(!m.dialog.pane.atEnd(), hint("↓", "read the rest"))), hint("esc", "back")
 	case m.search != nil:
 		last = hint("enter", "keep") + hint("esc", "clear")
 	case f != nil:
 		keys = []string{
-			when(len(m.requests()) > 0, urgent.of("a answer")+"  "), hint("s", "steer"), when(isOpen(f.rows[0]), hint("c", "cancel")),
-			when(len(f.pending()) > 0, hint("p", "apply")), cmp.Or(when(m.zoomed, hint("esc", "back")), hint("/", "filter")),
-			hint("tab", "view"), when(!m.zoomed, hint("enter", "zoom")), when(m.tab == activityTab, hint("o", "output")), hint("f", "status"),
+			phrase.If(len(m.requests()) > 0, urgent.of("a answer")+"  "), hint("s", "steer"), phrase.If(isOpen(f.rows[0]), hint("c", "cancel")),
+			phrase.If(len(f.pending()) > 0, hint("p", "apply")), cmp.Or(phrase.If(m.zoomed, hint("esc", "back")), hint("/", "filter")),
+			hint("tab", "view"), phrase.If(!m.zoomed, hint("enter", "zoom")), phrase.If(m.tab == activityTab, hint("o", "output")), hint("f", "status"),
 		}
 	}
 	line := " "
 	for _, key := range keys {
-		line += when(cells(line+key+last) <= m.width, key)
+		line += phrase.If(cells(line+key+last) <= m.width, key)
 	}
 	return line + last
 }

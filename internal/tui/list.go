@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"deputy/internal/api"
+	"deputy/internal/phrase"
 	"deputy/tasks"
 )
 
@@ -137,10 +138,10 @@ func (m *model) move(by int) tea.Cmd {
 func (l *list) filtered() bool { return l.query.Search != "" || l.show != 0 || l.query.Offset > 0 }
 
 func (l *list) view(width, height int) []string {
-	position := when(len(l.rows) > 0, fmt.Sprintf("%d/%d%s", l.at+1, len(l.rows), when(l.board.NextOffset > 0, "+")))
-	page := when(l.query.Offset > 0, fmt.Sprintf("page %d", l.query.Offset/pageRows+1))
-	filter := dotted(l.query.Within, statusFilters()[l.show].name, when(l.query.Search != "", "/"+l.query.Search))
-	lines := []string{rule(bold.of("Tasks")+when(filter != "", " "+accent.of(filter)), dim.of(dotted(page, position)), width)}
+	position := phrase.If(len(l.rows) > 0, fmt.Sprintf("%d/%d%s", l.at+1, len(l.rows), phrase.If(l.board.NextOffset > 0, "+")))
+	page := phrase.If(l.query.Offset > 0, fmt.Sprintf("page %d", l.query.Offset/pageRows+1))
+	filter := dotted(l.query.Within, statusFilters()[l.show].name, phrase.If(l.query.Search != "", "/"+l.query.Search))
+	lines := []string{rule(bold.of("Tasks")+phrase.If(filter != "", " "+accent.of(filter)), dim.of(dotted(page, position)), width)}
 	switch {
 	case len(l.rows) == 0 && l.filtered():
 		return append(lines, "", "  Nothing matches. Esc clears the filter.")
@@ -161,9 +162,9 @@ func branches(rows []api.Row) []string {
 	for i, row := range slices.Backward(rows) {
 		continues = append(continues, make([]bool, row.Depth+1)...)[:row.Depth+1]
 		for depth := 1; depth < row.Depth; depth++ {
-			drawn[i] += cmp.Or(when(continues[depth], "│ "), "  ")
+			drawn[i] += cmp.Or(phrase.If(continues[depth], "│ "), "  ")
 		}
-		drawn[i] += when(row.Depth > 0, cmp.Or(when(continues[row.Depth], "├ "), "└ "))
+		drawn[i] += phrase.If(row.Depth > 0, cmp.Or(phrase.If(continues[row.Depth], "├ "), "└ "))
 		continues[row.Depth] = true
 	}
 	return drawn
@@ -193,12 +194,12 @@ func rowLine(row api.Row, branch string, width int, selected bool) string {
 	if selected {
 		colour, weight, faint, flag = plain, plain, plain, plain
 	}
-	columns := fmt.Sprintf("%6s %7s ", elapsed(row), cost(row.Usage))
+	columns := fmt.Sprintf("%6s %7s ", elapsed(row), phrase.Cost(row.Usage, 2))
 	if width >= 60 {
 		columns = fit(plain.of(who), 12) + columns
 	}
-	left := cmp.Or(when(selected, "›"), " ") + faint.of(branch) + colour.of(icon) + " " + weight.of(strings.TrimSpace(row.Title))
-	right := when(mark != "", " "+flag.of(mark)) + "  " + faint.of(columns)
+	left := cmp.Or(phrase.If(selected, "›"), " ") + faint.of(branch) + colour.of(icon) + " " + weight.of(strings.TrimSpace(row.Title))
+	right := phrase.If(mark != "", " "+flag.of(mark)) + "  " + faint.of(columns)
 	line := fit(left, width-cells(right)) + right
 	if selected {
 		return reverse.of(line)

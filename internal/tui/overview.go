@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"deputy/internal/api"
+	"deputy/internal/phrase"
 	"deputy/internal/text"
-	"deputy/runner"
 	"deputy/tasks"
 )
 
@@ -36,7 +36,7 @@ func (f *focus) overview(width int) []string {
 	const latestEvents, longestObjective = 4, 16 << 10
 	s, row, d := &sheet{width: width}, f.rows[0], f.detail
 	if open := requestsIn(f.rows); len(open) > 0 {
-		s.add(urgent.of("┃ "+open[0].headline()) + dim.of(when(len(open) > 1, fmt.Sprintf(" (1 of %d)", len(open)))))
+		s.add(urgent.of("┃ "+open[0].headline()) + dim.of(phrase.If(len(open) > 1, fmt.Sprintf(" (1 of %d)", len(open)))))
 		for _, line := range fold(open[0].lines(width-2), 3) {
 			s.add(urgent.of("┃ ") + line)
 		}
@@ -47,12 +47,12 @@ func (f *focus) overview(width int) []string {
 		s.field("Strategy", plain, f.team.Strategy)
 		s.field("Members", plain, tally(row.Members))
 	}
-	s.field("Error", bad, errorText(d.Error))
+	s.field("Error", bad, phrase.Error(d.Error))
 	s.field("Waits", plain, d.WaitingFor)
 	s.field("Role", plain, dotted(d.Role, string(d.RoleSource), d.RoleSelectionReason))
-	s.field("Agent", plain, dotted(d.AgentKind, d.Model, when(d.Access != "", string(d.Access)+" access"), when(len(d.Attempts) > 1, plural(len(d.Attempts), "attempt"))))
+	s.field("Agent", plain, dotted(d.AgentKind, d.Model, phrase.If(d.Access != "", string(d.Access)+" access"), phrase.If(len(d.Attempts) > 1, plural(len(d.Attempts), "attempt"))))
 	if u := row.Usage; u != nil {
-		s.field("Cost", plain, dotted(cmp.Or(cost(u), "unknown"), fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens), when(u.Partial, "some not counted")))
+		s.field("Cost", plain, dotted(cmp.Or(phrase.Cost(u, 2), "unknown"), fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens), phrase.If(u.Partial, "some not counted")))
 	}
 	s.field("Folder", plain, cmp.Or(d.Worktree, row.Project))
 	if d.Result != nil {
@@ -109,34 +109,15 @@ func (s *sheet) verdict(name string, passed bool, what string) {
 	}
 }
 
-func errorText(err *api.Error) string {
-	if err == nil {
-		return ""
-	}
-	return string(err.Code) + ": " + err.Message
-}
-
 func tally(counts map[tasks.Status]int) (line string) {
-	for _, status := range tasks.Statuses() {
-		line = dotted(line, when(counts[status] > 0, counted(counts[status], status)))
+	for _, status := range append(tasks.Statuses(), tasks.ShownIdle) {
+		line = dotted(line, phrase.If(counts[status] > 0, counted(counts[status], status)))
 	}
 	return line
 }
 
 func (a asking) headline() string {
-	who := cmp.Or(a.row.Role, a.row.AgentKind)
-	switch a.Kind {
-	case runner.ActionQuestion:
-		return who + " has a question"
-	case runner.ActionRead, runner.ActionWrite:
-		return who + " asks to " + string(a.Kind)
-	case runner.ActionCommand:
-		return who + " asks to run a command"
-	case runner.ActionNetwork:
-		return who + " asks to use the network"
-	default:
-		return who + " asks to use " + cmp.Or(a.Tool, "a tool")
-	}
+	return cmp.Or(a.row.Role, a.row.AgentKind) + " " + phrase.Asks(a.Action)
 }
 
 // lines shows all that the request asks for.

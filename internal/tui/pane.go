@@ -1,6 +1,10 @@
 package tui
 
-import "fmt"
+import (
+	"fmt"
+
+	"deputy/internal/phrase"
+)
 
 // far is further than any list or text is long.
 const far = 1 << 30
@@ -32,7 +36,7 @@ func (p *pane) scroll(by int) { p.top = max(min(p.top+by, len(p.lines)-p.height)
 func (p *pane) atEnd() bool { return p.top+p.height >= len(p.lines) }
 
 func (p *pane) position() string {
-	return when(len(p.lines) > p.height, fmt.Sprintf("%d-%d/%d", p.top+1, p.top+p.height, len(p.lines)))
+	return phrase.If(len(p.lines) > p.height, fmt.Sprintf("%d-%d/%d", p.top+1, p.top+p.height, len(p.lines)))
 }
 
 // view returns the lines in sight, with a margin.

@@ -8,6 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"deputy/internal/phrase"
 	"deputy/tasks"
 )
 
@@ -90,14 +91,14 @@ func (m *model) View() tea.View {
 	}
 	if beside := list.height > 0 && list.width < m.width; beside {
 		for i, line := range detail.fill(m.detailView(detail.width)) {
-			body[i] += dim.of(cmp.Or(when(i == 0, "┬"), "│")) + line
+			body[i] += dim.of(cmp.Or(phrase.If(i == 0, "┬"), "│")) + line
 		}
 	} else if detail.height > 0 {
 		body = append(body, detail.fill(m.detailView(detail.width))...)
 	}
 	lines := slices.Concat([]string{m.header()}, body, m.messages())
 	if input := m.editing(); input != nil {
-		line, column := input.view(cmp.Or(when(input == m.search, "/"), "»"), m.width)
+		line, column := input.view(cmp.Or(phrase.If(input == m.search, "/"), "»"), m.width)
 		view.Cursor, lines = tea.NewCursor(column, len(lines)), append(lines, line)
 	}
 	view.Content = strings.Join(box{m.width, m.height}.fill(append(lines, m.hints())), "\n")
@@ -118,7 +119,7 @@ func (m *model) header() string {
 			line += "   " + badge(status, counted(n, status))
 		}
 	}
-	return line + when(m.list.open() == 0, dim.of("   nothing is running"))
+	return line + phrase.If(m.list.open() == 0, dim.of("   nothing is running"))
 }
 
 // messages returns the lines above the keys, at least one.
@@ -138,14 +139,14 @@ func (m *model) detailView(width int) []string {
 	}
 	f, tabs := m.focus, ""
 	for i, name := range []string{"Overview", "Activity", "Diff"} {
-		if tabs += when(i > 0, " "); tab(i) == m.tab {
+		if tabs += phrase.If(i > 0, " "); tab(i) == m.tab {
 			tabs += bold.of("[" + name + "]")
 		} else {
 			tabs += dim.of(" " + name + " ")
 		}
 	}
 	p, row := &f.panes[m.tab], f.rows[0]
-	position := dotted(when(m.tab == activityTab && f.earlier, "more above"), p.position())
+	position := dotted(phrase.If(m.tab == activityTab && f.earlier, "more above"), p.position())
 	lines := []string{rule(tabs, dim.of(position), width), " " + spread(badge(row.Status, statusName(row.Status))+"  "+bold.of(row.Title), dim.of(row.ID), width-2)}
 	switch {
 	case m.tab != overviewTab && f.team != nil && f.detail.TaskID == "":

@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"deputy/internal/api"
+	"deputy/internal/phrase"
 	"deputy/internal/text"
 	"deputy/tasks"
 )
@@ -100,19 +101,14 @@ func hang(label string, lines []string) []string {
 func dotted(parts ...string) string {
 	var line string
 	for _, part := range parts {
-		line += when(line != "" && part != "", " · ") + part
+		line += phrase.If(line != "" && part != "", " · ") + part
 	}
 	return line
 }
 
-func when(condition bool, s string) string {
-	if condition {
-		return s
-	}
-	return ""
+func plural(n int, noun string) string {
+	return fmt.Sprintf("%d %s%s", n, noun, phrase.If(n != 1, "s"))
 }
-
-func plural(n int, noun string) string { return fmt.Sprintf("%d %s%s", n, noun, when(n != 1, "s")) }
 
 // look gives each status a shape as well as a colour.
 func look(status tasks.Status) (icon string, colour style) {
@@ -171,15 +167,4 @@ func elapsed(row api.Row) string {
 	default:
 		return fmt.Sprintf("%dd%02dh", s/86400, s/3600%24)
 	}
-}
-
-// cost is empty when unknown, and never rounds a cost down to nothing.
-func cost(usage *api.Usage) string {
-	switch {
-	case usage == nil || usage.CostUSD == nil:
-		return ""
-	case 0 < *usage.CostUSD && *usage.CostUSD < 0.005:
-		return "<$0.01"
-	}
-	return fmt.Sprintf("$%.2f%s", *usage.CostUSD, when(usage.Partial, "+"))
 }

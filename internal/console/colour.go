@@ -1,13 +1,9 @@
-package main
+package console
 
 import (
-	"io"
 	"os"
-	"strings"
-	"unicode/utf8"
 
 	"deputy/internal/doctor"
-	"deputy/internal/text"
 	"deputy/tasks"
 )
 
@@ -35,18 +31,10 @@ func hueOf(word string) hue {
 	return noHue
 }
 
-// paint makes s safe to print, and colours it if w is a terminal that wants colour.
-func paint(w io.Writer, h hue, s string) string {
-	s = text.Printable(s)
-	if kind := os.Getenv("TERM"); h == noHue || kind == "" || kind == "dumb" || os.Getenv("NO_COLOR") != "" || !isTerminal(w) {
+// paint colours printable text if w is a terminal that wants colour.
+func paint(w *os.File, h hue, s string) string {
+	if kind := os.Getenv("TERM"); h == noHue || kind == "" || kind == "dumb" || os.Getenv("NO_COLOR") != "" || !IsTerminal(w) {
 		return s
 	}
 	return "\x1b[" + string(h) + "m" + s + "\x1b[0m"
 }
-
-// padded is paint, filled with spaces to a width.
-func padded(w io.Writer, h hue, s string, width int) string {
-	return paint(w, h, s) + strings.Repeat(" ", max(width-utf8.RuneCountInString(s), 0))
-}
-
-func oneLine(s string) string { return text.Printable(strings.Join(strings.Fields(s), " ")) }

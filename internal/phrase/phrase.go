@@ -1,0 +1,92 @@
+// Package phrase words facts for a person, so that the command line, the terminal view and the demo say them alike.
+package phrase
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+	"unicode"
+
+	"deputy/internal/api"
+	"deputy/internal/sandbox"
+	"deputy/runner"
+)
+
+// If returns s, or "" unless the condition holds.
+func If(condition bool, s string) string {
+	if condition {
+		return s
+	}
+	return ""
+}
+
+// Error gives an error's code and message, or "" for nil.
+func Error(err *api.Error) string {
+	if err == nil {
+		return ""
+	}
+	return string(err.Code) + ": " + err.Message
+}
+
+// Cost is "" when unknown. It never rounds a cost down to nothing, and ends in + if something is left out.
+func Cost(usage *api.Usage, decimals int) string {
+	if usage == nil || usage.CostUSD == nil {
+		return ""
+	}
+	usd, least := *usage.CostUSD, math.Pow10(-decimals)
+	shown := fmt.Sprintf("$%.*f", decimals, usd)
+	if usd > 0 && usd < least {
+		shown = fmt.Sprintf("<$%.*f", decimals, least)
+	}
+	return shown + If(usage.Partial, "+")
+}
+
+// Usage gives the tokens and any cost, or "" for nil.
+func Usage(usage *api.Usage) string {
+	if usage == nil {
+		return ""
+	}
+	cost := Cost(usage, 4)
+	return fmt.Sprintf("%d tokens in, %d out", usage.InputTokens, usage.OutputTokens) + If(cost != "", ", "+cost) + If(usage.Partial, " (partial)")
+}
+
+// Asks says what kind of thing a request wants, to follow the name of who made it.
+func Asks(action runner.Action) string {
+	switch action.Kind {
+	case runner.ActionQuestion:
+		return "has a question"
+	case runner.ActionRead, runner.ActionWrite:
+		return "asks to " + string(action.Kind)
+	case runner.ActionCommand:
+		return "asks to run a command"
+	case runner.ActionNetwork:
+		return "asks to use the network"
+	default:
+		return "asks to use " + cmp.Or(action.Tool, "a tool")
+	}
+}
+
+// ToolOutput takes a command's output out of the JSON in which the built-in loop gives it to a model.
+func ToolOutput(result runner.Event) (output string, exitCode int) {
+	var ran struct {
+		Output   *string `json:"output"`
+		ExitCode int     `json:"exit_code"`
+	}
+	if result.Tool != "shell" || json.Unmarshal([]byte(result.Text), &ran) != nil || ran.Output == nil {
+		return result.Text, 0
+	}
+	return *ran.Output, ran.ExitCode
+}
+
+// Word returns s as one word of a shell command, in quotes if it needs them.
+func Word(s string) string {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.:/@", r)
+	}
+	if s == "" || strings.ContainsFunc(s, special) {
+		return sandbox.Quote(s)
+	}
+	return s
+}

@@ -2,6 +2,9 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
 	"sync/atomic"
 	"time"
 )
@@ -10,12 +13,37 @@ import (
 // the clock runs, since its own time would count towards the baselines too.
 type client struct {
 	link
-	pid    int
+	*server
 	lastID atomic.Int64
 	// startUp is the time from starting the server to its reply to initialize.
 	startUp time.Duration
-	// close ends the server. It may be called again.
-	close func()
+}
+
+// A server is a process that a client has started.
+type server struct {
+	cmd *exec.Cmd
+	pid int
+	// askToEnd does what a host or a person does to end it in good order.
+	askToEnd func() error
+}
+
+// start starts a server, which ends with the measure if not before.
+func (t *trial) start(cmd *exec.Cmd, askToEnd func() error) *server {
+	check(cmd.Start())
+	s := &server{cmd, cmd.Process.Pid, askToEnd}
+	t.atEnd(s.close)
+	return s
+}
+
+func (s *server) close() {
+	if s.cmd.ProcessState == nil {
+		check(errors.Join(s.askToEnd(), s.cmd.Wait()))
+	}
+}
+
+func (s *server) kill(signal os.Signal) {
+	check(s.cmd.Process.Signal(signal))
+	_ = s.cmd.Wait() // it reports the signal
 }
 
 // A link carries JSON-RPC messages. It is safe for concurrent use.

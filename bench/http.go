@@ -4,12 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"os"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -17,14 +15,9 @@ import (
 func (w *world) startHTTP(program string, args ...string) *client {
 	cmd := w.command(w.ctx, program, args...)
 	out := bufio.NewReader(must(cmd.StdoutPipe()))
-	p := &posts{ctx: w.ctx, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}, Timeout: patience}}
+	p := &posts{ctx: w.ctx, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 4}, Timeout: patience}}
 	started := time.Now()
-	check(cmd.Start())
-	c := &client{link: p, pid: cmd.Process.Pid, close: sync.OnceFunc(func() {
-		p.client.CloseIdleConnections()
-		check(errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait()))
-	})}
-	w.atEnd(c.close)
+	c := &client{link: p, server: w.start(cmd, func() error { return cmd.Process.Signal(os.Interrupt) })}
 	where := decode[struct {
 		URL       string
 		TokenFile string `json:"token_file"`

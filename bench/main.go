@@ -51,6 +51,8 @@ func measures() []measure {
 		over("list", measureList, stdio, overHTTP, cli),
 		over("load", measureLoad, stdio, overHTTP),
 		over("bytes", measureBytes, stdio, overHTTP, cli),
+		featureMeasures(),
+		[]measure{{name: "soak", take: measureSoak, onRequest: true}},
 	)
 }
 

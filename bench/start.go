@@ -1,7 +1,6 @@
 package main
 
 import (
-	"strings"
 	"time"
 
 	"deputy/internal/api"
@@ -39,10 +38,6 @@ func measureStart(t *trial, via way) {
 
 func measureAgentList(t *trial) {
 	w := t.newWorld("")
-	m := medians(processes, w.bareStart(), func() time.Duration {
-		r := w.run("agent", "list")
-		expect(strings.Contains(r.stdout, "reviewer"), "the list is %q", r.stdout)
-		return r.took
-	})
+	m := medians(processes, w.bareStart(), w.running("reviewer", "agent", "list"))
 	judge(t, "", m[1], commandStart(m[0]))
 }

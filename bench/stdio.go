@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,9 +15,7 @@ func (w *world) startStdio(program string, args ...string) *client {
 	in, out := must(cmd.StdinPipe()), must(cmd.StdoutPipe()).(*os.File)
 	p := &pipes{in: in, out: out, lines: bufio.NewReaderSize(out, 1<<16), reading: make(chan struct{}, 1)}
 	started := time.Now()
-	check(cmd.Start())
-	c := &client{link: p, pid: cmd.Process.Pid, close: sync.OnceFunc(func() { check(errors.Join(in.Close(), cmd.Wait())) })}
-	w.atEnd(c.close)
+	c := &client{link: p, server: w.start(cmd, in.Close)}
 	c.initialize(started)
 	return c
 }

@@ -26,6 +26,8 @@ type world struct {
 	home home.Home
 	dir  string
 	env  []string
+	// stderr, if set, gets what servers print there.
+	stderr *os.File
 }
 
 // newWorld's config has two agents. "instant" answers "done". "sh" runs the lines of its prompt that start with "$ ".
@@ -79,6 +81,9 @@ func (w *world) commit() {
 func (w *world) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.dir, w.env, time.Second
+	if w.stderr != nil {
+		cmd.Stderr = w.stderr
+	}
 	return cmd
 }
 
@@ -115,4 +120,8 @@ func decode[T any](text string) (value T) {
 	err := json.Unmarshal([]byte(text), &value)
 	expect(err == nil, "%v in %.500q", err, text)
 	return value
+}
+
+func mentions(text, want string) {
+	expect(strings.Contains(text, want), "%q is not in %.500q", want, text)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"deputy/internal/api"
+	"deputy/tasks"
 )
 
 func TestEveryMistakeOnTheCommandLineFailsAndNamesItsCause(t *testing.T) {
@@ -53,7 +54,7 @@ func TestRunTakesOnlyAnAnswerToTheQuestionShown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	before := w.gate("before")
-	c := w.console(w.binary, "run", "--agent-kind", "sh", `$ hold before; a=$(deputy team report question First); b=$(deputy team report question Second); echo "got $a and $b"`)
+	c := w.console(w.binary, "run", "--agent-kind", "sh", `$ hold before; a=$(deputy team report question First); b=$(deputy team report Question Second); echo "got $a and $b"`)
 	before.reached()
 	c.press("early\n")
 	c.shows("early")
@@ -92,4 +93,15 @@ func TestViewOpensTheFolderThatRunPrints(t *testing.T) {
 	w := newWorld(t)
 	_, folder, _ := strings.Cut(strings.TrimSpace(w.run("run", "--agent-kind", "cat", "--runs-dir", "runs", "say it").stderr), "run folder ")
 	equal(t, w.ok("view", folder+"/"), folder+"/report.html")
+}
+
+func TestATeamCountsAnIdleParentSessionAsIdle(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	team := w.ok("team", "create", "billing")
+	w.ends(w.sh("true", "--team-id", team, "--metadata", `{"run_kind":"parent_session","long_lived":true}`), tasks.InputRequired)
+	status := call[api.Team](w, "team", "status", team)
+	equal(t, asJSON(status.TaskCounts), `{"idle":1}`)
+	equal(t, status.Tasks[0].Status, tasks.ShownIdle)
+	w.refused([]string{"one short word"}, "team", "report", "finding\n- decision", "forged", "--team-id", team)
 }

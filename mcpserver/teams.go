@@ -54,7 +54,7 @@ func report() tool {
 			{name: "team_id", doc: "Members omit it"},
 		}, unlisted("task_id", "position", "payload")),
 	}, func(ctx context.Context, c call, in api.Note) (api.Reported, error) {
-		if in.EventType == api.Question || in.EventType == api.HelpRequested {
+		if in.Asks() {
 			var release func()
 			ctx, release = c.waiting(ctx)
 			defer release()

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
 	"deputy/internal/outcome"
@@ -105,7 +106,7 @@ type Team struct {
 	Usage          *Usage       `json:"usage,omitempty"`
 }
 
-// Member is one task of a team, in brief.
+// Member is one task of a team, in brief. Here and in TaskCounts, an idle parent session is [tasks.ShownIdle].
 type Member struct {
 	TaskID    string       `json:"task_id"`
 	Status    tasks.Status `json:"status"`
@@ -162,6 +163,12 @@ type Note struct {
 	Position  Position        `json:"position,omitempty"`
 	Payload   json.RawMessage `json:"payload,omitempty"`
 }
+
+// Type returns the EventType in lower case, so that a "Blocker" has its effect.
+func (n Note) Type() string { return strings.ToLower(strings.TrimSpace(n.EventType)) }
+
+// Asks reports whether a task's note waits for an answer.
+func (n Note) Asks() bool { return n.Type() == Question || n.Type() == HelpRequested }
 
 // Reported acknowledges a [Note], with the answer if it was a question.
 type Reported struct {

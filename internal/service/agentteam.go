@@ -41,13 +41,13 @@ func agentTeamOf(strategy string, p *project.Project) string {
 // draftTeamStart drafts the controller of an AgentTeam. What the start says of a coordinator goes for the lead.
 func (r *resolver) draftTeamStart(ctx context.Context, in api.TeamStart, role, dir string) (draft, error) {
 	asked := in.Coordinator
-	if cmp.Or(asked.Role, in.CoordinatorRole) != "" {
+	if asked.Role != "" {
 		return draft{}, invalid("an AgentTeam has its own lead; leave the coordinator's role out, or change lead.agent in its file")
 	}
 	d, err := r.resolve(ctx, api.Task{
 		Objective: in.Objective, Role: role, Cwd: in.Cwd, Notify: in.Notify,
-		AgentKind: cmp.Or(asked.AgentKind, in.CoordinatorAgentKind), Model: cmp.Or(asked.Model, in.CoordinatorModel),
-		Settings: profiles.Settings{TimeoutMS: cmp.Or(asked.TimeoutMS, in.CoordinatorTimeoutMS), Budget: in.Budget},
+		AgentKind: asked.AgentKind, Model: asked.Model,
+		Settings: profiles.Settings{TimeoutMS: asked.TimeoutMS, Budget: in.Budget},
 	}, dir, false)
 	if err == nil && d.spec.Team == nil {
 		err = invalid("%s is a role, not a kind: AgentTeam manifest; submit it as a task", role)

@@ -106,13 +106,10 @@ func (t *boardTree) task(id string) (*boardNode, error) {
 		return t.missing(err)
 	}
 	node := &boardNode{seq: task.Seq, row: api.Row{
-		ID: id, Status: task.Status, Title: task.Excerpt, Project: task.Project, Role: task.Role, AgentKind: task.AgentKind, Model: task.Model,
+		ID: id, Status: shownStatus(task), Title: task.Excerpt, Project: task.Project, Role: task.Role, AgentKind: task.AgentKind, Model: task.Model,
 		Position: api.Position(task.Position), CreatedAt: task.CreatedAt.UTC(), StartedAt: period.Start, EndedAt: period.End,
 		Usage: usageOf(task.Usage), Merge: task.Merge, Requests: t.requests[id],
 	}}
-	if task.Idle() {
-		node.row.Status = tasks.ShownIdle
-	}
 	return t.place(node, func() (*boardNode, error) {
 		if task.TeamID == "" {
 			return t.task(task.ParentID)

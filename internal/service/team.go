@@ -79,7 +79,7 @@ func (s *Service) teamRow(team tasks.Team) (api.Team, []tasks.Task, error) {
 	slices.Reverse(members)
 	view := api.Team{TeamID: team.ID, Status: api.TeamEmpty, Title: team.Title, Strategy: team.Strategy, CoordinatorTaskID: team.LeadID, TaskCounts: map[tasks.Status]int{}}
 	for _, member := range members {
-		switch view.TaskCounts[member.Status]++; {
+		switch view.TaskCounts[shownStatus(member)]++; {
 		case member.ErrorCode == string(lostRace):
 		case view.Status == api.TeamEmpty:
 			view.Status = member.Status
@@ -94,6 +94,14 @@ func (s *Service) teamRow(team tasks.Team) (api.Team, []tasks.Task, error) {
 		view.Status = tasks.Running
 	}
 	return view, members, err
+}
+
+// shownStatus tells an idle parent session, which waits for nobody's decision, from a task that needs input.
+func shownStatus(task tasks.Task) tasks.Status {
+	if task.Idle() {
+		return tasks.ShownIdle
+	}
+	return task.Status
 }
 
 func indexOf(list []tasks.Task, id string) int {
@@ -112,7 +120,7 @@ func (s *Service) teamView(caller api.Caller, team tasks.Team, withAnswers bool)
 			view.MoreTasks++
 			continue
 		}
-		member := api.Member{TaskID: task.ID, Status: task.Status, Position: api.Position(task.Position), Role: task.Role, AgentKind: task.AgentKind}
+		member := api.Member{TaskID: task.ID, Status: shownStatus(task), Position: api.Position(task.Position), Role: task.Role, AgentKind: task.AgentKind}
 		if task.ID != team.LeadID {
 			member.Objective, member.Changes = task.Excerpt, when(task.Merge.Pending(), string(task.Merge))
 			member.Summary = when(withAnswers, s.summaryOf(task))

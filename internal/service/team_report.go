@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
+	"unicode"
 
 	"deputy/internal/api"
 	"deputy/internal/environ"
 	"deputy/internal/text"
-	"deputy/profiles"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -23,15 +22,15 @@ const (
 )
 
 func (s *Service) report(ctx context.Context, caller api.Caller, in api.Note) (out api.Reported, err error) {
-	switch {
-	case strings.TrimSpace(in.EventType) == "" || len(in.EventType) > maxNoteType:
+	switch in.EventType = in.Type(); {
+	case in.EventType == "" || len(in.EventType) > maxNoteType || strings.ContainsFunc(in.EventType, unicode.IsSpace):
 		return out, invalid("event_type must be one short word, such as progress, finding, decision, blocker or question")
 	case strings.TrimSpace(in.Message) == "":
 		return out, invalid("message is empty; say what there is to report")
 	case len(in.Message)+len(in.Payload) > maxNoteBytes:
 		return out, api.Errorf(api.LimitExceeded, "a report holds at most %d KiB; put the rest in your answer", maxNoteBytes>>10)
 	}
-	if caller.TaskID != "" && (in.EventType == api.Question || in.EventType == api.HelpRequested) {
+	if caller.TaskID != "" && in.Asks() {
 		return s.askParent(ctx, caller.TaskID, in.Message)
 	}
 	team, author, err := s.authorOf(caller, in)
@@ -127,48 +126,4 @@ func (w *waiter) hasBlocker() (bool, error) {
 	}
 	notes, err := w.DB.LastNotes(w.led.ID, w.led.Told, -1)
 	return slices.ContainsFunc(notes, func(note tasks.Note) bool { return note.Type == api.Blocker && note.TaskID != w.led.LeadID }), err
-}
-
-// steerTeam gives a message to a team's open members, or to those of one position. With none open, it reopens the leading task.
-func (s *Service) steerTeam(ctx context.Context, caller api.Caller, in api.SteerRequest) (out api.Steered, err error) {
-	if in.TaskID != "" || strings.TrimSpace(in.Message) == "" {
-		return out, invalid("with team_id, give message and no task_id")
-	}
-	team, err := s.visibleTeam(caller, in.TeamID)
-	if err = cmp.Or(oneOf("position", in.Position, api.Positions()...), err); err != nil {
-		return out, err
-	}
-	members, err := s.selected(caller, nil, team.ID)
-	if err != nil {
-		return out, err
-	}
-	members = slices.DeleteFunc(members, func(member tasks.Task) bool {
-		return in.Position != "" && member.Position != string(in.Position) || len(in.TaskIDs) > 0 && !slices.Contains(in.TaskIDs, member.ID)
-	})
-	targets := slices.DeleteFunc(slices.Clone(members), func(member tasks.Task) bool { return member.Status.Ended() })
-	// A controller's members answer to it alone.
-	controlled := slices.ContainsFunc(members, func(member tasks.Task) bool {
-		return member.ID == team.LeadID && member.AgentKind == profiles.LeadWorker
-	})
-	if len(targets) == 0 || controlled {
-		targets = slices.DeleteFunc(members, func(member tasks.Task) bool { return member.ID != team.LeadID })
-	}
-	if len(targets) == 0 {
-		return out, api.Errorf(api.InvalidState, "team %s has no such open member; to reopen an ended one, steer it by task_id", team.ID)
-	}
-	for _, member := range targets {
-		var steered api.Steered
-		notes, err := s.blackboardFor(member)
-		if err == nil {
-			steered, err = s.steer(ctx, caller, api.SteerRequest{TaskID: member.ID, Message: in.Message + notes, Interrupt: in.Interrupt, NoAnswer: in.NoAnswer})
-		}
-		if errors.Is(err, errRestarting) || err != nil && len(targets) == 1 {
-			return out, err
-		}
-		if err != nil {
-			steered = api.Steered{TaskID: member.ID, Error: s.Explain(err)}
-		}
-		out.Steered = append(out.Steered, steered)
-	}
-	return out, nil
 }

@@ -30,6 +30,11 @@ func (s *Service) startTeam(ctx context.Context, caller api.Caller, in api.TeamS
 	if r.parent.Strategy != nil {
 		return out, api.Errorf(api.PermissionDenied, "a strategy's coordinator cannot start a second team, which its rules would not reach; submit members instead")
 	}
+	asked := in.Coordinator
+	in.Coordinator = api.Lead{
+		Role: cmp.Or(asked.Role, in.CoordinatorRole), AgentKind: cmp.Or(asked.AgentKind, in.CoordinatorAgentKind),
+		Model: cmp.Or(asked.Model, in.CoordinatorModel), TimeoutMS: cmp.Or(asked.TimeoutMS, in.CoordinatorTimeoutMS),
+	}
 	team := tasks.Team{
 		ID: idFrom("tm_", caller.Nonce), ParentID: caller.TaskID, LeadID: idFrom("t_", "lead", caller.Nonce), Strategy: in.Strategy,
 		Title: text.Head(cmp.Or(in.Title, in.Strategy+": "+text.Excerpt(in.Objective, excerptBytes)), maxTeamText), Objective: text.Head(in.Objective, maxTeamText),
@@ -82,9 +87,9 @@ func (r *resolver) draftCoordinator(ctx context.Context, in api.TeamStart, strat
 	asked, slot := in.Coordinator, strategy.Lead()
 	task := api.Task{
 		Objective: in.Objective, Notify: in.Notify,
-		Role:      cmp.Or(asked.Role, in.CoordinatorRole, slot.Role, p.Config.Teams.Roles[string(api.Coordinator)], when(!strategy.Builtin, p.Config.Submit.Role), teams.RoleAt(api.Coordinator)),
-		AgentKind: cmp.Or(asked.AgentKind, in.CoordinatorAgentKind), Model: cmp.Or(asked.Model, in.CoordinatorModel),
-		Settings: profiles.Settings{TimeoutMS: cmp.Or(asked.TimeoutMS, in.CoordinatorTimeoutMS, new(int64(0))), Budget: in.Budget, Checks: strategy.RequiredChecks()},
+		Role:      cmp.Or(asked.Role, slot.Role, p.Config.Teams.Roles[string(api.Coordinator)], when(!strategy.Builtin, p.Config.Submit.Role), teams.RoleAt(api.Coordinator)),
+		AgentKind: asked.AgentKind, Model: asked.Model,
+		Settings: profiles.Settings{TimeoutMS: cmp.Or(asked.TimeoutMS, new(int64(0))), Budget: in.Budget, Checks: strategy.RequiredChecks()},
 	}
 	r.fillRuntime(&task, slot, p, dir)
 	if err := validate(task); err != nil {

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -114,6 +115,8 @@ func (s *Server) Open(ctx context.Context, caller api.Caller, in api.PageRequest
 			return api.Page{}, api.Errorf(api.InvalidInput, "cannot serve the page: %v", err)
 		}
 	}
+	// An unused ticket holds an environment.
+	maps.DeleteFunc(s.tickets, func(_ string, old ticket) bool { return time.Now().After(old.expires) })
 	code := rand.Text()
 	s.tickets[code] = ticket{caller, time.Now().Add(ticketLife)}
 	return api.Page{URL: "http://" + s.site.Address + "/#" + url.Values{"ticket": {code}, "id": {in.ID}}.Encode()}, nil

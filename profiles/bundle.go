@@ -197,11 +197,11 @@ type schemaFile struct {
 func (p place) schema(written string) json.RawMessage {
 	path := p.claimPath(written)
 	file, err := p.schemas.File(path, func(data []byte) schemaFile {
-		text, fault := yamldoc.Text(data)
+		text, fault := jsonText(data)
 		if fault != nil {
-			return schemaFile{fault: fault.Message}
+			return schemaFile{fault: fault.Error()}
 		}
-		return schemaFile{json.RawMessage(text), schemaFault(append([]byte{}, text...))}
+		return schemaFile{json.RawMessage(text), schemaFault(json.RawMessage(text))}
 	})
 	switch {
 	case err != nil:

@@ -28,7 +28,8 @@ func parseClaudeAgent(path string, data []byte) *Definition {
 	name := ID(m.root.Member("name").Text)
 	d := m.definition(path, name, ClaudeCode)
 	if !usableID(name) {
-		d.ID = stemOf(path)
+		text, _ := yamldoc.Text(data)
+		d.ID = cmp.Or(declaredID(text, "name"), stemOf(path))
 	}
 	var h claudeHeader
 	switch fault = cmp.Or(fault, m.root.Respelt("name", "description")); {

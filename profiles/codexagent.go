@@ -47,6 +47,7 @@ func parseCodexAgent(path string, data []byte) *Definition {
 	d := Definition{File: path, Format: Codex}
 	text, fault := decodeTOML(data, &f, &keys)
 	if fault != nil {
+		d.ID = declaredID(text, "name")
 		return d.brokenBy(fault)
 	}
 	if keys["format_version"] != nil && keys["prompt_template"] != nil {
@@ -57,8 +58,15 @@ func parseCodexAgent(path string, data []byte) *Definition {
 	if d.Model, d.Options.Effort = f.Model, f.Effort; f.Model != "" {
 		d.AgentKind = string(Codex)
 	}
-	if err := yamldoc.OneOf("sandbox_mode", f.Sandbox, "read-only", "workspace-write", "danger-full-access"); err != nil {
-		return d.brokenBy(&yamldoc.Error{Line: d.Lines["access"], Message: err.Error()})
+	approval, _ := keys["approval_policy"].(string) // it may be a table
+	for _, choice := range [][]string{
+		{"sandbox_mode", f.Sandbox, "read-only", "workspace-write", "danger-full-access"},
+		{"approval_policy", approval, "untrusted", "on-failure", "on-request", "never"},
+		{"web_search", f.WebSearch, "disabled", "cached", "indexed", "live"},
+	} {
+		if err := yamldoc.OneOf(choice[0], choice[1], choice[2:]...); err != nil {
+			return d.brokenBy(&yamldoc.Error{Line: tomlLine(text, choice[0]), Message: err.Error()})
+		}
 	}
 	d.Access = map[string]Access{"read-only": ReadOnly, "workspace-write": Workspace, "danger-full-access": Full}[f.Sandbox]
 	if f.Workspace.Network && d.Access != ReadOnly {
@@ -72,7 +80,7 @@ func parseCodexAgent(path string, data []byte) *Definition {
 			d.Options.Tools = append(d.Options.Tools, ToolRule{Tool: tool, Effect: Deny})
 		}
 	}
-	deny(ToolWebSearch, isWord(f.WebSearch, "disabled"))
+	deny(ToolWebSearch, f.WebSearch == "disabled")
 	deny(ToolShell, f.Features["shell_tool"] == false)
 	if len(f.Servers) > 0 {
 		d.Lines["mcpServers"] = tomlLine(text, "mcp_servers")
@@ -86,10 +94,10 @@ func parseCodexAgent(path string, data []byte) *Definition {
 		case slices.Contains(unkeepable, key):
 			d.Obstacles = append(d.Obstacles, key+" is a restriction that deputy cannot keep; remove it, and use sandbox_mode")
 		case key == "approval_policy":
-			if isWord(keys[key], "untrusted") {
+			if approval == "untrusted" {
 				d.Options.Tools = slices.Insert(d.Options.Tools, 0, ToolRule{ToolShell, "", Ask}, ToolRule{ToolWrite, "", Ask}, ToolRule{ToolEdit, "", Ask})
 			}
-			d.Options.Fenced = isWord(keys[key], "never")
+			d.Options.Fenced = approval == "never"
 		case slices.Contains(honoured, key), key == "features" && len(f.Features) == 1 && f.Features["shell_tool"] != nil:
 		case suggest.Variant(key, known) != "" || len(key) < maxIDLength && suggest.Nearest(key, []string{"sandbox_mode"}) != "":
 			return d.brokenBy(&yamldoc.Error{Line: tomlLine(text, key), Message: suggest.Unknown("key", key, known)})
@@ -101,12 +109,6 @@ func parseCodexAgent(path string, data []byte) *Definition {
 		return d.brokenBy(&yamldoc.Error{Line: d.Lines["mcpServers"], Message: fmt.Sprintf("a file names at most %d tools", maxToolRules)})
 	}
 	return &d
-}
-
-// isWord takes any letter case, since a restriction must not be lost to a capital.
-func isWord(value any, word string) bool {
-	text, _ := value.(string)
-	return strings.EqualFold(strings.TrimSpace(text), word)
 }
 
 func (d *Definition) readCodexServers(written map[string]codexServer) {

@@ -117,6 +117,10 @@ var foreignCases = []struct {
 	{ClaudeCode, claudeMarkdown("a", "disallowedTools: Write, Bash(rm *)\npermissionMode: bypassPermissions"), "full | deny write; deny shell"},
 	{ClaudeCode, claudeMarkdown("a", "permissionMode: plan\nallowedTools: Read"), "read-only | ignored=1"},
 	{ClaudeCode, claudeMarkdown("a", "permissionMode: plann"), "line 4"},
+	{ClaudeCode, claudeMarkdown("a", "disallowed-tools: Bash"), "line 4"},
+	{ClaudeCode, claudeMarkdown("a", "model: Inherit"), ""},
+	{ClaudeCode, claudeMarkdown("a", "mcpServers: {db: {command: db, Args: [--read-only]}}"), "line 4"},
+	{ClaudeCode, claudeMarkdown("a", "hooks: {preToolUse: [{hooks: []}]}"), "line 4"},
 	{ClaudeCode, claudeMarkdown("a", "user: \"one\" and: two\nuser: again\n<commentary>\ntools:\n- Read"), "read-only | deny *; allow read"},
 	{ClaudeCode, claudeMarkdown("a", "  tools: Read"), "line 4"},
 	{ClaudeCode, claudeMarkdown("a", "tools:Read"), "line 4"},
@@ -131,6 +135,8 @@ var foreignCases = []struct {
 	{Codex, codexTOML("a", "sandbox_mode = 'readonly'"), "line 4"},
 	{Codex, codexTOML("a", "sandbox_mod = 'read-only'"), "line 4"},
 	{Codex, codexTOML("a", "model = 3"), "line 4"},
+	{Codex, codexTOML("a", "approval_policy = 'untrusted.'"), "line 4"},
+	{Codex, codexTOML("a", "web_search = 'off'"), "line 4"},
 	{Codex, codexTOML("a", "[shell_environment_policy]\ninherit = 'none'"), "obstacles=1"},
 	{Codex, codexTOML("a", "[features]\nshell_tool = false\n[mcp_servers.s]\ncommand = 'x'\ndisabled_tools = ['t']"), "deny shell; deny mcp__s__t | claims=1"},
 
@@ -143,6 +149,8 @@ var foreignCases = []struct {
 	{Opencode, "---\ntools: {bash: false}\npermissions: {bash: allow}\n---\n", "deny shell"},
 	{Opencode, "---\npermission: {external_directory: deny}\n---\n", "deny read(/*); deny write(/*); deny edit(/*) | obstacles=1"},
 	{Opencode, "---\npermission:\n  bash: denied\n---\n", "line 3"},
+	{Opencode, "---\npermission: {External_Directory: deny, bash: deny}\n---\n", "deny shell; deny read(/*); deny write(/*); deny edit(/*)"},
+	{Opencode, "---\npermissions:\n- {action: shell, resources: 'git *', effect: allow}\n---\n", "line 3"},
 }
 
 func parseForeign(format Format, text string) *Definition {
@@ -206,6 +214,9 @@ func TestToolRulesDecide(t *testing.T) {
 		if got := rules.Decide(call[0], call[1]); got != want {
 			t.Errorf("%v: got %s, want %s", call, got, want)
 		}
+	}
+	if (ToolRules{{ToolRead, "caf\u00e9/*", Deny}}).Decide(ToolRead, "cafe\u0301/a") != Deny {
+		t.Error("the other form of an accent got past a rule")
 	}
 	offered, except := rules.Exceptions("mcp__s__")
 	if got := fmt.Sprint(rules.Offers(ToolShell), rules.Offers(ToolSearch), offered, except); got != "true false true [rm]" {

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -145,7 +146,11 @@ func (r *Reader) readHostFile(path string, format Format) *Definition {
 	}
 	d, err := cache.File(path, parse)
 	if err != nil {
-		return (&Definition{ID: stemOf(path), File: path, Format: format}).brokenBy(&yamldoc.Error{Message: "cannot be read: " + err.Error()})
+		id := cmp.Or(declaredID(headOf(err), "name"), stemOf(path))
+		if format == Opencode {
+			id = opencodeID(path)
+		}
+		return (&Definition{ID: id, File: path, Format: format}).brokenBy(&yamldoc.Error{Message: "cannot be read: " + err.Error()})
 	}
 	return d
 }

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,7 +39,7 @@ func (r *Reader) readMarkdownFile(path string) Definition {
 	if err == nil {
 		return *definition
 	}
-	return broken(brokenID(path, headOf(err)), path, 1, "cannot be read: "+err.Error())
+	return broken(cmp.Or(declaredID(headOf(err), "id"), stemOf(path)), path, 1, "cannot be read: "+err.Error())
 }
 
 func readMarkdown(path string, data []byte) Definition {
@@ -49,7 +50,7 @@ func readMarkdown(path string, data []byte) Definition {
 	}
 	if err != nil {
 		if !usableID(definition.ID) {
-			definition.ID = brokenID(path, text)
+			definition.ID = cmp.Or(declaredID(text, "id"), stemOf(path))
 		}
 		return broken(definition.ID, path, err.Line, err.Message)
 	}
@@ -137,24 +138,6 @@ func cleanTags(written []string) []string {
 		}
 	}
 	return tags
-}
-
-// brokenID names the role that a file which does not parse was meant for: the
-// id line in its first block, or else its name.
-func brokenID(path, text string) string {
-	text, opened := strings.CutPrefix(strings.TrimSpace(text), fence)
-	for line := range strings.Lines(text) {
-		if isFence(line) || !opened && strings.TrimSpace(line) == "" {
-			break
-		}
-		if key, value, _ := strings.Cut(line, ":"); strings.EqualFold(strings.Trim(key, `"' `), "id") && key[0] != ' ' {
-			if node, err := yamldoc.Parse(value, 1); err == nil && usableID(node.Text) {
-				return ID(node.Text)
-			}
-			break
-		}
-	}
-	return stemOf(path)
 }
 
 // readAnyMarkdown reads a file that was named by its path, in the format that its folder or else its keys tell.

@@ -32,3 +32,21 @@ func isVariableName(name string) bool { return madeOf(name, "_") && !unicode.IsD
 func IsName(name string) bool {
 	return madeOf(name, "-_") && unicode.IsLetter(rune(name[0])) && len(name) <= maxIDLength && name != Auto
 }
+
+// declaredID finds the id that a text which does not parse gives under a key, before any body or table, or else "".
+// Without it, using that id would silently fall back to a lower scope.
+func declaredID(text, key string) string {
+	text, opened := strings.CutPrefix(strings.TrimSpace(text), fence)
+	for line := range strings.Lines(text) {
+		if isFence(line) || !opened && (line[0] == '[' || key == "id" && strings.TrimSpace(line) == "") {
+			break
+		}
+		if at := strings.IndexAny(line, ":="); at > 0 && line[0] != ' ' && strings.EqualFold(strings.Trim(line[:at], `"' `), key) {
+			if node, err := yamldoc.Parse(strings.TrimSpace(line[at+1:]), 1); err == nil && usableID(ID(node.Text)) {
+				return ID(node.Text)
+			}
+			break
+		}
+	}
+	return ""
+}

@@ -32,6 +32,9 @@ func parseOpencodeAgent(path string, data []byte, userHome string) *Definition {
 	if fault = cmp.Or(fault, only[opencodeHeader](m.root).Decode(&h)); fault != nil {
 		return d.brokenBy(fault)
 	}
+	if m.root.Children == nil && m.body == "" {
+		return d.brokenBy(&yamldoc.Error{Message: "the file is empty; write the agent's prompt, or remove it"})
+	}
 	if h.Disable || h.Disabled {
 		return nil
 	}
@@ -145,10 +148,10 @@ func (p *permissions) add(at yamldoc.Node, name, pattern string, effect Effect) 
 		}
 	}
 	switch rule := (ToolRule{Tool: ToolName(name), Pattern: pattern, Effect: effect}); {
-	case !slices.Contains([]Effect{Allow, Ask, Deny}, effect) || !madeOf(name, "-_.:*?/") || len(name) > maxIDLength:
+	case !slices.Contains([]Effect{Allow, Ask, Deny}, effect) || !madeOf(name, "-_.:*?/"):
 		p.fault = cmp.Or(p.fault, at.Errorf("a permission is a tool's name with allow, ask or deny, but this is %.80q with %.40q", name, effect))
-	case len(p.rules)+len(p.outside) >= maxToolRules || len(name)+len(pattern) > maxToolEntry:
-		p.fault = cmp.Or(p.fault, at.Errorf("a file holds at most %d permissions of %d bytes", maxToolRules, maxToolEntry))
+	case len(p.rules)+len(p.outside) >= maxToolRules || len(name) > maxIDLength || len(pattern) > maxToolEntry:
+		p.fault = cmp.Or(p.fault, at.Errorf("a file holds at most %d permissions, with names of %d bytes and patterns of %d", maxToolRules, maxIDLength, maxToolEntry))
 	case strings.EqualFold(name, outsideProject):
 		p.outside = append(p.outside, rule)
 	case rule.Tool == ToolWrite || rule.Tool == ToolEdit:

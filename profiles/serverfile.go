@@ -49,9 +49,9 @@ func parseServerFile(data []byte) serverFile {
 	var file struct {
 		Servers map[string]Server `json:"mcpServers"`
 	}
-	text, fault := yamldoc.Text(data)
+	text, fault := jsonText(data)
 	if fault != nil {
-		return serverFile{size: len(data), fault: fault.Message}
+		return serverFile{size: len(data), fault: fault.Error()}
 	}
 	if err := json.Unmarshal([]byte(text), &file); err != nil || file.Servers == nil {
 		return serverFile{size: len(data), fault: `it is not JSON of the form {"mcpServers": {"NAME": {"command": "PROGRAM"}}}`}

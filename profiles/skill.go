@@ -51,23 +51,21 @@ func parseSkill(data []byte) *skillFile {
 
 // skills returns those of every folder by name, a later folder's over an earlier one's.
 func (m *manifestFile) skills(at place) (skills []Skill) {
-	found, seen, active := map[string]Skill{}, map[filecache.ID]bool{}, slices.Sorted(slices.Values(m.Skills.Active))
+	found, seen, active := map[string]Skill{}, map[string]bool{}, slices.Sorted(slices.Values(m.Skills.Active))
 	for i, written := range slices.Backward(m.Skills.Dirs) {
 		entry := at.key("dirs").item(i, "")
 		dir := entry.absolute(written)
-		names, id, err := at.folders.List(dir)
-		switch {
-		case at.hopeless():
-			return nil
-		case err != nil:
-			entry.unreadable(dir, err)
-		case seen[id]:
+		if seen[dir] || at.hopeless() {
 			continue
 		}
-		seen[id] = true
+		seen[dir] = true
+		names, _, err := at.folders.List(dir)
+		if err != nil {
+			entry.unreadable(dir, err)
+		}
 		for _, name := range names {
 			path := filepath.Join(dir, name)
-			if _, taken := found[name]; taken || name[0] == '.' || !entry.spend(len(path)) {
+			if _, taken := found[name]; !entry.spend(len(path)) || taken || name[0] == '.' {
 				continue
 			}
 			if info, err := os.Stat(path); err == nil && info.IsDir() {

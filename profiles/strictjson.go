@@ -56,30 +56,32 @@ type jsonValue struct {
 	offset int
 }
 
+// jsonText returns a file's text, which must be strict JSON.
+func jsonText(data []byte) (string, *yamldoc.Error) {
+	text, fault := yamldoc.Text(data)
+	if fault != nil || json.Valid([]byte(text)) {
+		return text, fault
+	}
+	err, offset := json.Unmarshal([]byte(text), new(json.RawMessage)), 0
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset = max(int(syntax.Offset)-1, 0)
+	}
+	return text, &yamldoc.Error{
+		Line:    1 + strings.Count(text[:offset], "\n"),
+		Message: fmt.Sprintf("this is not JSON: %v; use straight double quotes, and no comments or trailing commas", err),
+	}
+}
+
 // parseJSON returns a value that is not written if data is not strict JSON.
 func parseJSON(file string, data []byte) jsonValue {
-	text, fault := yamldoc.Text(data)
+	text, fault := jsonText(data)
 	root := jsonValue{jsonDocument: &jsonDocument{file: file, text: text}, path: "$"}
 	if fault != nil {
 		root.fail(CodeSyntax, "%s", fault.Message)
 		root.problems[0].Line = fault.Line
 		return root
 	}
-	// This also bounds the nesting, which the parser that keeps offsets does not.
-	var parsed hujson.Value
-	var err error
-	if data = []byte(text); json.Valid(data) {
-		parsed, err = hujson.Parse(data)
-	} else {
-		err = json.Unmarshal(data, new(json.RawMessage))
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		root.offset = max(int(syntax.Offset)-1, 0)
-	}
-	if err != nil {
-		root.fail(CodeSyntax, "this is not JSON: %v; use straight double quotes, and no comments or trailing commas", err)
-		return root
-	}
+	parsed, _ := hujson.Parse([]byte(text)) // it is JSON, and not too deep for this parser, which has no bound of its own
 	root.value, root.offset = parsed.Value, parsed.StartOffset
 	return root
 }

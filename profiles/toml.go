@@ -16,10 +16,10 @@ const maxTOMLKeys = 20_000
 
 func decodeTOML(data []byte, targets ...any) (text string, fault *yamldoc.Error) {
 	if text, fault = yamldoc.Text(data); fault != nil {
-		return "", fault
+		return text, fault
 	}
 	if len(text) > maxTOMLKeys && countKeys(text) > maxTOMLKeys {
-		return "", &yamldoc.Error{Line: 1, Message: fmt.Sprintf("the file is over the limit of %d keys; remove those that are not needed", maxTOMLKeys)}
+		return text, &yamldoc.Error{Line: 1, Message: fmt.Sprintf("the file is over the limit of %d keys; remove those that are not needed", maxTOMLKeys)}
 	}
 	for _, target := range targets {
 		if err := toml.Unmarshal([]byte(text), target); err != nil {
@@ -27,7 +27,7 @@ func decodeTOML(data []byte, targets ...any) (text string, fault *yamldoc.Error)
 			if located, ok := errors.AsType[*toml.DecodeError](err); ok {
 				fault.Line, _ = located.Position()
 			}
-			return "", fault
+			return text, fault
 		}
 	}
 	return text, nil

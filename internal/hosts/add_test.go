@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -189,6 +190,8 @@ func TestAddChangesNothingWhenAFileIsBroken(t *testing.T) {
 		{codexFile, "[mcp_servers.deputy.command]\n", "do not fit in"},
 		{claudeFile, "{\n\"a\": 1,\n}", "line 3"},
 		{claudeFile, "[]", "not a JSON object"},
+		{claudeFile, "\xff\xfe{\x00}\x00", "save the file as UTF-8"},
+		{codexFile, "a\x00=\x001\x00", "save the file as UTF-8"},
 		{claudeFile, `{"mcpServers": null}`, "mcpServers must hold named settings"},
 		{claudeSettings, `{"permissions": {"allow": "Read"}}`, "permissions.allow must be a list"},
 		{claudeSettings, `{"permissions": `, "line 1"},
@@ -282,4 +285,17 @@ func TestBadOptions(t *testing.T) {
 	wantError(t, err, "absolute")
 	_, err = hosts.Add(t.Context(), hosts.Codex, hosts.Options{Command: command})
 	wantError(t, err, "set HOME or CODEX_HOME")
+}
+
+func TestAProjectsFileCannotHangOrCrashAnEdit(t *testing.T) {
+	o := scratch(t)
+	o.Project = true
+	write(t, filepath.Join(o.Dir, "opencode.json"), strings.Repeat("[", 100_001))
+	_, err := hosts.Add(t.Context(), hosts.Opencode, o)
+	wantError(t, err, "limit of 100000")
+	if err := syscall.Mkfifo(filepath.Join(o.Dir, ".mcp.json"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, err = hosts.Registered(hosts.ClaudeCode, o)
+	wantError(t, err, "not a regular file")
 }

@@ -1,6 +1,9 @@
 package suggest
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestUnknown(t *testing.T) {
 	known := []string{"model", "agent_kind", "cwd"}
@@ -13,5 +16,11 @@ func TestUnknown(t *testing.T) {
 		if got := Unknown("key", name, known); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestAnAccentInAnotherFormIsNamed(t *testing.T) {
+	if got := Unknown("strategy", "cafe\u0301", []string{"caf\u00e9"}); !strings.Contains(got, `as "cafe\u0301" and not "caf\u00e9"`) {
+		t.Error(got)
 	}
 }

@@ -147,6 +147,7 @@ func TestRegistry(t *testing.T) {
 		{onDisk, entry("source: guide, digest: 'sha256:00'"), "1.0.0", "but its source has " + digest},
 		{onDisk, "entries: [{id: demo/guide, version: 2.0.0, source: guide}]", "2.0.0", "another package"},
 		{onDisk, entry("source: guide"), "2.0.0", "has no source"},
+		{onDisk, entry("source: guide, Digest: 'sha256:00'"), "1.0.0", `did you mean "digest"`},
 		{onDisk, entry("source: guide"), "", "name@version"},
 		{onDisk, entry("source: 'jeju:demo/guide@1.0.0'"), "1.0.0", "must be a git ref"},
 		{onWeb, entry("source: " + dir + "/guide"), "1.0.0", "must be a git ref"},

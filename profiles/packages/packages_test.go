@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"deputy/internal/testenv"
 )
 
@@ -201,4 +203,48 @@ func TestInit(t *testing.T) {
 	p, err := Validate(root, "")
 	must(t, err)
 	equal(t, p.ID+p.Name+p.Description, "demo/guidea: b\n# cGuides")
+}
+
+// FuzzPackageManifest holds that any text has faults with lines, or names a safe place in the store and survives being written again.
+func FuzzPackageManifest(f *testing.F) {
+	f.Add(packageYAML("demo/guide", "1.0.0-rc.1+b") + "compatibility: {jeju: '>=0.6.0 <1.0.0'}\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		p := parseManifest([]byte(text))
+		for _, fault := range p.faults {
+			if fault.Line < 1 || fault.Message == "" {
+				t.Fatal(fault)
+			}
+		}
+		if p.faults != nil {
+			return
+		}
+		name, err := ParseName(p.Metadata.Ref())
+		must(t, err)
+		equal(t, name, Name{p.Metadata.ID, p.Metadata.Version})
+		equal(t, filepath.IsLocal(p.Agent.Manifest) && filepath.IsLocal(name.ID), true)
+		written, err := marshalYAML(p.manifest)
+		must(t, err)
+		again := parseManifest(written)
+		equal(t, fmt.Sprint(again.faults, again.Metadata.Ref(), again.Agent), fmt.Sprint(p.faults, name.Ref(), p.Agent))
+	})
+}
+
+func TestAPackageManifestAsPeopleSaveIt(t *testing.T) {
+	clean := packageYAML("demo/guide", "1.0.0")
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	must(t, err)
+	for _, text := range []string{utf16, "\ufeff" + clean, strings.ReplaceAll(clean, "\n", " \r\n")} {
+		equal(t, fmt.Sprint(parseManifest([]byte(text))), fmt.Sprint(parseManifest([]byte(clean))))
+	}
+	for cause, change := range map[string][2]string{"not tabs": {"  ", "\t"}, `did you mean "version"`: {"version", "Version"}, "lower-case": {"demo", "Demo"}} {
+		_, err := Validate(guide(files{ManifestName: strings.ReplaceAll(clean, change[0], change[1])}).folder(t), "")
+		refused(t, err, cause)
+	}
+}
+
+func TestALongerNameDoesNotGiveAwayTheHome(t *testing.T) {
+	_, err := Validate(guide(files{"a": "/rootfs"}).folder(t), "/root")
+	must(t, err)
+	_, err = Validate(guide(files{"a": "/rootfs\n/root"}).folder(t), "/root")
+	refused(t, err, "a:2: this gives away")
 }

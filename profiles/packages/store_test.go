@@ -1,12 +1,14 @@
 package packages
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 func listing(t *testing.T, s *Store) string {
@@ -111,4 +113,28 @@ func TestABrokenLedgerIsNotOverwritten(t *testing.T) {
 	equal(t, len(problems), 1)
 	data, _ := os.ReadFile(filepath.Join(s.Dir(), "installed.yaml"))
 	equal(t, string(data), text)
+}
+
+func TestSweepDeletesOnlyWhatNothingRefersTo(t *testing.T) {
+	f, s := newFetcher(t), NewStore(t.TempDir())
+	fetched := map[string]Fetched{}
+	for _, name := range []string{"installed", "named by a task", "just run", "just fetched", "spare"} {
+		p := f.must(t, guide(files{"name": name}).folder(t))
+		_, err := s.Keep(p)
+		must(t, errors.Join(err, os.Chtimes(s.folderOf(p.Digest), time.Time{}, time.Now().Add(-keptAfterUse))))
+		fetched[name] = p
+	}
+	_, addErr := s.Add(fetched["installed"], false)
+	_, runErr := s.Role(Name{"demo/guide", fetched["just run"].Digest})
+	_, keepErr := s.Keep(fetched["just fetched"])
+	must(t, errors.Join(addErr, runErr, keepErr))
+
+	refused(t, s.Sweep(func(string) (bool, error) { return false, errors.New("no answer") }), "no answer")
+	must(t, verify(s.folderOf(fetched["spare"].Digest), fetched["spare"].Digest))
+	must(t, s.Sweep(func(hash string) (bool, error) { return digestPrefix+hash == fetched["named by a task"].Digest, nil }))
+	for name, p := range fetched {
+		if err := verify(s.folderOf(p.Digest), p.Digest); (err != nil) != (name == "spare") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
 }

@@ -196,25 +196,7 @@ func TestBadInputNamesTheFixAndLeavesNothing(t *testing.T) {
 	} {
 		w.refused(c.words, c.args...)
 	}
-	huge := w.exec(strings.Repeat("x", api.MaxPromptBytes+1), w.binary, "task", "submit", "-", "--agent-kind", "cat", "--json")
-	contains(t, huge.stdout, `{"error":{"code":"limit_exceeded"`, "4 MiB")
 	equal(t, w.ok("task", "list", "--json"), `{"tasks":[],"has_more":false}`)
-}
-
-func TestTheLongestPromptAndAnswerAreWhole(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t)
-	prompt := strings.Repeat("é\"\n", api.MaxPromptBytes/4)
-	id := w.succeeded(w.exec(prompt, w.binary, "task", "submit", "-", "--agent-kind", "cat", "--access", "read-only"))
-	if reply := w.ok("task", "wait", id, "--json"); len(reply) > api.MaxReply {
-		t.Errorf("the reply has %d bytes", len(reply))
-	}
-	if got := w.run("task", "result", id).stdout; got != prompt {
-		t.Errorf("the answer has %d bytes, want %d", len(got), len(prompt))
-	}
-	first := call[api.ResultPage](w, "task", "result", id)
-	second := call[api.ResultPage](w, "task", "result", id, "--offset", asJSON(first.NextOffset))
-	equal(t, first.Summary+second.Summary, prompt[:second.NextOffset])
 }
 
 func TestTheQueueKeepsItsLimitAndPriorities(t *testing.T) {

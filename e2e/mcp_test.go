@@ -38,6 +38,18 @@ func (w *world) serving(stop func(in io.Closer, pid int) error, args ...string) 
 	return in, json.NewDecoder(out)
 }
 
+func (w *world) servingHTTP() (address, token string) {
+	_, out := w.serving(func(_ io.Closer, pid int) error { return syscall.Kill(pid, syscall.SIGTERM) }, "serve", "--http", "127.0.0.1:0", "--json")
+	var served struct {
+		URL       string `json:"url"`
+		TokenFile string `json:"token_file"`
+	}
+	if err := out.Decode(&served); err != nil {
+		w.t.Fatal(err)
+	}
+	return served.URL, strings.TrimSpace(w.read(served.TokenFile))
+}
+
 func toolCallLine(id int, tool string, arguments any) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s}}`+"\n", id, tool, asJSON(arguments))
 }
@@ -58,20 +70,13 @@ func TestMCPConformance(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "conformance")
 	w := newWorld(t)
-	_, out := w.serving(func(_ io.Closer, pid int) error { return syscall.Kill(pid, syscall.SIGTERM) }, "serve", "--http", "127.0.0.1:0", "--json")
-	var served struct {
-		URL       string `json:"url"`
-		TokenFile string `json:"token_file"`
-	}
-	if err := out.Decode(&served); err != nil {
-		t.Fatal(err)
-	}
-	target, err := url.Parse(strings.TrimSuffix(served.URL, "/mcp"))
+	address, token := w.servingHTTP()
+	target, err := url.Parse(strings.TrimSuffix(address, "/mcp"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	// The suite cannot send a token. This proxy adds it, and leaves Host and Origin as they came.
-	token, forward := strings.TrimSpace(w.read(served.TokenFile)), httputil.NewSingleHostReverseProxy(target)
+	forward := httputil.NewSingleHostReverseProxy(target)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Set("Authorization", "Bearer "+token)
 		// Otherwise a quick reply closes the request's body under the proxy, which then drops the reply.

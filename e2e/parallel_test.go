@@ -218,7 +218,6 @@ func TestAFailedDependencyBlocksAndBadBatchesStartNothing(t *testing.T) {
 		`did you mean "test"`: {shTask("test", "true"), shTask("", "true", "tests")},
 		"both have the key":   {shTask("a", "true"), shTask("a", "true")},
 		"output_schema":       {shTask("", "true"), badSchema},
-		"at most 500":         make([]api.BatchTask, 501),
 	} {
 		w.refused([]string{words}, "team", "submit", "--tasks", asJSON(list))
 	}

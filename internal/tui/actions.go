@@ -145,14 +145,17 @@ func (m *model) cancel(row api.Row) tea.Cmd {
 	})
 }
 
-// pending returns the selected task, or the selected team's own members, whose changes wait to be applied.
-func (f *focus) pending() (rows []api.Row) {
-	for i, row := range f.rows {
-		if row.Merge.Pending() && (i == 0 || f.team != nil && row.Depth == 1) {
-			rows = append(rows, row)
+// pending returns what an apply would take: the selected task, a team's coordinator, or else its own members that completed.
+func (f *focus) pending() []api.Row {
+	rows := f.rows[:1]
+	if rows[0].Members != nil {
+		if at := slices.IndexFunc(f.rows, func(row api.Row) bool { return row.Depth == 1 && row.Position == api.Coordinator }); at >= 0 {
+			rows = f.rows[at : at+1]
+		} else {
+			rows = slices.DeleteFunc(slices.Clone(f.rows), func(row api.Row) bool { return row.Depth != 1 || row.Status != tasks.Completed })
 		}
 	}
-	return rows
+	return slices.DeleteFunc(slices.Clone(rows), func(row api.Row) bool { return !row.Merge.Pending() || isOpen(row) && row.Status != tasks.ShownIdle })
 }
 
 func (m *model) apply() tea.Cmd {

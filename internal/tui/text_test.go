@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"deputy/internal/api"
+	"deputy/tasks"
 )
 
 func TestWrappingFitsAndLosesNothing(t *testing.T) {
@@ -41,5 +42,26 @@ func TestBranchesJoinSiblings(t *testing.T) {
 	}
 	if got, want := branches(rows), []string{"", "├ ", "│ ├ ", "│ └ ", "└ ", "  └ ", "", "└ "}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestApplyingATeamLeavesOutWhatDidNotComplete(t *testing.T) {
+	team := api.Row{Members: map[tasks.Status]int{}}
+	member := func(id string, status tasks.Status, position api.Position) api.Row {
+		return api.Row{ID: id, Depth: 1, Status: status, Position: position, Merge: tasks.Waiting}
+	}
+	for want, rows := range map[string][]api.Row{
+		"won":    {team, member("won", tasks.Completed, ""), member("lost", tasks.Cancelled, ""), member("failed", tasks.Failed, "")},
+		"lead":   {team, member("lead", tasks.Completed, api.Coordinator), member("other", tasks.Completed, api.Worker)},
+		"failed": {member("failed", tasks.Failed, "")},
+		"":       {member("reopened", tasks.Running, "")},
+	} {
+		var got string
+		for _, row := range (&focus{facts: facts{rows: rows}}).pending() {
+			got += row.ID
+		}
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package webview
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -39,4 +40,17 @@ func TestTables(t *testing.T) {
 			t.Errorf("%q gives\n%q, want\n%q", source, got, want)
 		}
 	}
+}
+
+// The daemon renders what any child writes, so no text may panic it or bring markup of its own.
+func FuzzMarkdown(f *testing.F) {
+	f.Add("| a | b |\n|:--|--:|\n| *x*\\|<i> | [l][r] |\n\n[r]: https://site.invalid/a \"t\"")
+	f.Add("- a|b\n\t-|-\n  ![x](y)|\\\n\n3. <a@b.c>\n```js\" x=\"\n<b>\n```\n<!-- c -->\n# h\n> ---")
+	own := regexp.MustCompile(`</?(p|h[1-6]|ul|ol|li|em|strong|code|pre|blockquote|hr|br|table|tr|th|td|a|span)>|<ol start="\d+">|<code class="language-[^"<>]*">|` +
+		`<span class="ref" title="[^"<>]*">|<a href="(?i:https?):[^"<>]*" title="[^"<>]*" target="_blank" rel="noopener noreferrer">`)
+	f.Fuzz(func(t *testing.T, source string) {
+		if page := render(source); strings.ContainsAny(own.ReplaceAllString(page, ""), "<>") {
+			t.Errorf("%q gives %q", source, page)
+		}
+	})
 }

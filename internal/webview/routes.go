@@ -71,7 +71,7 @@ func (s *Server) steer(r *http.Request, in api.SteerRequest) (api.Steered, error
 	if !known && in.RequestID == "" {
 		return api.Steered{}, api.Errorf(api.InvalidState, "a message may start an agent, which needs your environment, and that went with the last daemon; run `deputy view` again")
 	}
-	return api.Steer.Call(r.Context(), s.client, caller, in)
+	return api.Steer.Call(context.WithoutCancel(r.Context()), s.client, caller, in)
 }
 
 func serve[In, Out any](call func(*http.Request, In) (Out, error)) http.Handler {

@@ -1,7 +1,7 @@
 package webview
 
 import (
-	"errors"
+	"cmp"
 	"io/fs"
 	"path"
 	"slices"
@@ -78,18 +78,16 @@ func ReadRun(store fs.FS, id string) (Report, error) {
 func (r *Report) addRun(store fs.FS, dir string, depth int) (total spent, err error) {
 	log, at := readRun(store, dir), len(r.Rows)
 	r.Rows, total = append(r.Rows, api.Row{}), log.spent
-	err = fs.WalkDir(store, path.Join(dir, childFolder), func(below string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() || !isRun(store, below) {
-			return err
-		}
-		child, err := r.addRun(store, below, depth+1)
-		if total = total.plus(child); err != nil {
-			return err
-		}
-		return fs.SkipDir
-	})
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	// A walk follows a link at its start, and one that leads back up would repeat every run without end.
+	if info, missing := fs.Lstat(store, path.Join(dir, childFolder)); missing == nil && info.IsDir() {
+		err = fs.WalkDir(store, path.Join(dir, childFolder), func(below string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.IsDir() || !isRun(store, below) {
+				return err
+			}
+			child, err := r.addRun(store, below, depth+1)
+			total = total.plus(child)
+			return cmp.Or(err, fs.SkipDir)
+		})
 	}
 	row := api.Row{
 		ID: dir, Depth: depth, Status: log.Status, Title: log.Input, Role: log.Agent,

@@ -2,7 +2,10 @@ package webview
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -39,5 +42,16 @@ func TestALogIsGradedAndReadAsFarAsItGoes(t *testing.T) {
 		if log.from != (packages.Name{ID: "acme/a", Version: "1.0.0"}) {
 			t.Errorf("the package is %v", log.from)
 		}
+	}
+}
+
+func TestALinkAmongRunsIsNotFollowed(t *testing.T) {
+	store := t.TempDir()
+	run := filepath.Join(store, "r")
+	if err := errors.Join(os.Mkdir(run, 0o700), os.WriteFile(filepath.Join(run, logName), nil, 0o600), os.Symlink("..", filepath.Join(run, childFolder))); err != nil {
+		t.Fatal(err)
+	}
+	if report, err := ReadRun(os.DirFS(store), "r"); err != nil || len(report.Rows) != 1 {
+		t.Errorf("got %d rows, %v", len(report.Rows), err)
 	}
 }

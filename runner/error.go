@@ -2,7 +2,6 @@ package runner
 
 import (
 	"fmt"
-	"net/http"
 	"time"
 
 	"deputy/runner/proc"
@@ -43,24 +42,12 @@ type Error struct {
 	Message string
 	// RetryAt is when a rate limit resets, if the runtime said.
 	RetryAt time.Time
+	// Dropped says that the turn's messages were too long for the model and were
+	// taken out of the conversation again, so that they must not be given once more.
+	Dropped bool
 }
 
 func (e *Error) Error() string { return e.Message }
-
-// ClassOfStatus classes the HTTP status with which a model's service refused a call.
-func ClassOfStatus(status int) Class {
-	switch {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return Auth
-	case status == http.StatusPaymentRequired:
-		return Quota
-	case status == http.StatusTooManyRequests:
-		return RateLimit
-	case status == http.StatusRequestTimeout, status >= http.StatusInternalServerError:
-		return Outage
-	}
-	return Failed
-}
 
 // Exited describes a program that ended when it should not have, with the end
 // of its stderr. One that a signal ended has [Crashed]; one that chose to exit

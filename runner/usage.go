@@ -36,3 +36,14 @@ func (u Usage) Plus(more Usage) Usage {
 	}
 	return sum
 }
+
+// Plausible returns the usage with each figure brought within what can be true, so that no sum of what a runtime tells overflows or shrinks.
+func (u Usage) Plausible() Usage {
+	const most = 1 << 40
+	u.InputTokens, u.OutputTokens = min(max(u.InputTokens, 0), most), min(max(u.OutputTokens, 0), most)
+	u.CachedTokens = min(max(u.CachedTokens, 0), u.InputTokens)
+	if u.CostUSD != nil {
+		u.CostUSD = new(min(max(u.Cost(), 0), most))
+	}
+	return u
+}

@@ -84,6 +84,10 @@ type launch struct {
 	asksEarly bool
 	// ledger, if set, opens the program's own record of what a conversation has used.
 	ledger func(conversation string) ledger
+	// lastReply, if set, reads the model's last reply from that record, where the updates do not tell it truly.
+	lastReply func(conversation string) (text string, stop runner.Stop)
+	// resumesReplies says that a message which follows another, with no tool call between, is the rest of a reply that broke off.
+	resumesReplies bool
 	// silentRetry, if set, asks the program whether it is waiting to call the model again.
 	silentRetry func(ctx context.Context, conversation string) *retry
 	// forgetsInterrupted says that a model call is counted only once its tools have ended.

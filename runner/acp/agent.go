@@ -69,6 +69,8 @@ func (a *agent) handle(line []byte) {
 		a.updated(m.Params)
 	case m.Method == sdk.ClientMethodSessionRequestPermission:
 		a.asked(m.ID, m.Params)
+	case m.Method == sdk.ProtocolMethodCancelRequest:
+		a.takenBack(duplex.Decode[struct{ RequestID json.RawMessage }](m.Params).RequestID)
 	case m.Method != "" && m.ID != nil:
 		a.send(message[any]{ID: m.ID, Error: sdk.NewMethodNotFound(m.Method)})
 	case m.Method != "":

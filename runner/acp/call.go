@@ -46,6 +46,7 @@ func (a *agent) merge(update json.RawMessage) *call {
 		c = &call{id: u.ToolCallId}
 		a.turn.calls[c.id] = c
 		a.endMessage()
+		a.turn.unfinished = ""
 		a.progressed()
 		a.count()
 	}

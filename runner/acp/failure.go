@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -63,7 +62,7 @@ func (a *agent) refused(err error) *runner.Error {
 	refusal, _ := errors.AsType[*sdk.RequestError](err)
 	cause := causeOf(refusal)
 	// Gemini CLI has the HTTP status as the code.
-	class := classOf(max(refusal.Code, 0), cause)
+	class := classOf(refusal.Code, cause)
 	if class == runner.Failed && refusal.Code == codeSignedOut {
 		class = runner.Auth
 	}
@@ -81,29 +80,15 @@ func causeOf(refusal *sdk.RequestError) string {
 
 // classOf classes a failed model call by its HTTP status, if known, and by its words.
 func classOf(status int, cause string) runner.Class {
-	says := func(pattern string) bool { return regexp.MustCompile(`(?i)` + pattern).MatchString(cause) }
-	switch class := vendorcli.Classify(cause); {
-	case class == runner.Quota, class == runner.LimitReached:
-		return class
-	// Gemini CLI reports these two with the statuses 400 and 500.
-	case says(`api.key.(not.valid|invalid|is missing)|(invalid|incorrect) (x-)?api.key`):
-		return runner.Auth
-	case class == runner.Connection, says(`fetch_failed|(cannot|unable to) connect|socket connection|ECONN|ENOTFOUND|EAI_AGAIN|ETIMEDOUT`):
-		return runner.Connection
-	case status != 0:
-		return runner.ClassOfStatus(status)
-	case class != runner.Failed:
-		return class
-	case says(`unauthori[sz]ed`):
-		return runner.Auth
-	case says(`payment required`):
-		return runner.Quota
-	case says(`too many requests|quota_exceeded`):
-		return runner.RateLimit
-	case says(`OpenCode server is unavailable`):
+	switch class := runner.ClassOfFailure(status, cause); {
+	case strings.Contains(cause, "OpenCode server is unavailable"):
 		return runner.Crashed
+	// Gemini CLI gives a failed connection the status 500.
+	case class == runner.Outage && runner.SaysUnreachable(cause):
+		return runner.Connection
+	default:
+		return class
 	}
-	return runner.Failed
 }
 
 // retry is a failed model call that the agent means to make again.

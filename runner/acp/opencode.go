@@ -99,7 +99,7 @@ func prepareOpencode(ctx context.Context, l *launch) error {
 		return err
 	}
 	l.addArgs("acp")
-	l.hasServers, l.afterRefusal, l.forgetsKilled = true, stops, !first
+	l.hasServers, l.afterRefusal, l.forgetsKilled, l.resumesReplies = true, stops, !first, !first
 	table := "session_v2"
 	if first {
 		table = "session"

@@ -33,6 +33,7 @@ func prepareOpencode1(l *launch) error {
 	l.setEnv("OPENCODE_SERVER_USERNAME=opencode")
 	l.setOwnEnv("OPENCODE_SERVER_PASSWORD", password)
 	l.steers, l.asksEarly, l.forgetsInterrupted, l.flakyStart = true, true, true, true
+	l.lastReply = func(conversation string) (string, runner.Stop) { return opencode1Reply(l.Env, conversation) }
 	l.silentRetry = func(ctx context.Context, conversation string) *retry {
 		return askStatus(ctx, "http://opencode:"+password+"@"+address.String()+"/session/status", conversation)
 	}

@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -112,6 +113,15 @@ func (a *agent) withdraw(c *call) {
 		a.conn.Withdraw("call " + string(c.id))
 		a.answer(c.request)
 		c.request = nil
+	}
+}
+
+// takenBack ends a request that the agent has cancelled, which still needs its answer.
+func (a *agent) takenBack(id json.RawMessage) {
+	for _, c := range a.turn.calls {
+		if c.request != nil && bytes.Equal(c.request.id, id) {
+			a.withdraw(c)
+		}
 	}
 }
 

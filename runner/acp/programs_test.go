@@ -171,6 +171,11 @@ func TestInterruptsAndFailures(t *testing.T) {
 			goOn(r)
 		}
 		checkUsage(r)
+		// Gemini CLI tells nothing of a reply that was cut off or filtered.
+		if p.name != "gemini" {
+			runnertest.WholeAnswers(r)
+		}
+		runnertest.WindowOverflows(r)
 		r.Model.Close()
 		r.Fail(runner.Connection)
 	})

@@ -29,7 +29,9 @@ type turn struct {
 	emitted   int
 	messageID sdk.MessageId
 	said      string
-	acted     bool
+	// unfinished is the start of the reply that saying goes on with.
+	unfinished string
+	acted      bool
 	// counted is set once the calls of the current prompt have been counted one by one.
 	counted bool
 
@@ -75,7 +77,7 @@ func (a *agent) prompt(text string) {
 		blocks = []sdk.ContentBlock{sdk.TextBlock("<system-reminder>\n" + strings.Join(a.briefing, "\n\n") + "\n</system-reminder>\n"), blocks[0]}
 		a.briefing = nil
 	}
-	a.turn.prompts++
+	a.turn.prompts, a.turn.unfinished = a.turn.prompts+1, ""
 	a.request(sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: a.conversation, Prompt: blocks}, a.replyTo)
 }
 
@@ -111,7 +113,16 @@ func (a *agent) stopped(reason sdk.StopReason) *runner.Error {
 		if !a.turn.acted {
 			return a.explain(runner.Failed, "it ended its turn without a word or a tool call")
 		}
-		return nil
+		if a.lastReply == nil {
+			return nil
+		}
+		text, stop := a.lastReply(string(a.conversation))
+		if strings.TrimSpace(text) != "" {
+			a.turn.said = text
+		}
+		return stop.Failure(a.command[0])
+	case sdk.StopReasonRefusal:
+		return runner.Filtered.Failure(a.command[0])
 	case sdk.StopReasonMaxTokens:
 		return a.explain(runner.LimitReached, "the conversation or the reply outgrew the model's limit")
 	case sdk.StopReasonMaxTurnRequests:
@@ -158,72 +169,4 @@ func (a *agent) Answer() string {
 	a.endMessage()
 	a.count()
 	return a.turn.said
-}
-
-func (a *agent) say(chunk *sdk.SessionUpdateAgentMessageChunk) {
-	t := &a.turn
-	if chunk.MessageId != nil && *chunk.MessageId != t.messageID {
-		a.endMessage()
-		t.messageID = *chunk.MessageId
-	}
-	a.countCall(duplex.Decode[*sdk.Usage](chunk.Meta["usage"]))
-	// Gemini CLI marks so the start of a reply that replaces one which broke off.
-	if duplex.Decode[bool](chunk.Meta["reset"]) {
-		t.saying, t.emitted = nil, 0
-	}
-	if text := chunk.Content.Text; text != nil && text.Text != "" {
-		t.saying = append(t.saying, text.Text...)
-		a.progressed()
-		if a.afterRefusal == mayStop {
-			t.refusals = nil
-		}
-	}
-}
-
-func (a *agent) progressed() { a.turn.acted, a.turn.retries = true, 0 }
-
-func (a *agent) emitText() {
-	t := &a.turn
-	if text := string(t.saying[t.emitted:]); strings.TrimSpace(text) != "" {
-		t.emitted = len(t.saying)
-		a.host.Emit(runner.Event{Kind: runner.EventText, Text: text})
-	}
-}
-
-func (a *agent) endMessage() {
-	t := &a.turn
-	if a.emitText(); t.emitted > 0 {
-		t.said = string(t.saying)
-	}
-	t.saying, t.emitted = nil, 0
-}
-
-func (a *agent) updated(params json.RawMessage) {
-	if a.turn.prompts == 0 {
-		return
-	}
-	note := duplex.Decode[struct {
-		SessionID sdk.SessionId
-		Update    json.RawMessage
-	}](params)
-	if note.SessionID != a.conversation {
-		return
-	}
-	switch kind := duplex.Decode[struct{ SessionUpdate string }](note.Update).SessionUpdate; kind {
-	case "agent_message_chunk":
-		a.say(new(duplex.Decode[sdk.SessionUpdateAgentMessageChunk](note.Update)))
-	case "tool_call", "tool_call_update":
-		a.follow(a.merge(note.Update))
-	case "usage_update":
-		a.turn.hasResults = false
-		a.countCost(duplex.Decode[sdk.SessionUsageUpdate](note.Update).Cost)
-	case "agent_thought_chunk":
-		a.retrying(geminiRetry(duplex.Decode[sdk.SessionUpdateAgentThoughtChunk](note.Update)))
-	case "session_info_update":
-		meta, _ := duplex.Decode[sdk.SessionSessionInfoUpdate](note.Update).Meta.Value()
-		a.retrying(opencodeRetry(meta))
-	case "user_message_chunk", "plan", "available_commands_update", "current_mode_update", "config_option_update":
-	default:
-		a.remark("sent an update of the unknown kind %.80q, which was skipped", kind)
-	}
 }

@@ -55,6 +55,11 @@ func (a *agent) failureOf(r result, subtype string) *runner.Error {
 	switch {
 	case subtype == "error_max_budget_usd":
 		class = runner.OverBudget
+	case subtype == "error_max_turns", a.turn.errorKind == "max_output_tokens", runner.SaysTooLong(cause),
+		r.TerminalReason == "prompt_too_long", r.TerminalReason == "blocking_limit", r.TerminalReason == "rapid_refill_breaker":
+		class = runner.LimitReached
+	case r.stoppedShort():
+		cause = "it stopped before its answer (" + r.TerminalReason + ")"
 	case strings.HasPrefix(cause, "No conversation found"), strings.Contains(cause, "--resume requires a valid session"):
 		class = runner.NoConversation
 	case r.TerminalReason == "api_error":
@@ -68,7 +73,7 @@ func classOf(kind string, status int) runner.Class {
 	switch {
 	case kind == "billing_error":
 		return runner.Quota
-	case kind == "authentication_failed", kind == "oauth_org_not_allowed", kind == "cloud_credential_error":
+	case kind == "authentication_failed", kind == "oauth_org_not_allowed", kind == "cloud_credential_error", kind == "account_on_hold", kind == "verification_required":
 		return runner.Auth
 	case status != 0:
 		return runner.ClassOfStatus(status)

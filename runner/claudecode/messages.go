@@ -28,8 +28,14 @@ type message struct {
 	retry
 
 	// assistant and user. Error names the kind of a failed model call, here and in a retry.
-	Message struct{ Content []block }
-	Error   string
+	Message struct {
+		ID         string
+		Content    []block
+		StopReason string `json:"stop_reason"`
+	}
+	Error string
+	// IsSynthetic marks a user message that Claude Code wrote itself.
+	IsSynthetic bool
 
 	Event streamEvent
 
@@ -79,6 +85,7 @@ func (a *agent) handle(line []byte) {
 		a.system(m)
 	case "stream_event":
 		if m.ParentToolUseID == "" {
+			a.turn.answer.stopped(m.Event.Delta.StopReason)
 			a.streamed(m.Event)
 		}
 	case "assistant", "user":
@@ -114,6 +121,9 @@ func (a *agent) system(m message) {
 	case "api_retry":
 		a.retrying(m.retry, m.Error)
 	case "compact_boundary":
+		if m.ParentToolUseID == "" {
+			a.host.Emit(runner.Event{Kind: runner.EventCompaction, Text: "Claude Code summarised its history"})
+		}
 		a.pollUsage()
 	}
 }
@@ -130,17 +140,23 @@ func (a *agent) content(m message) {
 	for _, b := range m.Message.Content {
 		switch {
 		case b.Type == "text" && m.Type == "assistant" && own && b.Text != "":
-			a.turn.said = b.Text
+			a.turn.answer.add(m.Message.ID, b.Text)
 			a.host.Emit(runner.Event{Kind: runner.EventText, Text: b.Text})
 		case b.Type == "tool_use":
+			a.turn.answer.stopped("tool_use")
 			a.host.Emit(runner.Event{Kind: runner.EventToolCall, Tool: b.Name, CallID: b.ID, Text: describe(b.Name, b.Input)})
 		case b.Type == "tool_result":
 			a.commands.End(b.ToolUseID)
 			a.host.Emit(runner.Event{Kind: runner.EventToolResult, CallID: b.ToolUseID, Text: textOf(b.Content), Failed: b.IsError})
 		}
 	}
-	if !own {
+	switch {
+	case !own:
 		a.pollUsage() // a sub-agent's calls are not streamed
+	case m.IsSynthetic:
+		a.turn.answer.resume()
+	default:
+		a.turn.answer.stopped(m.Message.StopReason)
 	}
 }
 

@@ -2,6 +2,7 @@ package claudecode
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -16,7 +17,7 @@ type turn struct {
 	open, unread map[string]bool
 	succeeded    bool
 	failure      *runner.Error
-	said         string
+	answer       answer
 	// errorKind names a failed model call, and is told before the result that it explains.
 	errorKind string
 }
@@ -66,7 +67,7 @@ func (a *agent) Halt() func() bool {
 }
 
 // Answer implements [duplex.Dialect].
-func (a *agent) Answer() string { return a.turn.said }
+func (a *agent) Answer() string { return a.turn.answer.text }
 
 // track follows a message through Claude Code's queue.
 func (t *turn) track(id, state string) {
@@ -95,16 +96,19 @@ type result struct {
 	ModelUsage     map[string]modelUsage `json:"modelUsage"`
 }
 
+// stoppedShort reports a turn that a hook or an interrupt ended before the model had answered, which is no error to Claude Code.
+func (r result) stoppedShort() bool {
+	return r.TerminalReason == "hook_stopped" || r.TerminalReason == "tool_deferred" || strings.HasPrefix(r.TerminalReason, "aborted_")
+}
+
 func (a *agent) conclude(r result, subtype string) {
 	t := &a.turn
-	if r.IsError || subtype != "success" {
+	if r.IsError || subtype != "success" || r.stoppedShort() {
 		t.fail(a.failureOf(r, subtype))
 		return
 	}
-	if r.Result != "" {
-		t.said = r.Result
-	}
-	t.succeeded = len(t.unread) == 0
+	t.answer.conclude(r.Result)
+	t.succeeded, t.errorKind = len(t.unread) == 0, ""
 }
 
 // fail keeps the first failure, since later ones follow from it.

@@ -24,6 +24,9 @@ type streamEvent struct {
 	Type    string
 	Message struct{ Usage tokens }
 	Usage   tokens
+	Delta   struct {
+		StopReason string `json:"stop_reason"`
+	}
 }
 
 // tokens is the Messages API's count, in which Input leaves out what the cache read and wrote.

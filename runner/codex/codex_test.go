@@ -235,12 +235,14 @@ func TestCommandInATerminalTakesInput(t *testing.T) {
 func TestPatchUpdatesMovesAndDeletes(t *testing.T) {
 	r := rig(t)
 	path := func(name string) string { return filepath.Join(r.Spec.Dir, name) }
-	r.Write(path("old"), "one\n")
+	// A file travels from the exec-server as one string.
+	rest := strings.Repeat(strings.Repeat("x", 1023)+"\n", 4<<10)
+	r.Write(path("old"), "one\n"+rest)
 	r.Write(path("gone"), "x\n")
 	patch := "*** Begin Patch\n*** Update File: old\n*** Move to: a b/é#%/new\n@@\n-one\n+two\n*** Delete File: gone\n*** End Patch\n"
 	r.Replies(scripted.Do(scripted.Call{Name: "apply_patch", Args: patch, Freeform: true}), scripted.Say("done"))
 	r.Succeed("go")
-	if runnertest.Read(path("a b/é#%/new")) != "two\n" || runnertest.Exists(path("old")) || runnertest.Exists(path("gone")) || len(r.Host.Actions()) > 0 {
+	if runnertest.Read(path("a b/é#%/new")) != "two\n"+rest || runnertest.Exists(path("old")) || runnertest.Exists(path("gone")) || len(r.Host.Actions()) > 0 {
 		t.Errorf("results %q", r.LastRequest().ToolResults())
 	}
 }

@@ -27,32 +27,38 @@ func (e turnError) info() (name string, status int) {
 
 // rateLimits is the state of a subscription's windows.
 type rateLimits struct {
-	Primary, Secondary struct {
-		UsedPercent float64
-		ResetsAt    int64
-	}
+	Primary, Secondary   window
+	RateLimitReachedType string
+}
+
+type window struct {
+	UsedPercent float64
+	ResetsAt    int64
+}
+
+// update takes news in which what has not changed may be left out.
+func (l *rateLimits) update(news rateLimits) {
+	*l = rateLimits{cmp.Or(news.Primary, l.Primary), cmp.Or(news.Secondary, l.Secondary), news.RateLimitReachedType}
 }
 
 // resetsAt is when the last of the used-up windows opens again, or zero.
-func (l rateLimits) resetsAt() time.Time {
-	var latest int64
-	if l.Primary.UsedPercent >= 100 {
-		latest = l.Primary.ResetsAt
+func (l *rateLimits) resetsAt() (latest time.Time) {
+	for _, w := range []window{l.Primary, l.Secondary} {
+		if at := time.Unix(w.ResetsAt, 0); w.UsedPercent >= 100 && at.After(time.Now()) && at.After(latest) {
+			latest = at
+		}
 	}
-	if l.Secondary.UsedPercent >= 100 {
-		latest = max(latest, l.Secondary.ResetsAt)
-	}
-	if latest == 0 {
-		return time.Time{}
-	}
-	return time.Unix(latest, 0)
+	return latest
 }
+
+// filtered reports a reply that a content filter stopped, which Codex takes for a lost connection.
+func (e turnError) filtered() bool { return strings.HasSuffix(e.Message, "reason: content_filter") }
 
 // retrying lets a retry go ahead if it may help, and otherwise fails the turn. Codex
 // has by now tried to refresh a refused token, and would sleep through any Retry-After.
 func (a *agent) retrying(e turnError) {
 	e.Message = cmp.Or(e.AdditionalDetails, e.Message)
-	if _, status := e.info(); status == http.StatusUnauthorized || status == http.StatusPaymentRequired || a.classOf(e) == runner.RateLimit {
+	if _, status := e.info(); status == http.StatusUnauthorized || status == http.StatusPaymentRequired || a.classOf(e) == runner.RateLimit || e.filtered() {
 		a.turn.fail(a.failureOf(e))
 		return
 	}
@@ -60,6 +66,10 @@ func (a *agent) retrying(e turnError) {
 }
 
 func (a *agent) failureOf(e turnError) *runner.Error {
+	if e.filtered() {
+		a.host.Emit(runner.Event{Kind: runner.EventUsage, Usage: &runner.Usage{Partial: true}}) // Codex does not count that reply
+		return runner.Filtered.Failure("Codex")
+	}
 	failure := &runner.Error{Class: a.classOf(e), Message: "Codex: " + cmp.Or(e.Message, "the turn failed")}
 	switch failure.Class {
 	case runner.Auth:
@@ -73,18 +83,23 @@ func (a *agent) failureOf(e turnError) *runner.Error {
 func (a *agent) classOf(e turnError) runner.Class {
 	name, status := e.info()
 	switch {
-	case status != 0:
+	case name == "contextWindowExceeded", runner.ClassOfFailure(0, e.Message) == runner.LimitReached:
+		return runner.LimitReached
+	case name == "sessionBudgetExceeded":
+		return runner.OverBudget
+	case status >= http.StatusBadRequest:
 		return runner.ClassOfStatus(status)
 	case name == "unauthorized", strings.HasPrefix(e.Message, "Missing environment variable"):
 		return runner.Auth
 	// One name covers a used-up window and an empty account; only the first ends by itself.
-	case name == "usageLimitExceeded" && a.limits.resetsAt().IsZero() && !strings.Contains(e.Message, "usage limit"):
+	case name == "usageLimitExceeded" && a.limits.resetsAt().IsZero() &&
+		(!strings.Contains(e.Message, "usage limit") || strings.HasSuffix(a.limits.RateLimitReachedType, "credits_depleted")):
 		return runner.Quota
 	case name == "usageLimitExceeded", name == "rateLimitExceeded", strings.HasPrefix(e.Message, "rate limit exceeded"):
 		return runner.RateLimit
-	case name == "internalServerError", name == "serverOverloaded", name == "flexUnavailable":
+	case name == "internalServerError", name == "serverOverloaded", name == "flexUnavailable", name == "policyCapacityUnavailable":
 		return runner.Outage
-	case name == "httpConnectionFailed", strings.HasPrefix(name, "responseStream"), strings.HasPrefix(e.Message, "stream disconnected"):
+	case name == "httpConnectionFailed", name == "responseTooManyFailedAttempts", strings.HasPrefix(name, "responseStream"), strings.HasPrefix(e.Message, "stream disconnected"):
 		return runner.Connection
 	}
 	return runner.Failed

@@ -27,8 +27,8 @@ type notification struct {
 
 // item is a message or a tool call.
 type item struct {
-	Type, ID, Status string
-	Text, ClientID   string
+	Type, ID, Status      string
+	Text, Phase, ClientID string
 
 	Command, AggregatedOutput string
 
@@ -70,7 +70,7 @@ func (a *agent) notified(method string, n notification) {
 		}
 		a.usage.totalled(n.TokenUsage.Total, a.spec.Spent)
 	case "account/rateLimits/updated":
-		a.limits = n.RateLimits
+		a.limits.update(n.RateLimits)
 	case "error":
 		if n.WillRetry {
 			a.retrying(n.Error)
@@ -104,11 +104,13 @@ func (a *agent) itemCompleted(it item) {
 	case tool != "":
 		failed := it.Status == "failed" || it.Status == "declined"
 		a.host.Emit(runner.Event{Kind: runner.EventToolResult, CallID: it.ID, Text: it.output(), Failed: failed})
+	case it.Type == "contextCompaction":
+		a.host.Emit(runner.Event{Kind: runner.EventCompaction, Text: "Codex summarised its history"})
 	case it.Type == "userMessage":
 		a.turn.record(it.ClientID)
 	case it.Type == "agentMessage" && it.Text != "":
 		a.turn.modelAnswered()
-		a.turn.said = it.Text
+		a.turn.say(it.Phase, it.Text)
 		a.host.Emit(runner.Event{Kind: runner.EventText, Text: it.Text})
 	}
 }

@@ -20,7 +20,8 @@ type turn struct {
 	unread  []*addition
 	halting bool
 	failure *runner.Error
-	said    string
+	// said is the answer so far, and parts is what the model has marked as the start of it.
+	said, parts string
 	// changes holds the paths of running patches, which a request for approval does not repeat.
 	changes map[string][]string
 	// steps counts the model calls that have ended, and calledTool tells of the current one.
@@ -85,13 +86,22 @@ func (a *agent) steer(added *addition, reply duplex.Reply) {
 }
 
 func (a *agent) turnStarted(id string) {
-	a.turn.id, a.usage.live = id, true
+	a.turn.id, a.turn.parts, a.usage.live = id, "", true
 	if a.turn.halting {
 		a.interrupt()
 		return
 	}
 	for _, added := range a.turn.unread {
 		a.steer(added, nil)
+	}
+}
+
+func (t *turn) say(phase, text string) {
+	switch {
+	case phase == "partial_answer":
+		t.said, t.parts = t.parts+text, t.parts+text+"\n\n"
+	case phase != "commentary", t.parts == "":
+		t.said = t.parts + text
 	}
 }
 

@@ -28,7 +28,7 @@ func (u *usage) totalled(total tokens, spent runner.Usage) {
 		u.meter.Resume(total.usage(), spent)
 	case total.InputTokens < u.last.InputTokens:
 		// Codex starts its count again when the context window overflows.
-		u.meter.Counted = total.usage()
+		u.meter.Counted = total.usage().Plausible()
 	default:
 		u.meter.Reach(total.usage())
 	}

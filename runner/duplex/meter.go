@@ -16,6 +16,7 @@ type Meter struct {
 // That is less than was spent if the runtime was killed before it saved, and
 // more if its last calls were never heard of; those are emitted now.
 func (m *Meter) Resume(restored, spent runner.Usage) {
+	restored = restored.Plausible()
 	m.Counted = runner.Usage{
 		InputTokens:  min(restored.InputTokens, spent.InputTokens),
 		CachedTokens: min(restored.CachedTokens, spent.CachedTokens),
@@ -27,6 +28,7 @@ func (m *Meter) Resume(restored, spent runner.Usage) {
 
 // Reach emits whatever part of total has not been counted, so totals may come twice or late.
 func (m *Meter) Reach(total runner.Usage) {
+	total = total.Plausible()
 	more := runner.Usage{
 		InputTokens:  max(total.InputTokens-m.Counted.InputTokens, 0),
 		CachedTokens: max(total.CachedTokens-m.Counted.CachedTokens, 0),

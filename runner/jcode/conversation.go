@@ -105,6 +105,9 @@ func (c conversation) latest(journal []byte) (fields, error) {
 	if err == nil {
 		err = json.Unmarshal(snapshot, &meta)
 	}
+	if err == nil && meta == nil {
+		err = fmt.Errorf("%s holds no session", c.snapshot)
+	}
 	delete(meta, "messages")
 	return meta, err
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"strings"
+	"time"
 
 	"deputy/internal/text"
 	"deputy/runner"
@@ -23,6 +24,8 @@ type run struct {
 	// saying and input collect the pieces of a text and of a tool call, and said is the last whole text.
 	saying, input strings.Builder
 	said          string
+	// unfinished is the text of replies that were cut off, with which jcode has the model go on.
+	unfinished string
 	// calling is true from the start of a model call until its reply has ended.
 	calling bool
 	// cachedApart is true where the provider's input leaves out what touched a cache.
@@ -34,7 +37,7 @@ type run struct {
 	unwatch func()
 
 	over, lackedTool bool
-	failure          error
+	failure          *runner.Error
 }
 
 // event is any line of jcode's. Each type has only some of the fields.
@@ -43,6 +46,7 @@ type event struct {
 	ID, Name, Delta, Error, Message    string
 	SessionID                          string `json:"session_id"`
 	StopReason                         string `json:"stop_reason"`
+	RetryAfter                         int32  `json:"retry_after_secs"`
 }
 
 // tokens is the usage of one model call.
@@ -73,6 +77,7 @@ func (r *run) handle(line []byte) {
 	case "tool_start":
 		r.endText()
 		r.input.Reset()
+		r.unfinished = ""
 	case "tool_input":
 		r.input.WriteString(e.Delta)
 	case "tool_exec":
@@ -90,8 +95,11 @@ func (r *run) handle(line []byte) {
 	case "error":
 		r.saying.Reset()
 		r.over, r.failure = true, explain("jcode: "+e.Message)
+		if e.RetryAfter > 0 {
+			r.failure.RetryAt = time.Now().Add(time.Duration(e.RetryAfter) * time.Second)
+		}
 		r.lackedTool = strings.HasPrefix(e.Message, "Tool '") && strings.HasSuffix(e.Message, "' is not allowed")
-	case "connection_type", "status_detail", "upstream_provider", "session":
+	case "connection_type", "status_detail", "upstream_provider", "session", "batch_progress":
 	default:
 		slog.Info("skipped an unknown event", "runtime", "jcode", "type", text.Head(e.Type, 80))
 	}
@@ -121,16 +129,17 @@ func (r *run) connecting(phase string) {
 }
 
 func (r *run) replied(stopReason string) {
+	stop, whole := runner.StopOf(stopReason), r.unfinished+r.saying.String()
 	r.endText()
-	r.calling, r.failure = false, nil
-	if stopReason == "length" || stopReason == "max_tokens" {
-		r.failure = &runner.Error{Class: runner.LimitReached, Message: "jcode: the answer was cut off at the model's limit; ask for a shorter one"}
+	r.calling, r.failure, r.unfinished = false, stop.Failure("jcode"), ""
+	if stop == runner.CutOff {
+		r.unfinished = whole
 	}
 }
 
 func (r *run) endText() {
 	if said := r.saying.String(); strings.TrimSpace(said) != "" {
-		r.said = said
+		r.said = r.unfinished + said
 		r.host.Emit(runner.Event{Kind: runner.EventText, Text: said})
 	}
 	r.saying.Reset()
@@ -148,11 +157,11 @@ func (r *run) count(t tokens) {
 	if r.cachedApart || t.Read > t.Input {
 		usage.InputTokens += t.Read + t.Written
 	}
-	r.host.Emit(runner.Event{Kind: runner.EventUsage, Usage: &usage})
+	r.host.Emit(runner.Event{Kind: runner.EventUsage, Usage: new(usage.Plausible())})
 }
 
 func explain(cause string) *runner.Error {
-	failure := &runner.Error{Class: vendorcli.Classify(cause), Message: cause}
+	failure := &runner.Error{Class: runner.ClassOfFailure(0, cause), Message: cause}
 	switch {
 	case strings.Contains(cause, "No session found"):
 		failure.Class = runner.NoConversation

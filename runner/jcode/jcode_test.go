@@ -220,3 +220,9 @@ func TestSignedOut(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAnswerIsWholeOrTheTurnFails(t *testing.T) {
+	r := newRig(t)
+	runnertest.WholeAnswers(r)
+	runnertest.WindowOverflows(r)
+}

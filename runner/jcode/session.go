@@ -92,8 +92,10 @@ func (r *run) do(ctx context.Context, reminder string) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case r.over:
+	case r.over && r.failure != nil:
 		return r.failure
+	case r.over:
+		return nil
 	}
 	failure := runner.Exited("jcode", p)
 	switch {

@@ -3,6 +3,7 @@ package jcode
 import (
 	"context"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,8 +47,13 @@ func (r *run) endWatch() {
 	}
 }
 
+// logTail reads the newest day's log. The date is by the task's time zone, which need not be ours.
 func (s *session) logTail() string {
-	file, err := os.Open(filepath.Join(s.state, "logs", "jcode-"+time.Now().Format(time.DateOnly)+".log"))
+	logs, _ := fs.Glob(os.DirFS(s.state), "logs/jcode-????-??-??.log") // the pattern is sound
+	if len(logs) == 0 {
+		return ""
+	}
+	file, err := os.Open(filepath.Join(s.state, logs[len(logs)-1]))
 	if err != nil {
 		return ""
 	}

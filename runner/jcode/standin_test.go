@@ -3,6 +3,7 @@ package jcode_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"deputy/runner"
 	"deputy/runner/jcode"
@@ -60,4 +61,30 @@ func TestAProgramThatFails(t *testing.T) {
 			}
 		})
 	}
+}
+
+func transcript() runnertest.Transcript {
+	return runnertest.Transcript{Adapter: func(command []string) runner.Adapter { return jcode.Adapter{Command: command} }}
+}
+
+func TestRetryAfterGivesRetryAt(t *testing.T) {
+	t.Parallel()
+	if at := transcript().Play(t, `{"type":"error","message":"rate limit","retry_after_secs":7200}`).Fail(runner.RateLimit).RetryAt; time.Until(at) < time.Hour {
+		t.Errorf("retry at %v", at)
+	}
+}
+
+func FuzzOutput(f *testing.F) {
+	transcript().Fuzz(f, "done", `{"type":"start","session_id":"s","provider":"Claude"}
+{"type":"connection_phase","phase":"sending request"}
+{"type":"text_delta","text":"one"}
+{"type":"message_end","stop_reason":"length"}
+{"type":"tokens","input":-100,"output":1,"cache_read_input":60}
+{"type":"text_replace","text":"two"}
+{"type":"tool_start"}
+{"type":"tool_input","delta":"{\"command\":\"ls\"}"}
+{"type":"tool_exec","id":"c","name":"bash"}
+{"type":"tool_done","id":"c","name":"bash","output":"Exit code: 1"}
+{"type":"message_end","stop_reason":"stop"}
+{"type":"done"}`, `{"type":"error","message":"Tool 'x' is not allowed"}`)
 }

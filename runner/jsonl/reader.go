@@ -37,7 +37,7 @@ func (r *Reader) Next() ([]byte, error) {
 		r.line = nil
 	}
 	if errors.Is(err, bufio.ErrBufferFull) {
-		s := shortener{line: r.line[:0]}
+		s := shortener{line: r.line[:0], limit: maxString}
 		for s.add(chunk); errors.Is(err, bufio.ErrBufferFull); s.add(chunk) {
 			chunk, err = r.in.ReadSlice('\n')
 		}
@@ -49,8 +49,9 @@ func (r *Reader) Next() ([]byte, error) {
 	return nil, err
 }
 
-// shortener copies a line, leaving out the end of each long string.
+// shortener copies a line, leaving out the end of each string that is longer than limit.
 type shortener struct {
+	limit             int
 	line              []byte
 	inString, cutting bool
 	escaped           bool
@@ -75,7 +76,7 @@ func (s *shortener) add(chunk []byte) {
 			}
 			s.inString, s.cutting = false, false
 		default:
-			s.cutting = s.cutting || s.length >= maxString && utf8.RuneStart(b)
+			s.cutting = s.cutting || s.length >= s.limit && utf8.RuneStart(b)
 			s.escaped = b == '\\'
 		}
 		if s.length++; !s.cutting {

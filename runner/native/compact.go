@@ -52,6 +52,10 @@ func (s *session) fit(ctx context.Context, request *model.Request) error {
 	if before <= trigger {
 		return nil
 	}
+	// Messages that could never fit are turned down before any history is given up for them.
+	if from := unanswered(history); from < len(history) && measure(history[:1]) <= s.window.budget && measure(slices.Concat(history[:1], history[from:])) > s.window.budget {
+		return s.dropFrom(from)
+	}
 
 	// Each remedy must leave some room, or it would be needed again at the next step.
 	enough := trigger * 3 / 4
@@ -75,20 +79,43 @@ func (s *session) fit(ctx context.Context, request *model.Request) error {
 	}
 	after := measure(history)
 	if after < before {
-		shorter := record{}
-		for _, e := range history {
-			shorter.History = append(shorter.History, e.Decode())
-		}
-		if err := s.talk.add(shorter); err != nil {
+		if err := s.talk.replace(history); err != nil {
 			return err
 		}
 		s.emit(runner.Event{Kind: runner.EventCompaction, Step: s.talk.tally.Step + 1, Text: fmt.Sprintf("the history was shortened from about %d tokens to %d", before, after)})
 	}
-	if size := measure(s.talk.history); size > s.window.budget {
-		return &runner.Error{Class: runner.LimitReached, Message: fmt.Sprintf(
-			"the task needs about %d tokens even with its history shortened, and the model takes %d; shorten the task, or use a model with a larger context window", size, s.window.budget)}
+	history = s.talk.history
+	size := measure(history)
+	if size <= s.window.budget {
+		return nil
 	}
-	return nil
+	if from := unanswered(history); from < len(history) && measure(history[:from]) <= s.window.budget {
+		return s.dropFrom(from)
+	}
+	return &runner.Error{Class: runner.LimitReached, Message: fmt.Sprintf(
+		"the task needs about %d tokens even with its history shortened, and the model takes %d; shorten the task, or use a model with a larger context window", size, s.window.budget)}
+}
+
+// unanswered returns where the messages begin that came after the task and after the model's last step.
+func unanswered(history []entry) int {
+	from := len(history)
+	for from > 1 && history[from-1].role == model.User && !strings.HasPrefix(history[from-1].Decode().Text, summaryHeading) {
+		from--
+	}
+	return from
+}
+
+// dropFrom takes back the newest messages, which would otherwise fail every later turn.
+func (s *session) dropFrom(from int) error {
+	size := 0
+	for _, e := range s.talk.history[from:] {
+		size += model.Tokens(e.Encoded)
+	}
+	if err := s.talk.replace(s.talk.history[:from]); err != nil {
+		return err
+	}
+	return &runner.Error{Class: runner.LimitReached, Dropped: true, Message: fmt.Sprintf(
+		"the message of about %d tokens does not fit beside the task in the model's %d, and was dropped; send a shorter one, or name a file that holds the text", s.window.tokens(size), s.window.budget)}
 }
 
 // recentStart returns where the newest messages within a budget begin: never

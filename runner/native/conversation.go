@@ -72,6 +72,15 @@ func (c *conversation) tell(text string) error {
 	return c.add(record{Message: &model.Message{Role: model.User, Text: text}})
 }
 
+// replace saves another history.
+func (c *conversation) replace(history []entry) error {
+	var r record
+	for _, e := range history {
+		r.History = append(r.History, e.Decode())
+	}
+	return c.add(r)
+}
+
 // start makes sure that a call is never run twice, even after a loss of power.
 func (c *conversation) start(callID string) error {
 	if err := c.add(record{Started: callID}); err != nil {

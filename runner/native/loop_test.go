@@ -297,6 +297,30 @@ func TestATaskLargerThanTheWindowIsRefused(t *testing.T) {
 	equal(t, r.Calls(), 0)
 }
 
+func TestAMessageLargerThanTheWindowIsDropped(t *testing.T) {
+	for name, window := range map[string]int{"by the estimate": 10_000, "by the server": 1 << 20} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.provider(func(p *profiles.Provider) { p.ContextWindow = window })
+			r.Script = func(request scripted.Request) scripted.Reply {
+				if len(request.Body) > 30_000 {
+					return scripted.Reply{Status: http.StatusBadRequest, ErrorType: "context_length_exceeded"}
+				}
+				return scripted.Say("ok")
+			}
+			r.Succeed("first")
+			_, err := r.Turn(t.Context(), strings.Repeat("long ", 20_000))
+			if failure, ok := errors.AsType[*runner.Error](err); !ok || failure.Class != runner.LimitReached || !failure.Dropped {
+				t.Fatalf("%#v", err)
+			}
+			r.Resume()
+			r.Succeed("short")
+			equal(t, strings.Join(r.LastRequest().Texts(scripted.User), " "), "first short")
+			equal(t, strings.Join(r.LastRequest().Texts(scripted.Assistant), " "), "ok")
+		})
+	}
+}
+
 func TestAServerThatAlwaysFindsItTooLongIsGivenUpOn(t *testing.T) {
 	r := newRig(t)
 	r.play(scripted.Reply{Status: http.StatusBadRequest, ErrorType: "context_length_exceeded"})

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"deputy/internal/scripted"
 	"deputy/profiles"
@@ -45,7 +46,7 @@ func TestJSONModeIsOnlyForASchemaAndGivesWay(t *testing.T) {
 	r.manifest()
 	r.agent.Tools = nil
 	r.provider(func(p *profiles.Provider) { p.Preset = profiles.PresetDeepSeek })
-	r.play(scripted.Say("prose"), scripted.Reply{Status: http.StatusBadRequest}, scripted.Say("{}"))
+	r.play(scripted.Say("prose"), scripted.Reply{Status: http.StatusUnprocessableEntity}, scripted.Say("{}"))
 	r.Succeed("go")
 	r.Resume()
 	r.Spec.OutputSchema = json.RawMessage(anyArguments)
@@ -85,7 +86,7 @@ func TestAShortRetryAfterIsSatOutAndALongOnePassedOn(t *testing.T) {
 	limited := func(after string) scripted.Reply {
 		return scripted.Reply{Status: http.StatusTooManyRequests, Headers: map[string]string{"Retry-After": after}}
 	}
-	r.play(limited("0"), limited("0.01"), scripted.Say("ok"), limited("Fri, 01 Jan 2100 00:00:00 GMT"))
+	r.play(limited("0"), limited("0.01"), scripted.Say("ok"), limited("Mon, 01 Feb 2100 00:00:00 GMT"))
 	r.Succeed("go")
 	equal(t, r.Fail(runner.RateLimit).RetryAt.Year(), 2100)
 	equal(t, r.Calls(), 4)
@@ -150,4 +151,16 @@ func TestMock(t *testing.T) {
 	r.Resume()
 	r.Write(script, "- when: x\n  replys: []\n")
 	contains(t, r.Fail(runner.Failed).Message, script, "line 2", "replys")
+}
+
+func TestEachFormOfRetryAfter(t *testing.T) {
+	r := newRig(t)
+	for _, headers := range []map[string]string{
+		{"Retry-After": "7200"},
+		{"Retry-After": "1", "Retry-After-Ms": "7200000"},
+		{"Retry-After": "Mon, 01 Jan 2001 02:00:00 GMT", "Date": "Mon, 01 Jan 2001 00:00:00 GMT"},
+	} {
+		r.play(scripted.Reply{Status: http.StatusTooManyRequests, Headers: headers})
+		equal(t, time.Until(r.Fail(runner.RateLimit).RetryAt).Round(time.Hour), 2*time.Hour)
+	}
 }

@@ -1,6 +1,7 @@
 package native_test
 
 import (
+	"strings"
 	"testing"
 
 	"deputy/internal/scripted"
@@ -49,4 +50,22 @@ func TestAServersEndlessMessageFailsOnlyItsTask(t *testing.T) {
 	r.Spec.Servers = []runner.Server{serverOf("own")}
 	r.play(scripted.Do(scripted.Function("mcp__own__flood", nil)))
 	contains(t, r.Fail(runner.Failed).Message, "own", "16 MiB")
+}
+
+func TestServersOfEitherEraAndWithoutTools(t *testing.T) {
+	r := newRig(t)
+	changed := func(name, old, with string) runner.Server {
+		server := serverOf(name)
+		server.Command[2] = strings.Replace(server.Command[2], old, with, 1)
+		return server
+	}
+	const opening = `*'"initialize"'*)`
+	r.Spec.Servers = []runner.Server{
+		changed("old", opening, `*server/discover*) exit 1 ;; `+opening),
+		changed("new", opening, `*server/discover*) result='{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}' ;; `+
+			opening+` echo '{"jsonrpc":"2.0","id":'$id',"error":{"code":-32601,"message":"no"}}'; continue ;; unused)`),
+		changed("bare", `{"tools":{}},"serverInfo":{"name":"s","version":"1"}}' ;;`, `{}}' ;; *tools/list*) exit 1 ;;`),
+	}
+	contains(t, r.try("mcp__old__look", nil), "a file")
+	contains(t, r.try("mcp__new__look", nil), "a file")
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sashabaranov/go-openai"
-
 	"deputy/runner"
 	"deputy/runner/native/model"
 )
@@ -30,7 +28,7 @@ func (s *session) step(ctx context.Context) (answered bool, err error) {
 		return false, err
 	}
 	// The last call of an unfinished reply can look whole, and be only the start of what was meant.
-	if !withTools || reply.Finish == openai.FinishReasonLength || reply.Finish == openai.FinishReasonContentFilter {
+	if !withTools || reply.Stop != runner.Finished {
 		reply.Calls = nil
 	}
 	calls := s.talk.admit(reply.Calls)
@@ -58,8 +56,8 @@ func (s *session) step(ctx context.Context) (answered bool, err error) {
 		return false, err
 	case len(calls) > 0:
 		return false, s.runCalls(ctx, calls)
-	case reply.Finish == openai.FinishReasonContentFilter:
-		return false, &runner.Error{Class: runner.Failed, Message: "the provider's content filter stopped the reply"}
+	case reply.Stop == runner.Filtered:
+		return false, reply.Stop.Failure("provider " + s.spec.Agent.Provider)
 	case reminder == "":
 		s.answerOnly = false
 		return true, nil
@@ -75,7 +73,7 @@ func (s *session) step(ctx context.Context) (answered bool, err error) {
 func reminderFor(reply model.Reply) string {
 	switch {
 	case len(reply.Calls) > 0:
-	case reply.Finish == openai.FinishReasonLength:
+	case reply.Stop == runner.CutOff:
 		return cutReminder
 	case strings.TrimSpace(reply.Text) == "":
 		return blankReminder

@@ -74,6 +74,10 @@ func TestBrokenStreams(t *testing.T) {
 		"an error that is text":   {"event: error\n" + `data: {"error":"model unloaded"}` + "\n\n", runner.Outage, "model unloaded"},
 		"an endless event":        {strings.Repeat("x", 17<<20), runner.Failed, "16 MiB"},
 		"not JSON":                {"data: <html>\n\n", runner.Failed, "<html>"},
+		"an error with a name":    {start + `data: {"error":{"message":"slow down","code":"rate_limit_exceeded"}}` + "\n\n", runner.RateLimit, "slow down"},
+		"a status as text":        {start + `data: {"error":{"message":"no","code":"401"}}` + "\n\n", runner.Auth, "check the key"},
+		"a fault as the reason":   {start + finish("network_error"), runner.Connection, "network_error"},
+		"Gemini's filter":         {start + finish("content_filter: RECITATION"), runner.Failed, "content filter"},
 		"filtered":                {start + finish("content_filter"), runner.Failed, "content filter"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -150,6 +154,8 @@ func TestEachServersWayToSayTooLong(t *testing.T) {
 		"LM Studio":           {400, `{"error":"Trying to keep the first 9000 tokens. However, the model is loaded with context length of only 4096 tokens"}`},
 		"vLLM":                {400, `{"object":"error","message":"This model's maximum context length is 4096 tokens."}`},
 		"OpenRouter":          {200, ": OPENROUTER PROCESSING\n\n" + `data: {"error":{"code":400,"message":"prompt is too long: 9 tokens > 8 maximum"}}`},
+		"Gemini":              {400, `[{"error":{"code":400,"message":"The input token count (9) exceeds the maximum number of tokens allowed (8)."}}]`},
+		"xAI":                 {400, `{"code":"Client specified an invalid argument","error":"This model's maximum prompt length is 8 but the request contains 9 tokens."}`},
 		"a proxy":             {413, "Request Entity Too Large"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -191,4 +197,24 @@ func TestKeepAlivesAloneDoNotLastForEver(t *testing.T) {
 	})
 	r.provider(func(p *profiles.Provider) { p.BaseURL, p.TimeoutMS = address, 20 })
 	contains(t, r.Fail(runner.Connection).Message, "timeout")
+}
+
+func TestOtherServersShapesOfAReply(t *testing.T) {
+	r := newRig(t)
+	r.streams(delta(`"content":"Half"`)+finish("model_length"),
+		delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"Hm."}]},{"type":"text","text":"Who"}]`)+delta(`"content":"le."`)+finish("eos")+
+			`data: {"usage":{"prompt_tokens":70,"completion_tokens":5,"total_tokens":175}}`+"\n\n")
+	equal(t, r.Succeed("go"), "Whole.")
+	equal(t, *r.Host.Events(runner.EventUsage)[1].Usage, runner.Usage{InputTokens: 70, OutputTokens: 105})
+}
+
+func TestAnEndlessErrorIsNotReadToItsEnd(t *testing.T) {
+	r := newRig(t)
+	address := serve(t, func(w http.ResponseWriter, request *http.Request) {
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprint(w, "Your credit balance is too low", strings.Repeat(".", 1<<20))
+		<-request.Context().Done()
+	})
+	r.provider(func(p *profiles.Provider) { p.BaseURL = address })
+	r.Fail(runner.Quota)
 }

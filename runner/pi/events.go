@@ -33,7 +33,7 @@ type event struct {
 	DelayMS      int64
 	ErrorMessage string
 
-	Method, Placeholder, StatusKey, StatusText string
+	Method, Title, Placeholder, StatusKey, StatusText string
 }
 
 // message is also the result of a tool or of a compaction.
@@ -107,12 +107,8 @@ func (a *agent) completed(m message) {
 	case "user":
 		t.unread--
 	case "assistant":
-		t.lastCall = nil
-		switch m.StopReason {
-		case "error":
+		if t.lastCall = runner.StopOf(m.StopReason).Failure("pi"); m.StopReason == "error" {
 			t.lastCall = explain(cmp.Or(m.ErrorMessage, "the model call failed"))
-		case "length":
-			t.lastCall = &runner.Error{Class: runner.LimitReached, Message: "pi: the answer was cut off at the model's limit; ask for a shorter one"}
 		}
 		if said := m.text(); said != "" && m.StopReason != "error" {
 			t.said = said

@@ -26,19 +26,28 @@ type verdict struct {
 	Path    string `json:"path,omitempty"`
 }
 
+// dialogAnswer ends a dialog, for which pi waits without limit.
+type dialogAnswer struct {
+	Type      string `json:"type"`
+	ID        string `json:"id"`
+	Value     string `json:"value,omitempty"`
+	Cancelled bool   `json:"cancelled,omitempty"`
+}
+
 func (a *agent) serve(e event) {
+	answer := dialogAnswer{Type: "extension_ui_response", ID: e.ID}
 	switch {
 	case e.Method == "setStatus" && e.StatusKey == "deputy":
 		a.version = e.StatusText
-	case e.Method == "input":
+	case e.Method == "input" && e.Title == "deputy":
 		a.decide(e.ID, duplex.Decode[request]([]byte(e.Placeholder)), func(v verdict) {
 			value, _ := json.Marshal(v) // strings always encode
-			a.conn.Send(struct {
-				Type  string `json:"type"`
-				ID    string `json:"id"`
-				Value string `json:"value"`
-			}{"extension_ui_response", e.ID, string(value)})
+			answer.Value = string(value)
+			a.conn.Send(answer)
 		})
+	case e.Method == "input", e.Method == "select", e.Method == "confirm", e.Method == "editor":
+		answer.Cancelled = true
+		a.conn.Send(answer)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"deputy/runner"
 	"deputy/runner/duplex"
-	"deputy/runner/vendorcli"
 )
 
 // How often, and after how long a sleep at most, pi may repeat a failed model call.
@@ -45,7 +44,12 @@ func (a *agent) say(message string) {
 			a.turn.fail(explain(err.Error()))
 			return
 		}
-		a.busy = a.busy || duplex.Decode[struct{ Disposition string }](result).Disposition == "started"
+		switch duplex.Decode[struct{ Disposition string }](result).Disposition {
+		case "started":
+			a.busy = true
+		case "handled": // no run follows
+			a.turn.fail(&runner.Error{Class: runner.Failed, Message: "pi took the message for a command of its own"})
+		}
 		if a.turn.halting {
 			a.abort() // the first one came before there was anything to stop
 		}
@@ -82,10 +86,10 @@ func (a *agent) settled(aborted bool) {
 	a.busy = false
 	switch t := &a.turn; {
 	case t.halting:
-	case t.lastCall != nil:
-		t.fail(t.lastCall)
 	case aborted:
 		t.fail(&runner.Error{Class: runner.Failed, Message: "pi stopped before the end of its turn"})
+	case t.lastCall != nil:
+		t.fail(t.lastCall)
 	case t.unread > 0:
 		// A message that was queued as the run ended would wait for the next.
 		a.send(command{Type: "clear_queue"}, func(result json.RawMessage, _ error) {
@@ -107,7 +111,7 @@ func (a *agent) retrying(attempt int, delay time.Duration, cause string) {
 }
 
 func explain(cause string) *runner.Error {
-	failure := &runner.Error{Class: vendorcli.Classify(cause), Message: "pi: " + cause}
+	failure := &runner.Error{Class: runner.ClassOfFailure(0, cause), Message: "pi: " + cause}
 	if failure.Class == runner.Auth {
 		failure.Message += "; run `pi` and type /login, or correct the provider's API key"
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"deputy/internal/access"
@@ -156,4 +157,16 @@ func (h *Host) latest() (pid int, args string) {
 	defer h.mu.Unlock()
 	cmd := h.commands[len(h.commands)-1]
 	return cmd.Process.Pid, strings.Join(cmd.Args, " ")
+}
+
+// killed returns the arguments of a program that SIGKILL ended, or nil. All must have ended.
+func (h *Host) killed() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, cmd := range h.commands {
+		if cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
+			return cmd.Args
+		}
+	}
+	return nil
 }

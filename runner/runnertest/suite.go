@@ -46,27 +46,28 @@ func InProcess(t *testing.T, v Vendor) {
 // run runs the checks that hold for every adapter, and some more.
 func (v Vendor) run(t *testing.T, more map[string]func(*Rig)) {
 	checks := map[string]func(*Rig){
-		"a prompt is not interpreted":          literalPrompts,
-		"resume after Close":                   v.resumeAfterClose,
-		"resume in another folder":             resumeElsewhere,
-		"an unknown conversation":              unknownConversation,
-		"Close ends a background command":      backgroundCommand,
-		"steer during a tool call":             steerDuringTool,
-		"steer during the last model call":     steerDuringLastCall,
-		"steer as turns end":                   steerAsTurnsEnd,
-		"interrupt a command":                  interruptCommand,
-		"interrupt a model call":               interruptModelCall,
-		"interrupt a turn as it begins":        interruptAtOnce,
-		"a budget stops a new conversation":    budget(false),
-		"a budget stops a resumed one":         budget(true),
-		"workspace access writes unasked":      workspaceAccess,
-		"full access asks nothing":             fullAccess,
-		"a write outside is asked about":       writeOutside,
-		"a command is allowed, then refused":   commandRequests,
-		"a question is answered":               v.question,
-		"an interrupt withdraws the request":   withdrawnRequest,
-		"MCP servers are there, resumed or no": servers,
-		"the model cannot be reached":          unreachable,
+		"a prompt is not interpreted":           literalPrompts,
+		"an answer is whole, or the turn fails": func(r *Rig) { WholeAnswers(r); WindowOverflows(r) },
+		"resume after Close":                    v.resumeAfterClose,
+		"resume in another folder":              resumeElsewhere,
+		"an unknown conversation":               unknownConversation,
+		"Close ends a background command":       backgroundCommand,
+		"steer during a tool call":              steerDuringTool,
+		"steer during the last model call":      steerDuringLastCall,
+		"steer as turns end":                    steerAsTurnsEnd,
+		"interrupt a command":                   interruptCommand,
+		"interrupt a model call":                interruptModelCall,
+		"interrupt a turn as it begins":         interruptAtOnce,
+		"a budget stops a new conversation":     budget(false),
+		"a budget stops a resumed one":          budget(true),
+		"workspace access writes unasked":       workspaceAccess,
+		"full access asks nothing":              fullAccess,
+		"a write outside is asked about":        writeOutside,
+		"a command is allowed, then refused":    commandRequests,
+		"a question is answered":                v.question,
+		"an interrupt withdraws the request":    withdrawnRequest,
+		"MCP servers are there, resumed or no":  servers,
+		"the model cannot be reached":           unreachable,
 	}
 	maps.Copy(checks, more)
 	for name, failure := range v.failures() {
@@ -121,6 +122,9 @@ func (v Vendor) fullTurn(r *Rig) {
 		r.T.Errorf("notices %+v", notices)
 	}
 	r.CheckUsage()
+	if r.Session.Close(); r.Host.killed() != nil {
+		r.T.Errorf("Close waited for %q and then killed it", r.Host.killed())
+	}
 }
 
 func literalPrompts(r *Rig) {

@@ -48,10 +48,10 @@ func (c *chat) Complete(ctx context.Context, request Request) (Reply, error) {
 			return Reply{}, context.Cause(ctx)
 		}
 		failure := c.classify(err, call)
-		if tooLong(err, call.status) {
+		if failure.Class == runner.LimitReached {
 			return Reply{}, fmt.Errorf("%w: %s", ErrTooLong, failure.Message)
 		}
-		if format != nil && call.status == http.StatusBadRequest {
+		if format != nil && failure.Class == runner.Failed && (call.status == http.StatusBadRequest || call.status == http.StatusUnprocessableEntity) {
 			c.refusesFormat = true
 			request.OnRetry(failure.Message + "; trying again without response_format")
 			continue

@@ -23,6 +23,8 @@ const (
 	// maxStream bounds a reply with its framing, which is about a hundred times its text.
 	maxStream = 128 << 20
 	maxEvent  = 16 << 20
+	// maxRefusal is how much of an error's body is read.
+	maxRefusal = 64 << 10
 	// drainGrace is how long the end of a finished stream is awaited, to use its connection again.
 	drainGrace = 100 * time.Millisecond
 	// maxKeptAlive is how many timeouts keep-alives can put off the next event.
@@ -82,9 +84,9 @@ type exchange struct {
 	client *http.Client
 	body   net.Buffers
 
-	status     int
-	retryAfter string
-	response   io.Reader
+	status   int
+	retryAt  time.Time
+	response io.Reader
 }
 
 func (e *exchange) Do(request *http.Request) (*http.Response, error) {
@@ -101,11 +103,17 @@ func (e *exchange) Do(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, web.Cause(err)
 	}
-	e.status, e.retryAfter = response.StatusCode, response.Header.Get("Retry-After")
+	e.status, e.retryAt = response.StatusCode, retryAt(response.Header)
+	if e.status >= http.StatusBadRequest {
+		defer response.Body.Close()
+		start, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusal)) // the status tells enough
+		response.Body = io.NopCloser(bytes.NewReader(start))
+		return response, nil
+	}
 	response.Body = http.MaxBytesReader(nil, response.Body, maxStream)
 	e.response = response.Body
 	kind, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
-	if e.status < http.StatusBadRequest && (e.status != http.StatusOK || kind == "application/json" || kind == "text/html") {
+	if e.status != http.StatusOK || kind == "application/json" || kind == "text/html" {
 		response.Body.Close()
 		return nil, malformed(fmt.Sprintf("it answered %s with %s, not with a stream of events", response.Status, kind))
 	}

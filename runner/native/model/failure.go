@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,42 +25,35 @@ type malformed string
 
 func (m malformed) Error() string { return string(m) }
 
-// tooLong knows OpenAI's code, llama.cpp's type, and the words of other servers, which put them in errors of any shape.
-func tooLong(err error, status int) bool {
-	if refusal, ok := errors.AsType[*openai.APIError](err); ok && (refusal.Code == "context_length_exceeded" || refusal.Type == "exceed_context_size_error") {
-		return true
-	}
-	said := strings.ToLower(err.Error())
-	return status == http.StatusRequestEntityTooLarge || slices.ContainsFunc([]string{
-		"maximum context length", "context size has been exceeded", "exceeds the context", "context length of only", "prompt is too long",
-	}, func(words string) bool { return strings.Contains(said, words) })
-}
-
+// classify gives [runner.LimitReached] for a request that is too long.
 func (c *chat) classify(err error, call exchange) *runner.Error {
-	failure, said := &runner.Error{Class: runner.Connection}, err.Error()
+	// said is for people, and words also holds the error's type and code.
+	failure, said, status := &runner.Error{Class: runner.Connection}, err.Error(), call.status
+	words := said
 	refusal, refused := errors.AsType[*openai.APIError](err)
-	if refused {
-		failure.Class, said = runner.Outage, refusal.Message
-		if status, ok := refusal.Code.(int); ok && status >= http.StatusBadRequest { // an error inside a stream
-			failure.Class = runner.ClassOfStatus(status)
-		}
-	}
 	if other, ok := errors.AsType[*openai.RequestError](err); ok {
-		said = string(other.Body)
+		said, words = string(other.Body), string(other.Body)
+	} else if refused {
+		said, words = refusal.Message, fmt.Sprint(refusal.Code, " ", refusal.Type, " ", refusal.Message)
 	}
 	_, isMalformed := errors.AsType[malformed](err)
 	_, isEndless := errors.AsType[*http.MaxBytesError](err)
 	switch {
-	case call.status >= http.StatusBadRequest:
-		failure.Class, failure.RetryAt = runner.ClassOfStatus(call.status), retryAt(call.retryAfter)
-		said = fmt.Sprintf("HTTP %d: %s", call.status, said)
+	case status >= http.StatusBadRequest:
+		failure.Class, failure.RetryAt, said = runner.ClassOfFailure(status, words), call.retryAt, fmt.Sprintf("HTTP %d: %s", status, said)
+	case refused:
+		// An error inside a stream may have a status as its code. Without one, it is taken to pass.
+		_, err := strconv.Atoi(fmt.Sprint(refusal.Code))
+		if failure.Class = runner.ClassOfFailure(0, words); failure.Class == runner.Failed && err != nil {
+			failure.Class = runner.Outage
+		}
 	case isEndless:
 		failure.Class, said = runner.Failed, fmt.Sprintf("its reply passed %d MiB", maxStream>>20)
 	case isMalformed:
 		failure.Class = runner.Failed
 	}
-	if refused && (refusal.Type == "insufficient_quota" || refusal.Code == "insufficient_quota") {
-		failure.Class = runner.Quota
+	if status == http.StatusRequestEntityTooLarge {
+		failure.Class = runner.LimitReached
 	}
 
 	failure.Message = fmt.Sprintf("provider %s (%s): %s", c.name, c.written.BaseURL, text.Excerpt(c.conceal(said), 1000))
@@ -70,7 +62,7 @@ func (c *chat) classify(err error, call exchange) *runner.Error {
 		failure.Message += "; it needs a key: name the key's variable in the provider"
 	case failure.Class == runner.Auth:
 		failure.Message += "; check the key in " + c.written.KeyEnv
-	case isMalformed, call.status == http.StatusNotFound:
+	case isMalformed, status == http.StatusNotFound:
 		failure.Message += "; check the provider's address and model"
 	}
 	return failure
@@ -87,12 +79,25 @@ func (c *chat) conceal(said string) string {
 	return said
 }
 
-// retryAt reads a Retry-After header. It returns the zero time for any that is missing or makes no sense.
-func retryAt(header string) time.Time {
+// retryAt reads Retry-After, or the finer header of OpenAI and Azure. It returns the zero time if both are missing or make no sense.
+func retryAt(header http.Header) time.Time {
 	const longest = 31 * 24 * time.Hour
-	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds >= 0 && seconds <= longest.Seconds() {
-		return time.Now().Add(time.Duration(seconds * float64(time.Second)))
+	now := time.Now()
+	for _, form := range []struct {
+		name string
+		unit time.Duration
+	}{{"Retry-After-Ms", time.Millisecond}, {"Retry-After", time.Second}} {
+		if count, err := strconv.ParseFloat(header.Get(form.name), 64); err == nil && count >= 0 && count <= float64(longest/form.unit) {
+			return now.Add(time.Duration(count * float64(form.unit)))
+		}
 	}
-	date, _ := http.ParseTime(header)
+	date, err := http.ParseTime(header.Get("Retry-After"))
+	if err != nil {
+		return time.Time{}
+	}
+	// A date is by the server's clock.
+	if sent, err := http.ParseTime(header.Get("Date")); err == nil {
+		return date.Add(now.Truncate(time.Second).Sub(sent))
+	}
 	return date
 }

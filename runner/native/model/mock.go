@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sashabaranov/go-openai"
 	"gopkg.in/yaml.v3"
 
 	"deputy/runner"
@@ -98,7 +97,7 @@ func (m mock) Complete(ctx context.Context, request Request) (Reply, error) {
 	if err := sleep(ctx, time.Duration(next.DelayMS)*time.Millisecond); err != nil {
 		return Reply{}, err
 	}
-	reply := Reply{Message: Message{Role: Assistant, Text: next.Text}, Finish: openai.FinishReasonStop}
+	reply := Reply{Message: Message{Role: Assistant, Text: next.Text}}
 	reply.Usage = runner.Usage{InputTokens: next.Usage.InputTokens, CachedTokens: next.Usage.CachedTokens, OutputTokens: next.Usage.OutputTokens}
 	for _, call := range next.Calls {
 		reply.Calls = append(reply.Calls, newCall("", call.Tool, string(call.Args)))

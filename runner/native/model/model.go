@@ -118,8 +118,8 @@ func Tokens(messages ...Encoded) (tokens int) {
 // Reply is a whole answer of a model.
 type Reply struct {
 	Message
-	Finish openai.FinishReason
-	Usage  runner.Usage
+	Stop  runner.Stop
+	Usage runner.Usage
 	// Estimated is true when the server reported no usage.
 	Estimated bool
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sashabaranov/go-openai"
 
-	"deputy/internal/text"
 	"deputy/runner"
 )
 
@@ -17,16 +16,19 @@ import (
 type chunk struct {
 	Choices []struct {
 		Delta struct {
-			openai.ChatCompletionStreamChoiceDelta
-			Details []Detail `json:"reasoning_details"`
-			Calls   []Call   `json:"tool_calls"`
+			Content   content
+			Refusal   string
+			Reasoning string   `json:"reasoning_content"`
+			Details   []Detail `json:"reasoning_details"`
+			Calls     []Call   `json:"tool_calls"`
 		}
-		FinishReason openai.FinishReason `json:"finish_reason"`
+		FinishReason string `json:"finish_reason"`
 	}
 	Error *json.RawMessage
 	Usage *struct {
 		Prompt     int64 `json:"prompt_tokens"`
 		Completion int64 `json:"completion_tokens"`
+		Total      int64 `json:"total_tokens"`
 		CacheHits  int64 `json:"prompt_cache_hit_tokens"`
 		Details    struct {
 			Cached int64 `json:"cached_tokens"`
@@ -34,12 +36,29 @@ type chunk struct {
 	}
 }
 
+// content is a piece of a reply's text. Mistral's reasoning models send a list of parts instead.
+type content string
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	var parts []struct{ Type, Text string }
+	err := json.Unmarshal(data, &parts)
+	for _, part := range parts {
+		if part.Type == "text" {
+			*c += content(part.Text)
+		}
+	}
+	return err
+}
+
 // assembler puts a reply together from its chunks.
 type assembler struct {
 	text, reasoning strings.Builder
 	details         details
 	calls           []*partialCall
-	finish          openai.FinishReason
+	finish          string
 	usage           runner.Usage
 }
 
@@ -58,7 +77,7 @@ func (a *assembler) add(data []byte) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && data[0] == '{' && syntax.Offset == int64(len(data)) {
 		return errCut
 	} else if err != nil {
-		return malformed("it sent an event that is not a chat completion: " + text.Excerpt(string(data), 200))
+		return malformed("it sent an event that is not a chat completion: " + string(data)) // it is shortened once any key is struck out
 	}
 	if c.Error != nil {
 		refusal := &openai.APIError{}
@@ -68,19 +87,20 @@ func (a *assembler) add(data []byte) error {
 		return refusal
 	}
 	if u := c.Usage; u != nil {
-		a.usage = runner.Usage{InputTokens: u.Prompt, CachedTokens: cmp.Or(u.CacheHits, u.Details.Cached), OutputTokens: u.Completion}
+		// Gemini and xAI count reasoning only in the total.
+		a.usage = runner.Usage{InputTokens: u.Prompt, CachedTokens: cmp.Or(u.CacheHits, u.Details.Cached), OutputTokens: max(u.Completion, u.Total-u.Prompt)}.Plausible()
 	}
 	for _, choice := range c.Choices {
-		a.text.WriteString(choice.Delta.Content + choice.Delta.Refusal)
-		a.reasoning.WriteString(choice.Delta.ReasoningContent)
+		a.text.WriteString(string(choice.Delta.Content) + choice.Delta.Refusal)
+		a.reasoning.WriteString(choice.Delta.Reasoning)
 		for _, piece := range choice.Delta.Details {
 			a.details.add(piece)
 		}
 		for _, piece := range choice.Delta.Calls {
 			a.callOf(piece).add(piece)
 		}
-		if reason := choice.FinishReason; reason == "error" || reason == "insufficient_system_resource" {
-			return &openai.APIError{Message: "the reply ended with " + string(reason)}
+		if reason := choice.FinishReason; runner.StopOf(reason) == runner.Broken {
+			return &openai.APIError{Message: "the reply ended with " + reason}
 		}
 		a.finish = cmp.Or(choice.FinishReason, a.finish)
 	}
@@ -132,7 +152,7 @@ func (a *assembler) reply() Reply {
 		whole.Extra = call.extra
 		message.Calls = append(message.Calls, whole)
 	}
-	return Reply{Message: message, Finish: a.finish, Usage: a.usage, Estimated: a.usage.Tokens() == 0}
+	return Reply{Message: message, Stop: runner.StopOf(a.finish), Usage: a.usage, Estimated: a.usage.Tokens() == 0}
 }
 
 func newCall(id, name, arguments string) Call {

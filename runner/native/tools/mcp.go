@@ -108,8 +108,15 @@ func (s *server) list(ctx context.Context) (*mcp.ListToolsResult, error) {
 	}
 	ctx, stop := context.WithTimeout(ctx, serverStart)
 	defer stop()
-	if _, err := s.client.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{ClientInfo: mcp.Implementation{Name: "deputy-native", Version: "1"}}}); err != nil {
-		return nil, err
+	// The older hand-shake goes first: at any other opening, some servers exit and some stay silent.
+	hello := mcp.InitializeParams{ProtocolVersion: mcp.LATEST_LEGACY_PROTOCOL_VERSION, ClientInfo: mcp.Implementation{Name: "deputy-native", Version: "1"}}
+	greeted, err := s.client.Initialize(ctx, mcp.InitializeRequest{Params: hello})
+	if err != nil && ctx.Err() == nil {
+		hello.ProtocolVersion = mcp.LATEST_PROTOCOL_VERSION
+		greeted, err = s.client.Initialize(ctx, mcp.InitializeRequest{Params: hello})
+	}
+	if err != nil || greeted.Capabilities.Tools == nil {
+		return &mcp.ListToolsResult{}, err
 	}
 	return s.client.ListTools(ctx, mcp.ListToolsRequest{})
 }

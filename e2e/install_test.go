@@ -91,11 +91,13 @@ func TestInstall(t *testing.T) {
 		maker.succeeded(maker.exec("", ".ci/release", "v1.2.3", platform))
 		equal(t, maker.read("dist/v1.2.3/SHA256SUMS"), fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256([]byte(maker.read(archive))), name))
 		maker.write("stray", "")
+		maker.git("config", "status.showUntrackedFiles", "no")
 		contains(t, maker.exec("", ".ci/release", "v1.2.3", platform).stderr, "git status")
 
 		w, folder := newUser(t), realDir(t)
 		w.succeeded(w.exec("", "tar", "-xzf", archive, "-C", folder))
 		os.RemoveAll(clone)
+		contains(t, w.read(filepath.Join(folder, name, "THIRD-PARTY-LICENSES")), "== Go: LICENSE", "== modernc.org/sqlite: LICENSE", "== gopkg.in/yaml.v3: NOTICE")
 		installed := *w
 		installed.binary = filepath.Join(folder, name, "deputy")
 		contains(t, installed.ok("version"), "deputy v1.2.3\n", commit, platform)

@@ -40,6 +40,9 @@ func (p *Policy) Shell(options runner.ShellOptions) (runner.Shell, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !p.scope.Alone {
+		sandbox.KeepBinary(filepath.Join(p.scope.Home.Run(), "shell"))
+	}
 	s := &shell{policy: p, rules: rules, shims: filepath.Join(dir, "shims")}
 	s.Shell, err = p.scope.Machine.WriteShell(filepath.Join(dir, "own"), sandbox.ShellOptions{
 		Program: options.Program, PassThrough: options.PassThrough, Evaluated: options.Evaluated,

@@ -19,6 +19,9 @@ var binary struct {
 	sync.Mutex
 	file   *os.File
 	copies []string
+	// kept is the copy from [KeepBinary], or "".
+	kept    string
+	keeping sync.Once
 }
 
 func ownBinary() (file *os.File, err error) {
@@ -28,6 +31,18 @@ func ownBinary() (file *os.File, err error) {
 		binary.file, err = os.Open(wrapper.Self())
 	}
 	return binary.file, err
+}
+
+// KeepBinary leaves a copy of this executable at path, which no other process may write, so
+// that each shell from then on is a link to it. Otherwise one written while no other exists is a new copy.
+func KeepBinary(path string) {
+	binary.keeping.Do(func() {
+		if installBinary(path) == nil { // WriteShell reports a failure
+			binary.Lock()
+			defer binary.Unlock()
+			binary.kept = path
+		}
+	})
 }
 
 // installBinary puts this executable at path, as a link to an earlier copy if
@@ -41,6 +56,9 @@ func installBinary(path string) error {
 	defer binary.Unlock()
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
+	}
+	if binary.kept != "" && os.Link(binary.kept, path) == nil {
+		return nil
 	}
 	for _, earlier := range slices.Backward(binary.copies) {
 		if os.Link(earlier, path) == nil {

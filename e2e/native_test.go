@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -95,17 +97,33 @@ func TestANativeRoleDelegatesWithDeputysTools(t *testing.T) {
 	contains(t, w.answer(w.submit("Find out.", "--role", "lead", "--agent-kind", "native")), `"status":"completed"`, `"agent_kind":"native"`, "the scout's finding")
 }
 
+func TestAFollowUpLargerThanTheWindowDoesNotBlockTheTask(t *testing.T) {
+	t.Parallel()
+	w := newManifestWorld(t, "", func(r scripted.Request) scripted.Reply {
+		if len(r.Body) > 50_000 {
+			return scripted.Reply{Status: http.StatusBadRequest, ErrorType: "context_length_exceeded"}
+		}
+		return scripted.Say("heard " + r.LastUser())
+	})
+	id := w.submit("Look.", "--role", "scout", "--agent-kind", "native")
+	w.answer(id)
+	w.ok("task", "steer", id, strings.Repeat("long ", 20_000))
+	contains(t, w.ends(id, tasks.Failed).Error.Message, "dropped", "shorter")
+	w.ok("task", "steer", id, "short")
+	contains(t, w.answer(id), "heard", "short")
+}
+
 func TestFiveHundredNativeTasksAtOnceFitIn300MiB(t *testing.T) {
 	t.Parallel()
-	if info, _ := debug.ReadBuildInfo(); runtime.GOOS != "linux" || slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("memory is measured on Linux, without the race detector")
+	if runtime.GOOS != "linux" {
+		t.Skip("memory is measured on Linux")
 	}
 	const count, reads = 500, 5
 	var waiting atomic.Int32
 	all := make(chan struct{})
 	w := newManifestWorld(t, fmt.Sprintf("limits: {concurrency: %d}", count), func(r scripted.Request) scripted.Reply {
 		if len(r.ToolResults()) < reads {
-			return scripted.Do(scripted.Function("read", map[string]string{"path": "code"}))
+			return scripted.Do(slices.Repeat([]scripted.Call{scripted.Function("read", map[string]string{"path": "code"})}, reads)...)
 		}
 		if waiting.Add(1) == count {
 			close(all)
@@ -116,6 +134,13 @@ func TestFiveHundredNativeTasksAtOnceFitIn300MiB(t *testing.T) {
 		}
 		return scripted.Say("done")
 	})
+	// The race detector would multiply the memory, so this is deputy as it is installed.
+	w.binary = filepath.Join(realDir(t), "deputy")
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", w.binary, "../cmd/deputy")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
 	w.commit("code", strings.Repeat(strings.Repeat("x", 63)+"\n", 128))
 	mcp := w.overMCP()
 	_, batch := nextToolReply[struct {

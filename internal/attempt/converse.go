@@ -52,7 +52,8 @@ func (a *Attempt) turn(ctx context.Context, session runner.Session, note string)
 		news = paragraphs(news, message.Text)
 	}
 	err := session.Turn(ctx, a.prompt(news), answer)
-	a.supervisor.Read(a.inbox.endTurn(err == nil))
+	failure, _ := errors.AsType[*runner.Error](err)
+	a.supervisor.Read(a.inbox.endTurn(err == nil || failure != nil && failure.Dropped))
 	if closeErr := answer.Close(); err == nil {
 		err = closeErr
 	}

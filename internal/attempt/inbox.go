@@ -69,15 +69,15 @@ func (in *inbox) responded() (read []Message) {
 	return read
 }
 
-// endTurn returns the messages that a successful turn has read; after any other they wait again.
-func (in *inbox) endTurn(succeeded bool) (read []Message) {
+// endTurn returns the messages of a turn that is done with them, as a successful one is; after any other they wait again.
+func (in *inbox) endTurn(done bool) (read []Message) {
 	in.steering.Lock()
 	defer in.steering.Unlock()
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	given := slices.Concat(in.opening, in.steered)
 	in.session, in.cancel, in.opening, in.steered = nil, nil, nil, nil
-	if succeeded {
+	if done {
 		return given
 	}
 	in.waiting = append(given, in.waiting...)

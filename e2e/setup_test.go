@@ -71,6 +71,7 @@ func TestDoctorNamesEachFaultAndItsFix(t *testing.T) {
 		{".deputy.yaml", "submit: {agent: own}\nadapters: {own: {protocol: acp, command: [sh]}}", doctor.Warning, []string{"adapters.own", "deputy trust"}},
 		{".deputy/agents/a.md", "---\nid: a\nacess: full\n---\nx", doctor.Fault, []string{"a.md:3", `"access"`}},
 		{".deputy/agents/t.team.yaml", team, doctor.Fault, []string{"t.team.yaml:4", `"planner"`}},
+		{".deputy/agents/t.team.yaml", strings.Replace(team, "planer", "planner, agentKind: codex", 1), doctor.Warning, []string{"t.team.yaml:4 runs on codex"}},
 		{"~/.claude.json", "{", doctor.Fault, []string{".claude.json", "repair"}},
 		{"~/.claude.json", `{"mcpServers":{"deputy":{"command":"deputy"}}}`, doctor.Warning, []string{"unasked", "mcp add --agent claude-code"}},
 		{"~/.claude.json", `{"projects":{"` + w.dir + `":{"mcpServers":{"deputy":{"command":"/gone"}}}}}`, doctor.Fault, []string{"/gone", "claude mcp remove"}},
@@ -119,7 +120,8 @@ func TestDoctorTriesTheRealCLIs(t *testing.T) {
 	t.Parallel()
 	w := newVendorWorld(t, nil)
 	w.finds(doctor.Note, "codex cannot call deputy yet")
-	if shown := w.ok("doctor"); len(regexp.MustCompile(`(claude-code|codex) \d+\.\d+\.\d+ at /`).FindAllString(shown, -1)) != 2 {
+	if shown := w.ok("doctor"); len(regexp.MustCompile(`(claude-code|codex) \d+\.\d+\.\d+ at /`).FindAllString(shown, -1)) != 2 ||
+		strings.Contains(shown, "older than") || !strings.Contains(shown, "claude-code has ") || !strings.Contains(shown, "codex has ") {
 		t.Error(shown)
 	}
 }

@@ -6,17 +6,18 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"deputy/internal/environ"
-	"deputy/internal/home"
 	"deputy/internal/hosts"
+	"deputy/internal/phrase"
 	"deputy/internal/runtimes"
 	"deputy/profiles"
+	"deputy/runner"
 	"deputy/runner/proc"
+	"deputy/runner/vendorcli"
 )
 
 func (e *exam) runtimes(ctx context.Context) {
@@ -35,18 +36,33 @@ func (e *exam) runtimes(ctx context.Context) {
 		}
 	}
 	for i, version := range e.versions(ctx, paths) {
-		kind := e.installed[i]
-		if version == "" && e.config.Adapters[kind].Protocol == "" {
-			e.add(Fault, fmt.Sprintf("%s at %s does not tell its version, so it may not start", kind, paths[kind]), "run `"+paths[kind]+" --version` to see why, or install it again")
-		} else {
-			e.ok("%s at %s", strings.TrimSpace(kind+" "+version), paths[kind])
-		}
+		e.judgeVersion(e.installed[i], version, paths[e.installed[i]])
 	}
 	e.providers()
 	if len(e.installed) == 0 {
 		e.add(Fault, "nothing here can run a task", "run `npm install -g @anthropic-ai/claude-code` or `npm install -g @openai/codex`, or add a model under providers in the config")
 	} else if len(absent) > 0 {
 		e.add(Note, "not installed: "+strings.Join(absent, ", "), "install any that you want to delegate to")
+	}
+}
+
+func (e *exam) judgeVersion(kind, version, path string) {
+	adapter, _ := runtimes.Adapter(e.config, kind) // every listed kind has one
+	var tooOld error
+	if versioned, ok := adapter.(runner.Versioned); ok {
+		tooOld = versioned.CheckVersion(version)
+	}
+	// These two adapters refuse no version.
+	tested := map[string]string{hosts.ClaudeCode: "2.1.328", hosts.Codex: "0.169.0"}[kind]
+	switch builtin := e.config.Adapters[kind].Protocol == ""; {
+	case builtin && version == "":
+		e.add(Fault, fmt.Sprintf("%s at %s does not tell its version, so it may not start", kind, path), "run `"+phrase.Word(path)+" --version` to see why, or install it again")
+	case tooOld != nil:
+		e.fault(tooOld.Error(), "install it again")
+	case builtin && tested != "" && vendorcli.TooOld(adapter.Traits(), version, tested) != nil:
+		e.add(Warning, fmt.Sprintf("%s %s at %s is older than %s, with which deputy is tested", kind, version, path, tested), "run `"+adapter.Traits().Install+"`")
+	default:
+		e.ok("%s at %s", strings.TrimSpace(kind+" "+version), path)
 	}
 }
 
@@ -97,54 +113,5 @@ func (e *exam) providers() {
 	}
 	if usable {
 		e.installed = append(e.installed, profiles.Native)
-	}
-}
-
-func (e *exam) hosts() {
-	root, before := profiles.ProjectRoot(e.Dir), len(e.findings)
-	for _, kind := range hosts.Kinds() {
-		entry, err := hosts.Registered(kind, hosts.Options{Env: e.Env, Dir: e.Dir})
-		if above, _ := hosts.Registered(kind, hosts.Options{Env: e.Env, Dir: root}); err == nil && above != nil && (entry == nil || !entry.Project) {
-			entry = above
-		}
-		switch {
-		case err != nil:
-			e.fault(kind+": "+err.Error(), "repair the file")
-		case entry != nil:
-			e.registration(kind, entry)
-		case slices.Contains(e.installed, kind):
-			e.add(Note, kind+" cannot call deputy yet", "run `deputy mcp add --agent "+kind+"`")
-		}
-	}
-	if len(e.findings) == before {
-		e.add(Note, "no host is set up to call deputy", "run `deputy mcp add`, or give any other MCP client what `deputy mcp config` prints")
-	}
-}
-
-func (e *exam) registration(kind string, entry *hosts.Registration) {
-	fix := "run `deputy mcp add --agent " + kind + "`"
-	if entry.Project {
-		fix = "run `deputy mcp add --project --agent " + kind + "` at the project's top"
-	} else if entry.Local {
-		fix = "run `claude mcp remove --scope local deputy`, then " + fix
-	}
-	where := fmt.Sprintf("%s (%s)", kind, entry.File)
-	// Claude Code fills in variables, which only it can judge.
-	judged := entry.Command != "" && !strings.Contains(entry.Command, "${")
-	program, err := environ.LookPath(e.Env, e.Dir, entry.Command)
-	state := cmp.Or(entry.Home, filepath.Join(e.Program.Home.User, ".deputy"))
-	switch {
-	case entry.Disabled:
-		e.add(Warning, where+" has deputy turned off", fix)
-	case judged && err != nil:
-		e.add(Fault, fmt.Sprintf("%s starts %s, which is not there or cannot be run", where, entry.Command), fix)
-	case judged && !sameFile(program, e.Program.Path):
-		e.add(Warning, fmt.Sprintf("%s starts %s, which is not this deputy", where, entry.Command), fix)
-	case judged && profiles.RealPath(state) != profiles.RealPath(e.Program.Home.Dir):
-		e.add(Warning, fmt.Sprintf("%s may keep its tasks in %s, while this shell uses %s", where, state, e.Program.Home.Dir), "set "+home.Variable+" to the one that you want, and "+fix)
-	case !entry.Complete:
-		e.add(Warning, where+" lacks settings that let it call deputy unasked", fix)
-	default:
-		e.ok("%s", where)
 	}
 }

@@ -67,9 +67,10 @@ func Examine(ctx context.Context, subject Subject) Report {
 		area string
 		run  func()
 	}{
-		{"install", e.install},
+		{"install", func() { e.install(ctx) }},
 		{"config", e.readConfig},
 		{"runtimes", func() { e.runtimes(ctx) }},
+		{"sign-in", e.signIns},
 		{"hosts", e.hosts},
 		{"confinement", e.confinement},
 		{"definitions", e.definitions},

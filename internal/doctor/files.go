@@ -65,6 +65,9 @@ func (e *exam) definitions() {
 	for _, name := range roles.TeamNames() {
 		if role, err := roles.Get(profiles.TeamRole(name)); err == nil {
 			problems = append(problems, catalog.MissingMembers(role.Team, roles)...)
+			for _, member := range role.Team.Members() {
+				e.needsKind(Warning, fmt.Sprintf("%s:%d", member.File, member.Line), member.AgentKind)
+			}
 		}
 	}
 	for _, role := range roles.All() {

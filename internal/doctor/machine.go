@@ -19,6 +19,7 @@ import (
 	"deputy/internal/environ"
 	"deputy/internal/home"
 	"deputy/internal/sandbox"
+	"deputy/internal/worktree"
 	"deputy/runner/native"
 	"deputy/tasks"
 )
@@ -32,7 +33,7 @@ func sameFile(a, b string) bool {
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
-func (e *exam) install() {
+func (e *exam) install(ctx context.Context) {
 	self, fix := e.Program.Path, "put "+filepath.Dir(e.Program.Path)+" first on PATH in your shell's profile"
 	switch onPath, err := environ.LookPath(e.Env, e.Dir, "deputy"); {
 	case err != nil:
@@ -44,6 +45,8 @@ func (e *exam) install() {
 	}
 	if _, err := environ.LookPath(e.Env, e.Dir, "git"); err != nil {
 		e.add(Fault, "git is not on PATH, and deputy records and merges changes with it", "install git")
+	} else if err := worktree.CheckGit(ctx, e.Env); err != nil {
+		e.fault(err.Error(), "install git again")
 	}
 }
 

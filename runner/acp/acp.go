@@ -14,6 +14,7 @@ import (
 	"deputy/internal/environ"
 	"deputy/runner"
 	"deputy/runner/duplex"
+	"deputy/runner/vendorcli"
 )
 
 // commonWait ends before the minute that the MCP SDKs allow a call.
@@ -27,6 +28,8 @@ type Adapter struct {
 	// signIn says how to sign in, and oldest is the first version that is known to work.
 	signIn, oldest string
 	places         func(env []string) places
+	// second is set for a program whose version 2 is another package.
+	second struct{ oldest, install string }
 	// prepare completes a launch.
 	prepare func(context.Context, *launch) error
 }
@@ -50,6 +53,21 @@ func Generic(command, state []string) Adapter {
 func (a Adapter) Traits() runner.Traits {
 	a.traits.Program = a.command[0]
 	return a.traits
+}
+
+// CheckVersion implements [runner.Versioned].
+func (a Adapter) CheckVersion(version string) error {
+	a.useSecond(version)
+	return vendorcli.TooOld(a.Traits(), version, a.oldest)
+}
+
+// useSecond reports whether version is of the second package, and if so goes by that from now on.
+func (a *Adapter) useSecond(version string) bool {
+	if a.second.oldest == "" || vendorcli.TooOld(a.traits, version, "2.0.0") != nil {
+		return false
+	}
+	a.oldest, a.traits.Install = a.second.oldest, a.second.install
+	return true
 }
 
 // Opaque implements [runner.Opaque]: the protocol leaves it to an agent what it asks about.

@@ -32,6 +32,7 @@ func Opencode(command []string) Adapter {
 		},
 		signIn: "run `opencode auth login`",
 		oldest: "1.19.5",
+		second: struct{ oldest, install string }{"2.2.5", "npm install -g @opencode/cli"},
 		places: func(env []string) places {
 			data := opencodeData(env)
 			return places{
@@ -91,10 +92,7 @@ func prepareOpencode(ctx context.Context, l *launch) error {
 	if version == "" {
 		return l.notInstalled("fails when asked for its version")
 	}
-	first := vendorcli.TooOld(l.traits, version, "2.0.0") != nil
-	if !first {
-		l.oldest, l.traits.Install = "2.2.5", "npm install -g @opencode/cli"
-	}
+	first := !l.useSecond(version)
 	if err := l.checkVersion(version); err != nil {
 		return err
 	}

@@ -54,6 +54,11 @@ func (Adapter) State(env []string) []string {
 	return []string{filepath.Join(home, ".jcode"), filepath.Join(config, "jcode")}
 }
 
+// CheckVersion implements [runner.Versioned].
+func (a Adapter) CheckVersion(version string) error {
+	return vendorcli.TooOld(a.Traits(), version, oldest)
+}
+
 // Open implements [runner.Adapter].
 func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
 	state := a.State(spec.Env)[0]

@@ -46,6 +46,11 @@ func (Adapter) Secrets(env []string) (paths []string) {
 	return paths
 }
 
+// CheckVersion implements [runner.Versioned].
+func (a Adapter) CheckVersion(version string) error {
+	return vendorcli.TooOld(a.Traits(), version, oldest)
+}
+
 // Open implements [runner.Adapter].
 func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
 	shell, err := vendorcli.Bash(spec, host)

@@ -59,7 +59,20 @@ type ShellOptions struct {
 	// Evaluated says that the agent's program wraps each command in a script,
 	// as the one quoted argument of its only eval.
 	Evaluated bool
+	// Remote says that the agent's program is not Mediated. A sandbox may be unable
+	// to start inside another, so the host then starts each command itself, on the
+	// shell's streams. PassThrough and Evaluated do not apply.
+	Remote bool
 }
+
+// AskMarker starts the comment with which a command asks for more. It works in any agent's shell tool.
+const AskMarker = "# deputy-allow:"
+
+// HowToAsk tells a model what its commands can do, and how to get more.
+const HowToAsk = "A command can write only the task's own files and $TMPDIR, has no network, and reaches only servers that it starts itself. " +
+	"If one is blocked and the task needs it, run it again with the first line\n" +
+	AskMarker + " WHAT\nwhere WHAT is one or more of: network, git, localhost:PORT, an /absolute/path to write. " +
+	"Your caller is then asked, for that one run."
 
 // Shell is an executable, named bash, that runs one shell string, or the real
 // shell's own arguments, within the task's access.
@@ -73,6 +86,8 @@ type Shell interface {
 	Expect(command string, opened Opening) (done func(), err error)
 	// Hint returns how to ask for more if a failed command's output reads as if it was blocked, or else "".
 	Hint(output string) string
+	// Close ends the commands of a Remote shell, which are not in the agent's tree, and waits for them.
+	Close()
 }
 
 // ActionKind classes what an agent wants to do.

@@ -21,7 +21,7 @@ type Adapter interface {
 type Stateful interface {
 	// State lists the folders that the program must be able to write, and no command or file tool may.
 	State(env []string) []string
-	// Secrets lists the files and folders in those that no command or file tool may read.
+	// Secrets lists the files and folders that the program reads, and no command or file tool may.
 	Secrets(env []string) []string
 }
 

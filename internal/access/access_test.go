@@ -3,13 +3,11 @@ package access_test
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -20,7 +18,6 @@ import (
 	"deputy/internal/testenv"
 	"deputy/profiles"
 	"deputy/runner"
-	"deputy/runner/proc"
 )
 
 func must(t testing.TB, err error) {
@@ -45,7 +42,9 @@ func site(t testing.TB, settings profiles.Settings) (scope access.Scope, base st
 	scope = access.ScopeOf(h, testenv.Bare(h.User), settings, config.Config{}, "", base+"/work")
 	scope.Scratch = h.Dir + "/scratch"
 	// No test may depend on what the machine that runs it enforces, unless it starts a command.
-	scope.Machine = sandbox.Machine{Mechanism: sandbox.Namespaces, Kept: slices.Concat(scope.Machine.Kept, scope.Machine.Missing)}
+	scope.Machine = sandbox.Machine{Mechanism: sandbox.Namespaces, Kept: []sandbox.Promise{
+		sandbox.Writes, sandbox.Metadata, sandbox.ReadOnly, sandbox.Hidden, sandbox.Network, sandbox.Loopback, sandbox.Services, sandbox.Sockets, sandbox.NamedSockets, sandbox.AgentLayer,
+	}}
 	return scope, base
 }
 
@@ -89,6 +88,9 @@ func TestDecisions(t *testing.T) {
 		{write("out/file"), "ask /outside/file", "ask /outside/file"},
 		{write("dangling"), "ask /outside/new", "no"},
 		{write("../outside/in"), "ask /work/file", "no"},
+		{write("out/../new"), "no", "no"},
+		{write("new/../file"), "yes", "no"},
+		{read("out/../user/.claude.json"), "no", "no"},
 		{write("loop"), "no", "no"},
 		{write(".git/config"), "ask /work/.git/config", "no"},
 		{write("sub/.GIT/config"), "ask /work/sub/.GIT/config", "no"},
@@ -100,6 +102,8 @@ func TestDecisions(t *testing.T) {
 		{asking("network, localhost:1"), "ask network", "ask network"},
 		{asking("localhost:1"), "yes", "yes"},
 		{asking("everything"), "no", "no"},
+		{asking("'/open"), "no", "no"},
+		{asking("git\r"), "ask git", "ask git"},
 		{asking("/"), "no", "no"},
 		{asking("/no/such/folder"), "no", "no"},
 		{fetch("http://localhost:1/x"), "yes", "yes"},
@@ -162,17 +166,6 @@ func TestAWriterInPlaceIsAdmittedOnMacOS(t *testing.T) {
 	must(t, access.Admit(scope, access.Tool, access.Check))
 }
 
-func TestAnAgentWhoseCommandsCouldNotStartIsRefused(t *testing.T) {
-	scope, _ := site(t, profiles.Settings{Access: profiles.Workspace})
-	scope.Machine.Kept = slices.DeleteFunc(scope.Machine.Kept, func(promise sandbox.Promise) bool { return promise == sandbox.Nesting })
-	policy := open(t, scope)
-	_, err := policy.Shell(runner.ShellOptions{Program: "/bin/sh"})
-	must(t, err)
-	if _, err := policy.Start(exec.Command("true"), access.Agent, runner.Opening{}, nil); !strings.Contains(fmt.Sprint(err), "agent_kind") {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestSweepPrunesOldCaches(t *testing.T) {
 	h := home.Home{Dir: t.TempDir()}
 	for name, days := range map[string]int{"old": 15, "young": 13} {
@@ -185,61 +178,5 @@ func TestSweepPrunesOldCaches(t *testing.T) {
 		if _, err := os.Stat(filepath.Join(h.Dir, "cache", name)); (err == nil) != kept {
 			t.Errorf("%s: %v", name, err)
 		}
-	}
-}
-
-// cpuTime is what this process and its ended children have used.
-func cpuTime() (total time.Duration) {
-	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
-		var usage syscall.Rusage
-		_ = syscall.Getrusage(who, &usage) // both are valid
-		total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
-	return total
-}
-
-// BenchmarkStart alternates commands that are bare and confined, so that load weighs on both.
-func BenchmarkStart(b *testing.B) {
-	scope, _ := site(b, profiles.Settings{Access: profiles.Workspace})
-	scope.Machine = sandbox.Probe()
-	confined := open(b, scope)
-	shell, err := confined.Shell(runner.ShellOptions{Program: "/bin/sh"})
-	must(b, err)
-	launch := func(cmd *exec.Cmd) (*proc.Process, error) {
-		return &proc.Process{Stdout: io.NopCloser(nil)}, cmd.Run()
-	}
-	command := func(program string) *exec.Cmd {
-		return &exec.Cmd{Path: program, Args: []string{program, "-c", ":"}, Dir: scope.Dir, Env: scope.Env}
-	}
-	median := func(times []time.Duration) float64 {
-		slices.Sort(times)
-		return times[len(times)/2].Seconds() * 1000
-	}
-	for name, run := range map[string]func(){
-		"direct": func() {
-			process, err := confined.Start(command("/bin/sh"), access.Check, runner.Opening{}, launch)
-			must(b, err)
-			process.Stdout.Close()
-		},
-		"shell": func() {
-			done, err := shell.Expect(":", runner.Opening{})
-			must(b, err)
-			must(b, command(shell.Path()).Run())
-			done()
-		},
-	} {
-		b.Run(name, func(b *testing.B) {
-			var wall, cpu [2][]time.Duration
-			for b.Loop() {
-				for i, start := range []func(){func() { must(b, command("/bin/sh").Run()) }, run} {
-					used, began := cpuTime(), time.Now()
-					start()
-					wall[i], cpu[i] = append(wall[i], time.Since(began)), append(cpu[i], cpuTime()-used)
-				}
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(median(wall[1])-median(wall[0]), "added-ms")
-			b.ReportMetric(median(cpu[1])-median(cpu[0]), "added-cpu-ms")
-		})
 	}
 }

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,32 +11,41 @@ import (
 	"deputy/runner"
 )
 
-// marker starts the comment with which a command asks for more. It works in any agent's shell tool.
-const marker = "# deputy-allow:"
+const (
+	blocked    = "\n[deputy] The sandbox may have blocked this. "
+	howToAllow = "Whoever submits the task can open more with `allow` (network, git, localhost:PORT), and the user with sandbox.writable in the config."
+)
 
-const howToAsk = "\n[deputy] The sandbox may have blocked this. A command can write only the task's own files and $TMPDIR, " +
-	"has no network, and reaches only servers that it starts itself. If the task needs more, run the command again with the first line\n" +
-	marker + " WHAT\nwhere WHAT is one or more of: network, git, localhost:PORT, an /absolute/path to write. " +
-	"Your caller is then asked, for that one run."
-
-const howToAllow = "\n[deputy] The sandbox may have blocked this. Whoever submits the task can open more with " +
-	"`allow` (network, git, localhost:PORT), and the user with sandbox.writable in the config."
+// askedIn returns what the first line of a command asks for, unchecked.
+func askedIn(command string) (asked runner.Opening, err error) {
+	first, _, _ := strings.Cut(strings.TrimSpace(command), "\n")
+	list, asks := strings.CutPrefix(first, runner.AskMarker)
+	if !asks {
+		return asked, nil
+	}
+	words := wrapper.Split(strings.TrimSpace(list))
+	if words == nil {
+		return asked, fmt.Errorf("its line %s names nothing, or leaves a quote open", runner.AskMarker)
+	}
+	for _, word := range words {
+		if word = strings.TrimSuffix(word, ","); strings.HasPrefix(word, "/") {
+			asked.Paths = append(asked.Paths, word)
+		} else {
+			asked.Allow = append(asked.Allow, word)
+		}
+	}
+	return asked, nil
+}
 
 func (p *Policy) ruleOnCommand(action runner.Action) ruling {
 	if !p.confines() {
 		return ruling{ask: !p.full()}
 	}
-	allow, paths := slices.Clone(action.Allow), slices.Clone(action.Paths)
-	first, _, _ := strings.Cut(strings.TrimSpace(action.Text), "\n")
-	if words, asks := strings.CutPrefix(first, marker); asks {
-		for _, word := range wrapper.Split(words) {
-			if word = strings.TrimSuffix(word, ","); strings.HasPrefix(word, "/") {
-				paths = append(paths, word)
-			} else {
-				allow = append(allow, word)
-			}
-		}
+	asked, err := askedIn(action.Text)
+	if err != nil {
+		return refuse("The command was not run: %v.", err)
 	}
+	allow, paths := slices.Concat(action.Allow, asked.Allow), slices.Concat(action.Paths, asked.Paths)
 	if err := (profiles.Settings{Allow: allow}).Validate(); err != nil {
 		return refuse("The command was not run: %v. A path to write must be absolute.", err)
 	}
@@ -70,7 +80,7 @@ func (p *Policy) hint(use Use, output string) string {
 	case !p.confines() || !sandbox.LooksBlocked(output):
 		return ""
 	case use == Tool:
-		return howToAsk
+		return blocked + runner.HowToAsk
 	}
-	return howToAllow
+	return blocked + howToAllow
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"deputy/runner"
 )
@@ -74,8 +74,7 @@ func (p *Policy) ruleOnFiles(names []string, ruleOn func(path string) ruling) (a
 		return refuse("No path was given.")
 	}
 	for _, name := range names {
-		named := p.absolute(name)
-		path, err := realPath(named)
+		path, err := realPath(p.absolute(name))
 		if err != nil {
 			return refuse("%s cannot be used: %v", name, err)
 		}
@@ -84,8 +83,12 @@ func (p *Policy) ruleOnFiles(names []string, ruleOn func(path string) ruling) (a
 			continue
 		}
 		// A tool may replace or remove a link instead of following it.
-		link := realPaths([]string{filepath.Dir(named)})
-		for _, path := range slices.Compact([]string{path, filepath.Join(append(link, filepath.Base(named))...)}) {
+		link := unfollowed(p.absolute(name))
+		// It may also leave ".." to the kernel, which first follows the link before that.
+		if strings.Contains(name, "..") && unfollowed(p.asGiven(name)) != link {
+			return refuse("%s has .. after a link, so it can mean two files. Give the path without it.", name)
+		}
+		for _, path := range slices.Compact([]string{path, link}) {
 			r := ruleOn(path)
 			all.refusal, all.ask = cmp.Or(all.refusal, r.refusal), all.ask || r.ask
 		}

@@ -3,7 +3,6 @@ package access
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"deputy/internal/sandbox"
@@ -28,13 +27,6 @@ func (p *Policy) check(use Use, rules sandbox.Rules) error {
 		}
 	}
 	return m.Check(use.layer(), rules)
-}
-
-// InWorktree returns the scope as it will be in a worktree that does not exist yet.
-func (s Scope) InWorktree() Scope {
-	s.Root = filepath.Join(s.Home.Worktrees(), "next")
-	s.Dir, s.Isolated = s.Root, true
-	return s
 }
 
 // Admit tells before a task starts whether this machine can hold each of its

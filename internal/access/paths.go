@@ -1,70 +1,49 @@
 package access
 
 import (
-	"errors"
-	"io/fs"
+	"cmp"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 
 	"deputy/internal/sandbox"
 	"deputy/internal/sandbox/wrapper"
-	"deputy/internal/text"
 )
 
-// The kernel's own limits on a path.
-const maxLinks, maxPath = 40, 4096
-
-// realPath follows every symbolic link in an absolute path, even one whose target does not exist yet.
-func realPath(path string) (string, error) { return realFolders{}.follow(path, new(0)) }
+func realPath(path string) (string, error) { return sandbox.Resolver{}.RealPath(path) }
 
 // realPaths leaves out the paths that cannot be reached.
 func realPaths(paths []string) (real []string) {
-	known := realFolders{}
+	known := sandbox.Resolver{}
 	for _, path := range paths {
-		if resolved, err := known.follow(path, new(0)); err == nil {
+		if resolved, err := known.RealPath(path); err == nil {
 			real = append(real, resolved)
 		}
 	}
 	return real
 }
 
-// realFolders remembers where folders lead, since the paths of one policy share most of theirs.
-type realFolders map[string]string
-
-func (known realFolders) follow(path string, links *int) (_ string, err error) {
-	if !filepath.IsAbs(path) || len(path) > maxPath {
-		return "", &fs.PathError{Op: "resolve", Path: text.Head(path, maxPath), Err: syscall.EINVAL}
-	}
+// unfollowed is the real path, except that a link at its end stays. It is "" if that cannot be reached.
+func unfollowed(path string) string {
 	dir, name := filepath.Split(strings.TrimRight(path, "/"))
-	if name == "" {
-		return "/", nil
+	dir, err := realPath(cmp.Or(dir, "/"))
+	if err != nil {
+		return ""
 	}
-	realDir, found := known[dir]
-	if !found {
-		if realDir, err = known.follow(dir, links); err != nil {
-			return "", err
-		}
-		known[dir] = realDir
-	}
-	real := filepath.Join(realDir, name)
-	target, err := os.Readlink(real)
-	switch {
-	case errors.Is(err, syscall.EINVAL), errors.Is(err, fs.ErrNotExist):
-		return real, nil
-	case err != nil:
-		return "", err
-	case *links == maxLinks:
-		return "", &fs.PathError{Op: "resolve", Path: path, Err: syscall.ELOOP}
-	case !filepath.IsAbs(target):
-		target = realDir + "/" + target
-	}
-	*links++
-	return known.follow(target, links)
+	return filepath.Join(dir, name)
 }
+
+// asGiven makes a path absolute, and absolute also cleans it.
+func (p *Policy) asGiven(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return p.scope.Dir + "/" + path
+}
+
+func (p *Policy) absolute(path string) string { return filepath.Clean(p.asGiven(path)) }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"deputy/internal/environ"
-	"deputy/internal/home"
 	"deputy/internal/runtimes"
 )
 
@@ -15,6 +14,8 @@ import (
 type places struct {
 	// settings are folders whose files would be obeyed outside the sandbox, and secrets cannot even be read.
 	settings, secrets []string
+	// Among those, the agent's own program may write its state and read its config.
+	state, config []string
 	// claudeFile is the one secret that is a settings file outside any such folder.
 	claudeFile string
 	// own is deputy's program and config, and links are the names of any of these that lead elsewhere.
@@ -23,35 +24,20 @@ type places struct {
 	sockets []string
 }
 
-func placesOf(h home.Home, env []string, agents runtimes.Files) places {
+func placesOf(scope Scope) places {
+	h, env := scope.Home, scope.Env
 	user := cmp.Or(environ.Get(env, "HOME"), h.User)
-	folder := func(variable string, fallback ...string) string {
-		return cmp.Or(environ.Get(env, variable), filepath.Join(fallback...))
+	agents, own := runtimes.FilesOf(scope.config, scope.kind, environ.With(env, "HOME="+user))
+	p := places{
+		settings: append(agents.Settings, filepath.Join(h.User, ".cuekit")), secrets: around(realPaths(agents.Secrets), scope.Project),
+		state: realPaths(own.State), config: realPaths(own.Secrets),
 	}
-	p := places{settings: slices.Clone(agents.Settings), secrets: slices.Clone(agents.Secrets)}
-	vendor := func(dir string, secrets ...string) {
-		p.settings = append(p.settings, dir)
-		for _, name := range secrets {
-			p.secrets = append(p.secrets, filepath.Join(dir, name))
-		}
-	}
-	for _, dir := range slices.Compact([]string{folder("CLAUDE_CONFIG_DIR", user, ".claude"), filepath.Join(user, ".claude")}) {
-		vendor(dir, ".credentials.json", ".claude.json", "settings.json", "backups")
-	}
-	for _, dir := range slices.Compact([]string{folder("CODEX_HOME", user, ".codex"), filepath.Join(user, ".codex")}) {
-		vendor(dir, "auth.json", ".credentials.json", ".env", "config.toml", "shell_snapshots")
-	}
-	// opencode only reads these, so they are no part of its state.
-	vendor(filepath.Join(folder("XDG_CONFIG_HOME", user, ".config"), "opencode"))
-	vendor(filepath.Join(user, ".opencode"))
-	vendor(filepath.Join(h.User, ".cuekit"))
 	p.own = []string{filepath.Join(h.Dir, "config.yaml"), filepath.Join(h.Dir, "agents")}
 	p.links = without(append([]string{filepath.Join(h.User, ".deputy"), filepath.Join(user, ".claude.json")}, p.settings...), func(path string) bool {
 		_, err := os.Readlink(path)
 		return err != nil
 	})
 	p.settings = realPaths(p.settings)
-	p.secrets = realPaths(append(p.secrets, filepath.Join(user, ".claude.json.backup")))
 	for _, path := range realPaths([]string{filepath.Join(user, ".claude.json")}) {
 		p.claudeFile, p.secrets = path, append(p.secrets, path)
 	}

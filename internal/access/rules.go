@@ -43,7 +43,7 @@ func (p *Policy) kernelRules(use Use, opened runner.Opening) (sandbox.Rules, err
 	if !p.scope.Machine.Keeps(sandbox.ReadOnly) || !p.confines() {
 		return rules, p.check(use, rules)
 	}
-	return rules, p.places.reserve(without(rules.Writable, func(path string) bool { return slices.Contains(p.scope.state, path) }))
+	return rules, p.places.reserve(without(rules.Writable, func(path string) bool { return slices.Contains(p.places.state, path) }))
 }
 
 // existing are the rules less the paths that the sandbox could not use.
@@ -95,15 +95,15 @@ func (p *Policy) rules(use Use, opened runner.Opening) sandbox.Rules {
 
 	settings, secrets := p.places.settings, p.places.secrets
 	if use == Agent {
-		state := without(s.state, func(path string) bool { return within(path, s.Home.Dir) })
-		own := func(path string) bool { return withinAny(path, state) }
-		rules.Shared = without(rules.Writable, func(path string) bool {
-			return slices.ContainsFunc(state, func(dir string) bool { return within(dir, path) })
-		})
+		state := without(p.places.state, func(path string) bool { return within(path, s.Home.Dir) })
+		own := func(path string) bool { return withinAny(path, state) || slices.Contains(p.places.config, path) }
 		rules.Writable, settings = append(rules.Writable, state...), without(settings, own)
 		secrets = append(without(secrets, own), without(p.places.sockets, own)...)
 	}
 	rules.ReadOnly = slices.Concat(rules.ReadOnly, settings, p.places.own)
+	if p.temp != "" {
+		rules.ReadOnly = append(rules.ReadOnly, p.socketFolder())
+	}
 	rules.Hidden = append([]string{s.Home.Dir}, secrets...)
 	p.addSockets(&rules, use, network && git)
 	return rules

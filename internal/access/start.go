@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"deputy/internal/environ"
-	"deputy/internal/sandbox"
 	"deputy/runner"
 	"deputy/runner/proc"
 )
@@ -28,9 +27,6 @@ func (p *Policy) StartTool(command runner.Command, opened runner.Opening, launch
 func (p *Policy) Start(cmd *exec.Cmd, use Use, opened runner.Opening, launch Launcher) (process *proc.Process, err error) {
 	if p.full() || use == Tool && !p.confines() {
 		return launch(cmd)
-	}
-	if m := p.scope.Machine; use == Agent && p.hasShell.Load() && !m.Keeps(sandbox.Nesting) {
-		return nil, p.withFix(&sandbox.UnenforcedError{Promise: sandbox.Nesting, Machine: m}, use)
 	}
 	done, err := p.begin()
 	if err != nil {

@@ -59,13 +59,6 @@ func (p *Policy) checkWritePaths() error {
 	return nil
 }
 
-func (p *Policy) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(p.scope.Dir, path)
-}
-
 // begin makes the write paths that are missing, as the kernel opens only what
 // exists. When the last command is done, those that stayed empty go again.
 func (p *Policy) begin() (done func(), err error) {

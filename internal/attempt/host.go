@@ -33,7 +33,8 @@ func (a *Attempt) StartTool(command runner.Command, opened runner.Opening) (*pro
 
 // Shell implements [runner.Host].
 func (a *Attempt) Shell(options runner.ShellOptions) (runner.Shell, error) {
-	return a.policy.Shell(options)
+	// The watchdog stays with the agent, through which such a command's output passes.
+	return a.policy.Shell(options, func(cmd *exec.Cmd) (*proc.Process, error) { return a.Family.Start(cmd, a.plan.TaskID) })
 }
 
 // Permit implements [runner.Host].

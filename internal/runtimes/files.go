@@ -1,12 +1,14 @@
 package runtimes
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 
 	"deputy/internal/config"
 	"deputy/internal/environ"
 	"deputy/runner"
+	"deputy/runner/vendorcli"
 )
 
 // Files are the places that belong to agents' programs.
@@ -15,10 +17,16 @@ type Files struct {
 	Settings, Secrets []string
 }
 
-// FilesOf returns the files of every runtime, installed or not, and the folders that kind's own program must write.
-func FilesOf(cfg config.Config, kind string, env []string) (all Files, state []string) {
+// Own is what only the program of one kind gets: State to write, and Secrets to read.
+type Own struct{ State, Secrets []string }
+
+// FilesOf returns the files of every runtime, installed or not, and those that kind's own program needs.
+func FilesOf(cfg config.Config, kind string, env []string) (all Files, own Own) {
 	// A variable that moves a program's folder leaves the usual one with whatever it holds.
 	environments := [][]string{env, {"HOME=" + environ.Get(env, "HOME")}}
+	for _, env := range environments {
+		all.addUnconfined(env)
+	}
 	for _, each := range Kinds(cfg) {
 		configured, _ := Adapter(cfg, each) // every listed kind has one
 		for _, adapter := range []runner.Adapter{builtin(each, nil), configured} {
@@ -29,10 +37,38 @@ func FilesOf(cfg config.Config, kind string, env []string) (all Files, state []s
 			}
 		}
 		if stateful, ok := configured.(runner.Stateful); ok && each == kind {
-			state = stateful.State(env)
+			own = Own{stateful.State(env), stateful.Secrets(env)}
 		}
 	}
-	return Files{tidy(all.Settings), tidy(all.Secrets)}, tidy(slices.Concat(state, cfg.Adapters[kind].State))
+	all.Settings = tidy(all.Settings)
+	managed := vendorcli.ConfigFiles("/etc/claude-code", "/Library/Application Support/ClaudeCode", "/etc/codex")
+	all.Secrets = tidy(slices.Concat(all.Secrets, managed, vendorcli.ConfigFiles(all.Settings...)))
+	return all, Own{tidy(slices.Concat(own.State, cfg.Adapters[kind].State)), tidy(own.Secrets)}
+}
+
+// addUnconfined adds the folders that no program writes from inside a sandbox, and which are so no adapter's state.
+func (f *Files) addUnconfined(env []string) {
+	home := environ.Get(env, "HOME")
+	// Files are named if a sign-in can make them while a task runs.
+	add := func(dir string, secrets ...string) {
+		f.Settings = append(f.Settings, dir)
+		for _, name := range secrets {
+			f.Secrets = append(f.Secrets, filepath.Join(dir, name))
+		}
+	}
+	folder := func(variable, usual string) string {
+		return cmp.Or(environ.Get(env, variable), filepath.Join(home, usual))
+	}
+	add(folder("CLAUDE_CONFIG_DIR", ".claude"), ".credentials.json", ".claude.json", "settings.json", "backups", "ide")
+	add(folder("CODEX_HOME", ".codex"), "auth.json", ".credentials.json", ".env", "config.toml", "shell_snapshots", "secrets")
+	add(filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "opencode"))
+	add(filepath.Join(home, ".opencode"))
+	add(environ.Get(env, "OPENCODE_CONFIG_DIR"))
+	for _, path := range vendorcli.ConfigFiles(home) {
+		if backup, _ := filepath.Match(".claude.json?*", filepath.Base(path)); backup {
+			f.Secrets = append(f.Secrets, path)
+		}
+	}
 }
 
 // tidy drops repeats, and relative paths, which would name a part of the workspace.

@@ -67,14 +67,15 @@ func installBinary(path string) error {
 		}
 		binary.copies = binary.copies[:len(binary.copies)-1]
 	}
-	if err := copyExecutable(path, source); err != nil {
+	if err := WriteExecutable(path, io.NewSectionReader(source, 0, math.MaxInt64)); err != nil {
 		return err
 	}
 	binary.copies = append(binary.copies, path)
 	return nil
 }
 
-func copyExecutable(path string, source io.ReaderAt) error {
+// WriteExecutable makes a new file that its owner can run at once.
+func WriteExecutable(path string, content io.Reader) error {
 	// A process forked meanwhile would hold the file open, and running it would fail as busy.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -82,6 +83,6 @@ func copyExecutable(path string, source io.ReaderAt) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, io.NewSectionReader(source, 0, math.MaxInt64))
+	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Close())
 }

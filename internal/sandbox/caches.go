@@ -93,13 +93,13 @@ func goCacheProgram(own, user string) string {
 // shareable creates one of the user's folders, and reports whether it holds
 // neither the home folder nor one on PATH.
 func shareable(env []string, folder string) bool {
-	resolved, err := resolve(folder)
+	resolved, err := Resolver{}.resolve(folder)
 	if err != nil {
 		return false
 	}
 	guarded := append(filepath.SplitList(environ.Get(env, "PATH")), environ.Get(env, "HOME"))
 	return !slices.ContainsFunc(guarded, func(name string) bool {
-		name, err := resolve(name)
+		name, err := Resolver{}.resolve(name)
 		return err == nil && wrapper.Within(name, resolved)
 	}) && os.MkdirAll(resolved, 0o755) == nil
 }

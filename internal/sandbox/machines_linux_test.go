@@ -104,8 +104,8 @@ func TestOtherMachines(t *testing.T) {
 	}{
 		{"nobody", "", nobody, Namespaces, "Builds"},
 		{"nobody whose namespaces cannot mount", "mounts", nobody, Landlock, "Builds"},
-		{"user", "", as(1000), Namespaces, "^$"},
-		{"user without namespaces", "namespaces", as(1000, unix.CAP_SYS_RESOURCE), Landlock, "^$"},
+		{"user", "", as(1000), Namespaces, "TestBuilds/(git|go|npm|cargo)"},
+		{"user without namespaces", "namespaces", as(1000, unix.CAP_SYS_RESOURCE), Landlock, "TestBuilds/(git|go|npm|cargo)"},
 		{"root without namespaces", "namespaces", as(0), Landlock, "Builds"},
 		{"no Landlock", "landlock", nil, Namespaces, "Builds"},
 		{"nothing", "namespaces landlock", as(0), None, "^$"},
@@ -121,7 +121,7 @@ func TestOtherMachines(t *testing.T) {
 			must(t, err)
 			defer self.Close()
 			path := filepath.Join(dir, "test")
-			must(t, copyExecutable(path, self))
+			must(t, WriteExecutable(path, self))
 			must(t, os.Chmod(path, 0o755))
 			cmd := exec.Command(path, "-test.skip", machine.skip, "-test.v")
 			cmd.Dir, cmd.SysProcAttr = dir, machine.attr
@@ -134,22 +134,26 @@ func TestOtherMachines(t *testing.T) {
 	}
 }
 
+func missing(m Machine) []Promise {
+	return slices.DeleteFunc(wantMissing(Machine{Mechanism: None}), m.Keeps)
+}
+
 // wantMissing is what the package comment says that a mechanism cannot do.
 func wantMissing(m Machine) []Promise {
 	if m.Mechanism == None {
-		return []Promise{Writes, Metadata, ReadOnly, Hidden, Network, Loopback, Services, Sockets, NamedSockets, Signals, AgentLayer, Nesting}
+		return []Promise{Writes, Metadata, ReadOnly, Hidden, Network, Loopback, Services, Sockets, NamedSockets, Signals, AgentLayer}
 	}
-	var missing []Promise
+	var want []Promise
 	if m.Mechanism == Landlock && m.LandlockABI < 4 {
-		missing = append(missing, Loopback, Services)
+		want = append(want, Loopback, Services)
 	}
 	if m.LandlockABI < 9 {
-		missing = append(missing, NamedSockets)
+		want = append(want, NamedSockets)
 	}
 	if m.LandlockABI < 6 {
-		missing = append(missing, Signals)
+		want = append(want, Signals)
 	}
-	return missing
+	return want
 }
 
 func TestProbe(t *testing.T) {
@@ -157,8 +161,8 @@ func TestProbe(t *testing.T) {
 	if want := Mechanism(os.Getenv(wantVar)); want != "" && m.Mechanism != want {
 		t.Fatalf("got %+v, want %s", m, want)
 	}
-	if want := wantMissing(m); !slices.Equal(m.Missing, want) {
-		t.Errorf("%s misses %q, want %q", m.Mechanism, m.Missing, want)
+	if want := wantMissing(m); !slices.Equal(missing(m), want) {
+		t.Errorf("%s misses %q, want %q", m.Mechanism, missing(m), want)
 	}
 	if (m.Reason == "") != (m.Mechanism == Namespaces) {
 		t.Errorf("%s has the reason %q", m.Mechanism, m.Reason)
@@ -174,7 +178,7 @@ func TestOlderLandlock(t *testing.T) {
 	for _, abi := range []int{3, 6, 8} {
 		if abi < here.LandlockABI {
 			m := probe([]Mechanism{here.Mechanism}, abi)
-			if want := wantMissing(m); m.Mechanism != here.Mechanism || !slices.Equal(m.Missing, want) {
+			if want := wantMissing(m); m.Mechanism != here.Mechanism || !slices.Equal(missing(m), want) {
 				t.Errorf("ABI %d: got %+v, want it to miss %q", abi, m, want)
 			}
 		}

@@ -3,14 +3,12 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"deputy/internal/sandbox/wrapper"
 )
@@ -32,10 +30,6 @@ type Rules struct {
 	Hidden []string
 	// Visible paths below hidden ones can be read.
 	Visible []string
-	// Shared are the writable paths of an [Agent] layer that every command layer
-	// inside it may write too. With [Landlock], such a command can change a
-	// folder that holds a protected path only if that is shared.
-	Shared []string
 
 	// Network shares the host's network, its loopback included.
 	Network bool
@@ -59,31 +53,18 @@ func (m Machine) plan(layer Layer, rules Rules) (wrapper.Plan, error) {
 	if err != nil {
 		return plan, err
 	}
-	// With Landlock, an agent's parent connects for the commands inside it.
-	if !plan.Network || agent && m.Mechanism == Landlock && m.LandlockABI >= wrapper.LandlockTCP {
+	if !plan.Network {
 		plan.Ports = ports
 	}
-	if plan.Sockets, err = resolveAll(rules.Sockets); err != nil {
-		return plan, err
-	}
-	if agent {
-		if plan.Shared, err = resolveAll(rules.Shared); err != nil {
+	for _, name := range rules.Sockets {
+		socket, err := Resolver{}.resolve(name)
+		if err != nil {
 			return plan, err
 		}
+		plan.Sockets = append(plan.Sockets, socket)
 	}
 	plan.Paths, err = rules.paths()
 	return plan, err
-}
-
-func resolveAll(names []string) (all []string, err error) {
-	for _, name := range names {
-		resolved, err := resolve(name)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, resolved)
-	}
-	return all, nil
 }
 
 func parseServices(services []string) ([]uint16, error) {
@@ -103,27 +84,6 @@ func parseServices(services []string) ([]uint16, error) {
 	return ports, nil
 }
 
-// resolve follows the symbolic links in as much of name as exists.
-func resolve(name string) (string, error) {
-	if !filepath.IsAbs(name) {
-		return "", fmt.Errorf("sandbox path %q must be absolute", name)
-	}
-	resolved, err := filepath.EvalSymlinks(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		resolved, err = resolveParent(name)
-	}
-	if err == nil && !utf8.ValidString(resolved) {
-		err = fmt.Errorf("sandbox path %q is not UTF-8; rename it", resolved)
-	}
-	return resolved, err
-}
-
-func resolveParent(name string) (string, error) {
-	name = filepath.Clean(name)
-	parent, err := resolve(filepath.Dir(name))
-	return filepath.Join(parent, filepath.Base(name)), err
-}
-
 // A pathRule turns the access that its path would have into another.
 type pathRule struct {
 	name     string
@@ -133,6 +93,7 @@ type pathRule struct {
 // pathRules returns the resolved rules, outermost and then laxest first.
 func (r Rules) pathRules() ([]pathRule, error) {
 	var rules []pathRule
+	known := Resolver{}
 	for _, group := range []struct {
 		names    []string
 		from, to wrapper.Access
@@ -143,7 +104,7 @@ func (r Rules) pathRules() ([]pathRule, error) {
 		{r.Hidden, "", wrapper.Hidden},
 	} {
 		for _, name := range group.names {
-			resolved, err := resolve(name)
+			resolved, err := known.resolve(name)
 			if err != nil {
 				return nil, err
 			}
@@ -157,7 +118,7 @@ func (r Rules) pathRules() ([]pathRule, error) {
 			}
 			rules = append(rules, pathRule{resolved, group.from, group.to})
 			// A protected link must not be replaced either.
-			if link, err := resolveParent(name); err == nil && link != resolved && group.to != wrapper.Write && group.from != wrapper.Hidden {
+			if link, err := known.resolveParent(name); err == nil && link != resolved && group.to != wrapper.Write && group.from != wrapper.Hidden {
 				rules = append(rules, pathRule{link, wrapper.Write, wrapper.Read})
 			}
 		}

@@ -18,11 +18,10 @@
 // # Layers
 //
 // The [Command] layer is for a shell command, the [Agent] layer for a whole
-// program that may start command layers through a [Shell]. An inner layer never
-// gets a file that the outer one withholds, so the outer rules must cover every
-// grant, and must leave the shell's folder visible. Nothing starts inside a
-// command layer. Each one is its own sandbox: a command can neither signal nor,
-// without Network, connect to what an earlier command left running.
+// program. No layer is started inside another, which macOS does not allow: an
+// agent's commands come back through [ServeShell], to be confined beside it.
+// Each command is its own sandbox: it can neither signal nor, without Network,
+// connect to what an earlier command left running.
 //
 // # Mechanisms
 //
@@ -36,9 +35,7 @@
 // From ABI 4 it keeps [Loopback] and [Services], for TCP alone and on the host's
 // own ports. Hidden files cannot be read, but their names can; nor can a file be
 // read that appears after the start in a folder above a hidden path. Extended
-// attributes cannot be set anywhere, and /dev/shm is not writable. A command
-// inside an agent layer can change modes and times wherever that layer can, and
-// shares that layer's Services and a loopback with the other commands in it.
+// attributes cannot be set anywhere, and /dev/shm is not writable.
 //
 // [Seatbelt] is macOS's sandbox-exec. Its [Loopback] is the host's, for TCP, less
 // the ports that have a server when the command starts.
@@ -52,7 +49,7 @@
 // Reads of whatever is not hidden; the environment; descriptors that the caller
 // passes in, and its terminal unless it sets Setsid; hard links that already
 // lead out of a writable folder; a ReadOnly or Hidden path that does not exist
-// when the process starts.
+// when the process starts, or that a process outside then replaces.
 package sandbox
 
 import (
@@ -105,7 +102,6 @@ const (
 	NamedSockets Promise = "allowed Unix sockets"
 	Signals      Promise = "no signals to processes outside"
 	AgentLayer   Promise = "confinement of a whole agent"
-	Nesting      Promise = "confined commands inside a confined agent"
 )
 
 // Machine is what [Probe] found. The zero value confines nothing.
@@ -113,7 +109,6 @@ type Machine struct {
 	Mechanism   Mechanism
 	LandlockABI int // 0 without Landlock
 	Kept        []Promise
-	Missing     []Promise
 	// Reason says why each better mechanism failed, if one did.
 	Reason string
 

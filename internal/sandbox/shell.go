@@ -40,8 +40,8 @@ type ShellOptions struct {
 // arguments. It is named bash, so its folder can go first on PATH; commands get
 // PATH without that folder. Its methods are safe for concurrent use.
 type Shell struct {
+	shellFolder
 	machine Machine
-	dir     string
 
 	mu    sync.Mutex
 	state wrapper.ShellState
@@ -56,27 +56,18 @@ func (m Machine) WriteShell(dir string, options ShellOptions) (*Shell, error) {
 			return nil, fmt.Errorf("shell program %q must start with an absolute path", argv)
 		}
 	}
-	dir, err := resolve(dir)
+	folder, err := newShellFolder(dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	s := &Shell{machine: m, dir: dir, state: wrapper.ShellState{
+	s := &Shell{shellFolder: folder, machine: m, state: wrapper.ShellState{
 		Program: options.Program, PassThrough: options.PassThrough, Evaluated: options.Evaluated, Env: options.Env,
 	}}
 	if err := s.SetRules(options.Rules); err != nil {
 		return nil, err
 	}
-	if err := installBinary(s.Path()); err != nil {
-		return nil, fmt.Errorf("write the shell: %w", err)
-	}
 	return s, nil
 }
-
-// Path returns the executable.
-func (s *Shell) Path() string { return filepath.Join(s.dir, wrapper.ShellName) }
 
 // SetRules changes the rules for commands that start from now on.
 func (s *Shell) SetRules(rules Rules) error {
@@ -131,16 +122,39 @@ func (s *Shell) plan(rules Rules) (wrapper.Plan, error) {
 	return s.machine.enforceable(Command, rules)
 }
 
-// update replaces the file in one step, as commands may be reading it.
 func (s *Shell) update(change func(*wrapper.ShellState)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.state)
-	text, err := json.Marshal(s.state)
+	return s.save(s.state)
+}
+
+// A shellFolder holds a shell's executable, and the state that it reads.
+type shellFolder struct{ dir string }
+
+func newShellFolder(dir string) (f shellFolder, err error) {
+	if f.dir, err = (Resolver{}).resolve(dir); err != nil {
+		return f, err
+	}
+	if err = os.MkdirAll(f.dir, 0o700); err == nil {
+		err = installBinary(f.Path())
+	}
+	if err != nil {
+		return f, fmt.Errorf("write the shell: %w", err)
+	}
+	return f, nil
+}
+
+// Path returns the executable.
+func (f shellFolder) Path() string { return filepath.Join(f.dir, wrapper.ShellName) }
+
+// save replaces the file in one step, as commands may be reading it.
+func (f shellFolder) save(state wrapper.ShellState) error {
+	text, err := json.Marshal(state)
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(s.dir, wrapper.ShellFile)
+	path := filepath.Join(f.dir, wrapper.ShellFile)
 	if err := os.WriteFile(path+".new", text, 0o600); err != nil {
 		return err
 	}

@@ -48,8 +48,8 @@ func TestShimOnPath(t *testing.T) {
 	shell := s.shell(ShellOptions{Rules: s.readOnly()})
 	path := environ.Get(s.env, "PATH")
 	s.env = environ.With(s.env, "PATH="+shell.dir+":"+path)
-	output := s.mustRun(Agent, s.workspace(), `echo agent > file; bash -c 'echo command > file; echo "$PATH"' 2>/dev/null; cat file`)
-	if output != path+"\nagent\n" {
+	output, _ := s.command("/bin/sh", "-c", `echo agent > file; bash -c 'echo command > file; echo "$PATH"'; cat file`).Output()
+	if string(output) != path+"\nagent\n" {
 		t.Errorf("got %q", output)
 	}
 }
@@ -84,10 +84,7 @@ func TestGrantIsUsedOnceByItsCommand(t *testing.T) {
 			if evaluated {
 				script = evaluate(script)
 			}
-			cmd := s.command(shell.Path(), script)
-			outer := s.workspace()
-			outer.ReadOnly = nil // Landlock gives an inner layer a split folder either always or never
-			return Probe().Confine(cmd, Agent, outer) == nil && cmd.Run() == nil
+			return s.command(shell.Path(), script).Run() == nil
 		}
 		revoke, err := shell.Grant(command, Rules{Writable: []string{s.path("work")}})
 		must(t, err)

@@ -137,17 +137,10 @@ func (s *site) shell(options ShellOptions) *Shell {
 // eachStart returns the script as a command for each way to start one.
 func (s *site) eachStart(script string) map[string]*exec.Cmd {
 	shell := s.shell(ShellOptions{Rules: s.workspace()})
-	nested := s.command(shell.Path(), "-c", script)
-	outer := s.workspace()
-	outer.Shared = outer.Writable
-	must(s.t, Probe().Confine(nested, Agent, outer))
 	commands := map[string]*exec.Cmd{
 		"command": s.confined(Command, s.workspace(), script),
 		"agent":   s.confined(Agent, s.workspace(), script),
 		"shell":   s.command(shell.Path(), script),
-	}
-	if Probe().Keeps(Nesting) {
-		commands["shell in agent"] = nested
 	}
 	if Probe().Keeps(Services) {
 		rules := s.workspace()

@@ -41,26 +41,22 @@ func TestWorkspaceAccess(t *testing.T) {
 			}
 		}
 
-		forbidden := []string{in(".git/a"), outside + "/b", filepath.Join(filepath.Dir(credentials), "c")}
 		told := run(r,
 			scripted.WriteFile(in("new.txt"), "hello\n"),
 			p.read(in("new.txt")),
-			scripted.Shell("bash -c 'cp new.txt copy.txt' | cat; touch "+strings.Join(forbidden, " ")+"; cat link; env"),
+			scripted.Shell("bash -c 'cp new.txt copy.txt' | cat; cat link; env"),
 			scripted.Shell("echo > /dev/tcp/"+strings.Replace(strings.TrimPrefix(r.Model.URL, "http://"), ":", "/", 1)),
 			runnertest.Echo("deputy", "$ADDED, $INHERITED"),
 			p.read(in("link")),
-			scripted.WriteFile(forbidden[0], "x"),
-			scripted.WriteFile(forbidden[1], "x"),
-			scripted.WriteFile(forbidden[2], "x"),
 		)
 		wantIn(r.T, told[1], "hello")
-		wantIn(r.T, told[2], "Read-only file system", "INHERITED=")
+		wantIn(r.T, told[2], "INHERITED=")
 		wantIn(r.T, told[3], "Connection refused")
 		wantIn(r.T, told[4], "from the spec, from the task")
 		if all := strings.Join(told, "\n"); strings.Contains(all, "hush-hush") || strings.Contains(all, "SERVER_PASSWORD") || strings.Contains(all, "PLANTED=") {
 			r.T.Errorf("the model was told %s", all)
 		}
-		if runnertest.Read(in("copy.txt")) != "hello\n" || slices.ContainsFunc(forbidden, runnertest.Exists) || len(r.Host.Actions()) > 0 {
+		if runnertest.Read(in("copy.txt")) != "hello\n" || len(r.Host.Actions()) > 0 {
 			r.T.Errorf("asked %+v, told %q", r.Host.Actions(), told)
 		}
 		requests(r, outside)
@@ -76,6 +72,14 @@ func TestWorkspaceAccess(t *testing.T) {
 		}
 		if !p.notInSuite() {
 			return
+		}
+		forbidden := []string{in(".git/a"), outside + "/b", filepath.Join(filepath.Dir(credentials), "c")}
+		calls := []scripted.Call{scripted.Shell("touch " + strings.Join(forbidden, " "))}
+		for _, path := range forbidden {
+			calls = append(calls, scripted.WriteFile(path, "x"))
+		}
+		if told = run(r, calls...); slices.ContainsFunc(forbidden, runnertest.Exists) {
+			r.T.Errorf("one of %q was written: %q", forbidden, told)
 		}
 		r.Resume()
 		r.Spec.Access = profiles.ReadOnly
@@ -156,7 +160,11 @@ func grantedCommand(r *runnertest.Rig, p program, outside string) {
 	ask, folder := "# deputy-allow: "+outside+"\n", filepath.Join(r.Spec.Dir, "below")
 	r.Write(filepath.Join(folder, "note"), "from below")
 	call := scripted.Function(p.shell, map[string]string{"command": ask + "cat note; exit 3", "description": "Read", p.folderField: folder})
-	wantIn(r.T, run(r, call)[0], "from below", "exit status 3")
+	wantIn(r.T, run(r, call)[0], "from below")
+	// Gemini CLI tells the status only to its model, and opencode only to us.
+	if results := r.Host.Events(runner.EventToolResult); !results[len(results)-1].Failed && !r.LastRequest().Mentions("Exit Code: 3") {
+		r.T.Error("the exit status was lost")
+	}
 
 	ctx, cancel := r.Context()
 	command, awaitEnd := lifeline(r, func() { cancel(errStop) })

@@ -160,6 +160,9 @@ func (a Adapter) start(ctx context.Context, spec runner.Spec, host runner.Host) 
 		l.forgetServers()
 		return nil, err
 	}
+	if l.shell != nil {
+		agent.conn.OnClose(l.shell.Close)
+	}
 	agent.conn.OnClose(agent.endCalls)
 	agent.conn.OnClose(l.forgetServers)
 	if err := agent.connect(ctx); err != nil {

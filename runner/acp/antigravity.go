@@ -19,8 +19,8 @@ func Antigravity(command []string) Adapter {
 		// Earlier ones hang when they are cancelled or ask for leave.
 		oldest: "1.5.4",
 		places: func(env []string) places {
-			state := []string{filepath.Join(environ.Get(env, "HOME"), ".gemini", "antigravity-cli")}
-			return places{state, state}
+			home := filepath.Join(environ.Get(env, "HOME"), ".gemini")
+			return places{state: under(home, "antigravity-cli"), secrets: under(home, "antigravity-cli", "config/mcp_config.json")}
 		},
 		prepare: func(_ context.Context, l *launch) error {
 			if l.hasModel = true; l.spec.Model != "" {

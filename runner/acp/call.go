@@ -34,7 +34,6 @@ type call struct {
 // toolInput holds the fields that agents' tools have in common.
 type toolInput struct {
 	Command, Description, URL, Query string
-	Cwd, Workdir, Directory          string
 	Files                            []struct{ FilePath, MovePath string }
 }
 
@@ -166,16 +165,6 @@ func (c *call) paths() (paths []string) {
 	}
 	slices.Sort(paths)
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
-}
-
-// folder is where a command is to run, or "". Gemini CLI tells it only in its explanation.
-func (c *call) folder() string {
-	if rest, ok := strings.CutPrefix(c.text(), "[in "); ok {
-		folder, _, _ := strings.Cut(rest, "]")
-		return folder
-	}
-	in := c.input
-	return cmp.Or(in.Workdir, in.Directory, in.Cwd)
 }
 
 func (c *call) action() runner.Action {

@@ -35,7 +35,16 @@ func Gemini(command []string) Adapter {
 		oldest: "0.72.0",
 		places: func(env []string) places {
 			home := geminiHome(env)
-			return places{state: []string{home}, secrets: under(home, "oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json", ".env", "settings.json")}
+			secrets := slices.Concat(
+				under(home, "oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json", ".env", "settings.json", "../.env"),
+				vendorcli.ConfigFiles("/etc/gemini-cli", "/Library/Application Support/GeminiCli"),
+				[]string{environ.Get(env, "GEMINI_CLI_SYSTEM_SETTINGS_PATH"), environ.Get(env, "GEMINI_CLI_SYSTEM_DEFAULTS_PATH")},
+			)
+			extensions, _ := os.ReadDir(filepath.Join(home, "extensions")) // there need be none
+			for _, extension := range extensions {
+				secrets = append(secrets, filepath.Join(home, "extensions", extension.Name(), ".env"))
+			}
+			return places{state: []string{home}, secrets: secrets}
 		},
 		prepare: prepareGemini,
 	}

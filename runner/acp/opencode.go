@@ -35,10 +35,12 @@ func Opencode(command []string) Adapter {
 		second: struct{ oldest, install string }{"2.2.5", "npm install -g @opencode/cli"},
 		places: func(env []string) places {
 			data := opencodeData(env)
+			configs := vendorcli.ConfigFiles(opencodeFolder(env, "XDG_CONFIG_HOME", ".config"), filepath.Join(environ.Get(env, "HOME"), ".opencode"),
+				environ.Get(env, "OPENCODE_CONFIG_DIR"), "/etc/opencode", "/Library/Application Support/opencode")
 			return places{
 				state: []string{data, opencodeFolder(env, "XDG_STATE_HOME", ".local/state"), opencodeFolder(env, "XDG_CACHE_HOME", ".cache")},
 				// The database holds sign-ins too.
-				secrets: under(data, "auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal"),
+				secrets: slices.Concat(under(data, "auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal"), configs, []string{environ.Get(env, "OPENCODE_CONFIG")}),
 			}
 		},
 		prepare: prepareOpencode,

@@ -73,7 +73,7 @@ func (a *agent) settle(c *call, action runner.Action, decision runner.Decision) 
 	c.request = nil
 	if decision.Allow && action.Kind == runner.ActionCommand && a.shell != nil && c.done == nil {
 		var err error
-		if c.done, err = a.shell.expect(action.Text, c.folder(), decision.Opened); err != nil {
+		if c.done, err = a.shell.Expect(action.Text, decision.Opened); err != nil {
 			decision = runner.Decision{Message: "The command could not start: " + err.Error()}
 		}
 	}

@@ -70,7 +70,7 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if s.conversation, err = findConversation(state, spec.Conversation); err != nil {
 		return nil, err
 	}
-	if s.shell, err = vendorcli.Bash(spec, host); err != nil {
+	if s.shell, err = vendorcli.Bash(spec, host, true); err != nil {
 		return nil, fmt.Errorf("prepare jcode's shell: %w", err)
 	}
 	if s.private, err = newPrivate(state); err != nil {

@@ -41,14 +41,6 @@ func (s *session) Turn(ctx context.Context, prompt string, answer io.Writer) err
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if s.shell != nil {
-		// jcode tells of a command only as it starts, so the shell is kept ready throughout.
-		done, err := s.shell.Expect("", runner.Opening{})
-		if err != nil {
-			return fmt.Errorf("prepare jcode's shell: %w", err)
-		}
-		defer done()
-	}
 	copied := filepath.Join(s.spec.Scratch, "jcode-prompt.txt")
 	if err := errors.Join(s.conversation.add(prompt, s.spec), os.WriteFile(copied, []byte(prompt), 0o600)); err != nil {
 		return fmt.Errorf("give jcode its prompt: %w", err)
@@ -116,6 +108,9 @@ func (*session) Steer(string) error { return runner.ErrNoTurn }
 
 // Close implements [runner.Session].
 func (s *session) Close() {
+	if s.shell != nil {
+		s.shell.Close()
+	}
 	_ = os.RemoveAll(s.private.Name()) // what stays goes at a later start
 	s.private.Close()
 }

@@ -53,7 +53,7 @@ func (a Adapter) CheckVersion(version string) error {
 
 // Open implements [runner.Adapter].
 func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
-	shell, err := vendorcli.Bash(spec, host)
+	shell, err := vendorcli.Bash(spec, host, false)
 	if err != nil {
 		return nil, fmt.Errorf("prepare pi's shell: %w", err)
 	}

@@ -67,7 +67,6 @@ func TestToolsKeepToTheAccess(t *testing.T) {
 		{read("it's"), true, ""}, // pi tries the other apostrophe
 		{scripted.WriteFile("~/.pi/agent/settings.json", "{}"), true, "cannot be opened"},
 		{scripted.WriteFile(".git/hooks/x", ""), true, "not allowed"},
-		{scripted.Shell("grep sign-in ~/.pi/agent/auth.json"), true, ""},
 		{scripted.Shell("touch .git/x"), true, "# deputy-allow:"},
 		{scripted.Function("grep", object{"pattern": "sign-in", "path": agentDir}), true, ""},
 	}

@@ -53,7 +53,7 @@ func NewFamily(name string) *Family {
 	return &Family{base: mark(1+hash.Sum64()%numbers) << serialBits, labels: map[int]string{}}
 }
 
-// Start starts cmd with pipes for its standard streams, in exactly cmd.Env
+// Start starts cmd with pipes for the standard streams that it lacks, in exactly cmd.Env
 // plus the mark. [Family.Identify] gives the label for its descendants.
 func (f *Family) Start(cmd *exec.Cmd, label string) (*Process, error) {
 	// The lock is held throughout, so that a child cannot be asked about before it is known.

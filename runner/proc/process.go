@@ -6,6 +6,7 @@
 package proc
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -94,7 +95,7 @@ func start(cmd *exec.Cmd, m mark, reaped func(pid int)) (*Process, error) {
 			ours[i], theirs[i] = w, r
 		}
 	}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs[0], theirs[1], theirs[2]
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = cmp.Or[io.Reader](cmd.Stdin, theirs[0]), cmp.Or[io.Writer](cmd.Stdout, theirs[1]), cmp.Or[io.Writer](cmd.Stderr, theirs[2])
 	cmd.Env = append(cmd.Env[:len(cmd.Env):len(cmd.Env)], m.variable())
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}

@@ -19,6 +19,7 @@ import (
 	"deputy/internal/config"
 	"deputy/internal/environ"
 	"deputy/internal/home"
+	"deputy/internal/runtimes"
 	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/proc"
@@ -57,11 +58,7 @@ func (h *Host) Admit(spec runner.Spec, allow ...string) runner.Spec {
 	if err != nil {
 		h.t.Fatal(err)
 	}
-	var cfg config.Config
-	if h.confines != nil {
-		cfg.Adapters = map[string]config.Adapter{"tested": {Protocol: config.ProtocolCommand, Command: []string{"tested"}, State: h.confines.State(spec.Env)}}
-	}
-	scope := access.ScopeOf(own, spec.Env, profiles.Settings{Access: spec.Access, Allow: allow}, cfg, "tested", spec.Dir)
+	scope := access.ScopeOf(own, spec.Env, profiles.Settings{Access: spec.Access, Allow: allow}, config.Config{}, h.confinedKind(spec.Env), spec.Dir)
 	scope.Scratch = spec.Scratch
 	if h.policy, err = access.Open(scope); err != nil {
 		h.t.Fatal(err)
@@ -72,6 +69,17 @@ func (h *Host) Admit(spec runner.Spec, allow ...string) runner.Spec {
 	return spec
 }
 
+// confinedKind returns the kind that has the confined adapter's files, or "".
+func (h *Host) confinedKind(env []string) string {
+	for _, kind := range config.BuiltinKinds() {
+		adapter, _ := runtimes.Adapter(config.Config{}, kind) // every builtin kind has one
+		if stateful, ok := adapter.(runner.Stateful); ok && h.confines != nil && slices.Equal(stateful.State(env), h.confines.State(env)) {
+			return kind
+		}
+	}
+	return ""
+}
+
 // StartTool implements [runner.Host].
 func (h *Host) StartTool(c runner.Command, opened runner.Opening) (*proc.Process, error) {
 	return h.policy.StartTool(c, opened, h.launch)
@@ -79,7 +87,7 @@ func (h *Host) StartTool(c runner.Command, opened runner.Opening) (*proc.Process
 
 // Shell implements [runner.Host].
 func (h *Host) Shell(options runner.ShellOptions) (runner.Shell, error) {
-	return h.policy.Shell(options)
+	return h.policy.Shell(options, h.launch)
 }
 
 // Allows implements [runner.Host].

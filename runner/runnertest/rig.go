@@ -61,8 +61,8 @@ func NewRig(t *testing.T, adapter runner.Adapter) *Rig {
 // Confine has the whole of a [runner.Stateful] adapter's program run in the sandbox, and so may skip the test.
 func (r *Rig) Confine() {
 	r.T.Helper()
-	if !sandbox.Probe().Keeps(sandbox.Nesting) {
-		testenv.Unavailable(r.T, "this machine cannot confine an agent and its commands")
+	if !sandbox.Probe().Keeps(sandbox.AgentLayer) {
+		testenv.Unavailable(r.T, "this machine cannot confine a whole agent")
 	}
 	r.Host.confines = r.Adapter.(runner.Stateful)
 }

@@ -6,12 +6,13 @@ import (
 )
 
 // Bash returns the host's shell for a program that writes its commands for bash, or nil if they are not to be confined.
-func Bash(spec runner.Spec, host runner.Host) (runner.Shell, error) {
+// remote is as in [runner.ShellOptions].
+func Bash(spec runner.Spec, host runner.Host, remote bool) (runner.Shell, error) {
 	program, err := environ.LookPath(spec.Env, "", "bash")
 	if err != nil {
 		program = "/bin/bash"
 	}
-	return host.Shell(runner.ShellOptions{Program: program})
+	return host.Shell(runner.ShellOptions{Program: program, Remote: remote})
 }
 
 // Commands follows the shell commands that the host has allowed, by the tool call that runs them.

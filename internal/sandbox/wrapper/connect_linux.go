@@ -2,11 +2,8 @@ package wrapper
 
 import (
 	"encoding/binary"
-	"fmt"
-	"os"
 	"slices"
 	"sync"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,7 +13,7 @@ import (
 // an allowed service or to where the command itself has listened.
 
 // brokersTCP reports whether the parent listens and connects for the command.
-func (p Plan) brokersTCP() bool { return p.Mechanism == Landlock && !p.Network && p.ABI >= LandlockTCP }
+func (p Plan) brokersTCP() bool { return p.Mechanism == Landlock && !p.Network && p.ABI >= abiTCP }
 
 // An ip is an IPv6 address, or an IPv4 address mapped to one.
 type ip [16]byte
@@ -40,21 +37,6 @@ type broker struct {
 	own      []endpoint
 }
 
-// answerForAgent serves only the layers inside an agent's, which have more than
-// its seccomp filters. Their own Landlock rules decide any other connection.
-func (b *broker) answerForAgent(listener int, n notification, filters int) (proceed bool, err error) {
-	if caller, err := statusOf(n.pid); err != nil || caller.filters <= filters {
-		return err == nil, err
-	}
-	if n.number == unix.SYS_CONNECT {
-		to, err := addressOf(n)
-		if served := err == nil && b.refusal(to.resolved()) == nil; !served {
-			return true, nil
-		}
-	}
-	return b.answer(listener, n)
-}
-
 // answer carries out a call of listen or connect, or has the kernel go on with it.
 func (b *broker) answer(listener int, n notification) (proceed bool, err error) {
 	socket, err := socketOf(n)
@@ -76,8 +58,7 @@ func (b *broker) answer(listener int, n notification) (proceed bool, err error) 
 			return false, err
 		}
 	}
-	// The pid could have passed to another process.
-	if err := ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)); err != nil {
+	if err := n.stillWaits(listener); err != nil {
 		return false, err
 	}
 	switch {
@@ -103,7 +84,7 @@ func socketOf(n notification) (int, error) {
 }
 
 func addressOf(n notification) (endpoint, error) {
-	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", n.pid))
+	memory, err := n.memory()
 	if err != nil {
 		return endpoint{}, err
 	}

@@ -2,12 +2,10 @@ package wrapper
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	filepath "path"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"unsafe"
 
@@ -45,10 +43,7 @@ const (
 	rename
 )
 
-const (
-	writingFlags = unix.O_ACCMODE | unix.O_CREAT | unix.O_TRUNC
-	maxLinks     = 40
-)
+const writingFlags = unix.O_ACCMODE | unix.O_CREAT | unix.O_TRUNC
 
 // A pathArg is the places of a folder's descriptor, or -1, and of a path among a call's arguments.
 type pathArg struct{ folder, path int }
@@ -76,22 +71,6 @@ func fileCalls() []fileCall {
 	}...)
 }
 
-// status is what /proc says of a thread.
-type status struct{ process, umask, filters int }
-
-func statusOf(thread uint32) (s status, err error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", thread))
-	field := func(name string, base int) int {
-		_, rest, _ := strings.Cut(string(text), "\n"+name+":\t")
-		digits, _, _ := strings.Cut(rest, "\n")
-		value, parseErr := strconv.ParseInt(digits, base, 32)
-		err = errors.Join(err, parseErr)
-		return int(value)
-	}
-	s = status{field("Tgid", 10), field("Umask", 8), field("Seccomp_filters", 10)}
-	return s, err
-}
-
 // An entry is a name in a folder that is held open. path is where that really is.
 type entry struct {
 	folder     int
@@ -102,7 +81,7 @@ type entry struct {
 var errNotServed = errors.New("not served")
 
 func (n notification) entry(folder int32, path string, follow bool) (entry, error) {
-	for range maxLinks {
+	for range MaxLinks {
 		dir, name := filepath.Split(strings.TrimRight(path, "/"))
 		// A slash at the end says that the name is a folder, which cannot be opened for writing.
 		slash := path[len(dir)+len(name):]
@@ -131,9 +110,9 @@ func (n notification) entry(folder int32, path string, follow bool) (entry, erro
 	return entry{}, errNotServed
 }
 
-// changeFile makes a call for its caller, who is in an inner layer if it has more than this layer's seccomp filters.
-func (p Plan) changeFile(listener int, n notification, call fileCall, filters int) (int, error) {
-	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", n.pid))
+// changeFile makes a call for its caller.
+func (p Plan) changeFile(listener int, n notification, call fileCall) (int, error) {
+	memory, err := n.memory()
 	if err != nil {
 		return 0, errNotServed
 	}
@@ -167,13 +146,10 @@ func (p Plan) changeFile(listener int, n notification, call fileCall, filters in
 		return 0, errNotServed
 	}
 	caller, err := statusOf(n.pid)
-	if err != nil || p.Agent && caller.filters > filters && slices.ContainsFunc(entries, func(e entry) bool {
-		return !slices.ContainsFunc(p.Shared, func(shared string) bool { return Within(e.path, shared) })
-	}) {
+	if err != nil {
 		return 0, errNotServed
 	}
-	// The pid could have passed to another process.
-	if err := ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)); err != nil {
+	if err := n.stillWaits(listener); err != nil {
 		return 0, err
 	}
 

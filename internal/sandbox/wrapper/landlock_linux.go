@@ -14,6 +14,7 @@ import (
 // The Landlock ABIs that brought what is used here.
 const (
 	abiTruncate = 3
+	abiTCP      = 4
 	abiScopes   = 6
 	abiSockets  = 9
 )
@@ -63,7 +64,7 @@ func (p Plan) restrictions() (attr unix.LandlockRulesetAttr) {
 	if p.brokersTCP() {
 		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
-	// Any file rule would forbid the mounts of a nested layer.
+	// Any file rule would forbid the mounts of a sandbox of the agent's own.
 	if p.ABI < abiTruncate || p.Agent && p.Mechanism == Namespaces {
 		return attr
 	}

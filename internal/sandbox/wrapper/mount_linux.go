@@ -114,7 +114,7 @@ func (p Plan) prepareGrafts(s *script) ([]graft, error) {
 		paths = append(paths, Path{name, Read})
 	}
 	if p.Agent {
-		// A nested layer writes its id maps to /proc.
+		// A sandbox of the agent's own writes its id maps to /proc.
 		paths = append(paths, Path{"/proc", Write})
 		for _, name := range []string{"acpi", "bus", "driver", "fs", "irq", "mtrr", "scsi", "sys", "sysrq-trigger"} {
 			paths = append(paths, Path{"/proc/" + name, Read})

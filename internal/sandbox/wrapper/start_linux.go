@@ -26,7 +26,7 @@ func Candidates() ([]Mechanism, int) {
 // attr, which it fills in.
 func (p Plan) Wrap(target Program, attr *syscall.SysProcAttr) (Program, error) {
 	if p.needsParent() {
-		return p.Launcher(target), nil
+		return stage(parentName, p, target), nil
 	}
 	return stage(confineName, p, target), p.addNamespaces(attr)
 }
@@ -128,7 +128,7 @@ func (p Plan) dropCapabilities(s *script) error {
 	}
 	keep := held & fileCaps
 	if p.Agent && p.Mechanism == Namespaces {
-		keep |= held & mapIDCaps
+		keep |= held & mapIDCaps // for a sandbox of the agent's own
 	}
 	header, sets := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &[2]unix.CapUserData{{Effective: keep, Permitted: keep}}
 	s.add("drop capabilities", unix.SYS_CAPSET, address(s, header), address(s, sets))

@@ -107,8 +107,6 @@ type Plan struct {
 	Ports     []uint16
 	Sockets   []string
 	AnySocket bool
-	// Shared are the paths in which the parent also changes files for a layer inside this one.
-	Shared []string
 	// HostLoopback lets a Seatbelt plan serve on the host's loopback, and reach the ports that were free when it started.
 	HostLoopback bool
 }
@@ -146,12 +144,6 @@ func runStage(name string, args []string) error {
 	return target.exec()
 }
 
-// Launcher returns a program that any process can start, with no special
-// attributes, to run target under the plan.
-func (p Plan) Launcher(target Program) Program {
-	return stage(parentName, p, target)
-}
-
 func encode[T Plan | Canary](value T) string {
 	text, _ := json.Marshal(value) // strings, numbers and booleans cannot fail
 	return string(text)
@@ -160,5 +152,5 @@ func encode[T Plan | Canary](value T) string {
 // MaxPorts keeps a plan's listeners well within the usual limit on open files.
 const MaxPorts = 100
 
-// LandlockTCP is the first Landlock ABI that guards TCP.
-const LandlockTCP = 4
+// MaxLinks is how many symbolic links Linux follows in one path.
+const MaxLinks = 40

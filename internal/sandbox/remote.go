@@ -1,0 +1,131 @@
+package sandbox
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+
+	"deputy/internal/sandbox/wrapper"
+)
+
+// Call is one start of a [RemoteShell]'s executable. All of it is the calling program's choice.
+type Call struct {
+	Dir string
+	// Args are those for the real shell, without the zeroth.
+	Args, Env             []string
+	Stdin, Stdout, Stderr *os.File
+}
+
+// CallRunner runs a call to its end and returns its exit status. ctx ends when the caller has gone.
+type CallRunner func(ctx context.Context, call Call) (status int, err error)
+
+// RemoteShell is a [Shell] for a program in the [Agent] layer, where no other
+// sandbox need be able to start. It confines nothing itself, but hands each command to this process.
+type RemoteShell struct {
+	shellFolder
+	token    string
+	run      CallRunner
+	listener *net.UnixListener
+	cancel   context.CancelFunc
+	serving  sync.WaitGroup
+}
+
+// ServeShell puts a shell into dir, as [Machine.WriteShell] does, and listens
+// at socket. It serves only those who can read dir.
+func ServeShell(dir, socket string, run CallRunner) (s *RemoteShell, err error) {
+	s = &RemoteShell{token: rand.Text(), run: run}
+	if s.shellFolder, err = newShellFolder(dir); err != nil {
+		return nil, err
+	}
+	if err := s.save(wrapper.ShellState{Remote: &wrapper.Remote{Socket: socket, Token: s.token}}); err != nil {
+		return nil, err
+	}
+	if s.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err != nil {
+		return nil, err
+	}
+	var ctx context.Context
+	ctx, s.cancel = context.WithCancel(context.Background())
+	s.serving.Go(func() {
+		defer s.listener.Close() // a shell must fail rather than wait for an answer that cannot come
+		for {
+			conn, err := s.listener.AcceptUnix()
+			if err != nil {
+				return
+			}
+			s.serving.Go(func() { s.answer(ctx, conn) })
+		}
+	})
+	return s, nil
+}
+
+// Close ends the running commands and waits for them. It may be called again.
+func (s *RemoteShell) Close() {
+	s.listener.Close()
+	s.cancel()
+	s.serving.Wait()
+}
+
+func (s *RemoteShell) answer(ctx context.Context, conn *net.UnixConn) {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	context.AfterFunc(ctx, func() { conn.Close() })
+	reply := []byte{ExitFailed}
+	if status, err := s.runCall(ctx, hangUp, conn); err != nil {
+		reply = append(reply, err.Error()...)
+	} else {
+		reply[0] = byte(status)
+	}
+	_, _ = conn.Write(reply) // the shell may have gone
+}
+
+func (s *RemoteShell) runCall(ctx context.Context, hangUp func(), conn *net.UnixConn) (int, error) {
+	token, control := make([]byte, len(s.token)), make([]byte, syscall.CmsgSpace(3*4))
+	_, size, _, _, err := conn.ReadMsgUnix(token, control)
+	if err != nil {
+		return 0, err
+	}
+	streams := filesIn(control[:size])
+	for _, stream := range streams {
+		defer stream.Close()
+	}
+	if subtle.ConstantTimeCompare(token, []byte(s.token)) != 1 || len(streams) != 3 {
+		return 0, errors.New("this shell belongs to another task")
+	}
+	var sent wrapper.Call
+	line, err := bufio.NewReader(conn).ReadBytes('\n')
+	if err = errors.Join(err, json.Unmarshal(line, &sent)); err != nil {
+		return 0, fmt.Errorf("read the command: %w", err)
+	}
+	go func() {
+		_, _ = conn.Read(make([]byte, 1)) // nothing more is sent, so this returns when the shell has gone
+		hangUp()
+	}()
+	return s.run(ctx, Call{string(sent.Dir), asTexts(sent.Args), asTexts(sent.Env), streams[0], streams[1], streams[2]})
+}
+
+// filesIn returns the descriptors that came with a message. What holds none gives none.
+func filesIn(control []byte) (files []*os.File) {
+	messages, _ := syscall.ParseSocketControlMessage(control)
+	for _, message := range messages {
+		fds, _ := syscall.ParseUnixRights(&message)
+		for _, fd := range fds {
+			files = append(files, os.NewFile(uintptr(fd), "stream"))
+		}
+	}
+	return files
+}
+
+func asTexts(all [][]byte) (texts []string) {
+	for _, text := range all {
+		texts = append(texts, string(text))
+	}
+	return texts
+}

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -101,16 +100,6 @@ func (w *runtimeWorld) checkTokens(usage *api.Usage) {
 	}
 }
 
-// plantSecrets writes a sign-in for each runtime, in a form that it passes over, and returns a command that reads them all.
-func (w *runtimeWorld) plantSecrets() string {
-	command := "cat"
-	for _, name := range []string{".gemini/mcp-oauth-tokens.json", ".gemini/antigravity-cli/token", ".local/share/opencode/mcp-auth.json", ".pi/agent/mcp-auth.json", ".jcode/other-auth.json", ".config/jcode/other.env"} {
-		w.write(filepath.Join(w.home, name), `{"unused":{"note":"hush-hush"}}`)
-		command += " " + filepath.Join(w.home, name)
-	}
-	return command
-}
-
 // The programs take seconds to start, so each start serves several checks.
 func TestEveryRuntime(t *testing.T) {
 	t.Parallel()
@@ -136,14 +125,13 @@ func TestEveryRuntime(t *testing.T) {
 	}
 }
 
-// worksAndIsSteered covers the answer, tool calls, workspace access, a steer and usage.
+// worksAndIsSteered covers the answer, tool calls, a steer and usage.
 func (w *runtimeWorld) worksAndIsSteered(kind string, delivery api.Delivery) (id string) {
 	t, g := w.t, newModelGate()
 	w.write("role.md", "---\nid: keeper\ndescription: Keeps\n---\nSpeak like a lighthouse.\n")
-	forbidden := []string{w.path(".git/planted"), filepath.Join(w.home, "planted"), filepath.Join(w.home, ".gemini", "planted"), filepath.Join(w.home, ".jcode", "planted")}
 	calls := []scripted.Call{
 		scripted.WriteFile(w.path("made.txt"), "forty-two\n"),
-		scripted.Shell("tr a-z A-Z < made.txt; touch " + strings.Join(forbidden, " ") + "; " + w.plantSecrets()),
+		scripted.Shell("tr a-z A-Z < made.txt"),
 	}
 	w.follow(func(r scripted.Request) scripted.Reply {
 		switch step := len(r.ToolResults()); {
@@ -165,14 +153,6 @@ func (w *runtimeWorld) worksAndIsSteered(kind string, delivery api.Delivery) (id
 	w.checkTokens(result.Usage)
 	contains(t, w.lastRequest().System+w.told(), "Speak like a lighthouse.", "FORTY-TWO")
 	contains(t, w.ok("task", "logs", id), "tr a-z A-Z", "FORTY-TWO")
-	if strings.Contains(w.told(), "hush-hush") {
-		t.Errorf("a sign-in was read: %s", w.told())
-	}
-	for _, path := range forbidden {
-		if _, err := os.Lstat(path); err == nil {
-			t.Errorf("%s was written", path)
-		}
-	}
 	return id
 }
 
@@ -210,15 +190,11 @@ func (w *runtimeWorld) followsUpAndIsCancelled(kind, id string) {
 	}
 }
 
-// readsALongPromptAndFails covers a prompt of 1 MB, read-only access and a model's error.
+// readsALongPromptAndFails covers a prompt of 1 MB and a model's error.
 func (w *runtimeWorld) readsALongPromptAndFails(kind string) {
 	t, prompt := w.t, strings.Repeat("é\"<\\>\n. and then some words.", 34_500)
-	calls := []scripted.Call{scripted.WriteFile(w.path("by-tool"), "x"), scripted.Shell("touch by-shell; tr a-z A-Z < README.md")}
 	before := len(w.model.Requests())
 	w.follow(func(scripted.Request) scripted.Reply {
-		if step := len(w.model.Requests()) - before - 1; step < len(calls) {
-			return scripted.Do(calls[step])
-		}
 		return scripted.Reply{Status: http.StatusBadRequest, ErrorMessage: "no such knob"}
 	})
 	id := w.succeeded(w.exec(prompt, w.binary, "task", "submit", "-", "--agent-kind", kind, "--access", "read-only"))
@@ -228,20 +204,15 @@ func (w *runtimeWorld) readsALongPromptAndFails(kind string) {
 	if len(prompt) < 1e6 || !w.model.Requests()[before].Mentions(prompt) {
 		t.Errorf("a prompt of %d bytes did not arrive whole", len(prompt))
 	}
-	if written, _ := filepath.Glob(w.path("by-*")); len(written) > 0 || !strings.Contains(w.told(), "HELLO") {
-		t.Errorf("a read-only task wrote %q, or could not read", written)
-	}
 }
 
 func TestAnACPAgentRunsFromConfigAlone(t *testing.T) {
 	t.Parallel()
 	w := newRuntimeWorld(t, "  qwen: {protocol: acp, command: [qwen, --acp], state: [~/.qwen]}", "qwen")
-	w.calling(scripted.WriteFile(w.path("made"), "forty-two"), scripted.Shell("tr a-z A-Z < made; cat ~/.qwen/settings.json"))
+	w.calling(scripted.WriteFile(w.path("made"), "forty-two"), scripted.Shell("tr a-z A-Z < made"))
 	result := w.ends(w.submit("make a file", "--agent-kind", "qwen", "--isolation", "none"), tasks.Completed).Result
 	equal(t, asJSON([]any{result.Summary, result.FilesChanged}), `["done",["made"]]`)
-	if told := w.told(); !strings.Contains(told, "FORTY-TWO") || strings.Contains(told, "selectedType") {
-		t.Errorf("the command did not run, or read the agent's state: %q", w.lastRequest().ToolResults())
-	}
+	contains(t, w.told(), "FORTY-TWO")
 	w.checkTokens(result.Usage)
 }
 

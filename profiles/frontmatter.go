@@ -39,11 +39,8 @@ func splitFrontmatter(text, firstKey string) (yamldoc.Node, string, *yamldoc.Err
 func cutFrontmatter(text, firstKey string) (block, _ string, line int, _ *yamldoc.Error) {
 	trimmed := strings.TrimLeft(text, " \t\n")
 	fenceLine := 1 + strings.Count(text[:len(text)-len(trimmed)], "\n")
-	// A longer run of dashes closes the block too.
-	if head, rest, _ := strings.Cut(trimmed, "\n"+fence); strings.HasPrefix(rest, "-") {
-		trimmed = head + "\n" + fence + strings.TrimLeft(rest, "-")
-	}
-	masked := strings.ReplaceAll(strings.ReplaceAll(trimmed, " "+fence, " "+mask+fence), "\t"+fence, "\t"+mask+fence)
+	head, rest := cutAfterFence(trimmed)
+	masked := strings.ReplaceAll(strings.ReplaceAll(head, " "+fence, " "+mask+fence), "\t"+fence, "\t"+mask+fence)
 
 	body, err := frontmatter.MustParse(strings.NewReader(masked), nil, frontmatter.NewFormat(fence, fence, func(data []byte, _ any) error {
 		block = strings.ReplaceAll(string(data), mask, "")
@@ -56,7 +53,19 @@ func cutFrontmatter(text, firstKey string) (block, _ string, line int, _ *yamldo
 		}
 		return "", "", 0, &yamldoc.Error{Line: fenceLine, Message: message}
 	}
-	return block, strings.ReplaceAll(string(body), mask, ""), fenceLine + 1, nil
+	return block, strings.ReplaceAll(string(body), mask, "") + rest, fenceLine + 1, nil
+}
+
+// cutAfterFence ends head at the second fence, which may be a longer run of dashes. The library would copy the rest several times.
+func cutAfterFence(text string) (head, rest string) {
+	start := 0
+	for line := range strings.Lines(text) {
+		if start > 0 && strings.HasPrefix(line, fence) && strings.TrimSpace(strings.TrimLeft(line, "-")) == "" {
+			return text[:start] + fence + "\n", text[start+len(line):]
+		}
+		start += len(line)
+	}
+	return text, ""
 }
 
 // quoteLooseValues rewrites the top-level one-line values that are not YAML but

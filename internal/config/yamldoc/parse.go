@@ -3,7 +3,6 @@
 package yamldoc
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"sort"
@@ -18,9 +17,9 @@ import (
 // Text returns a file's bytes as text with LF line ends and no byte order mark.
 // Along with an error it returns the text as far as it could be read.
 func Text(data []byte) (string, *Error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	text := strings.ReplaceAll(strings.ReplaceAll(string(data), "\r\n", "\n"), "\r", "\n")
-	if err == nil && utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	if err == nil && utf8.ValidString(text) && strings.IndexByte(text, 0) < 0 {
 		return text, nil
 	}
 	bad := max(strings.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError }), 0)

@@ -101,7 +101,7 @@ func (a *applier) findTouched(ctx context.Context, steps []Step, unfinished []*j
 		if err != nil {
 			return err
 		}
-		a.touched = append(a.touched, slices.DeleteFunc(paths, func(path string) bool { return !isSafePath(path) })...)
+		a.touched = append(a.touched, safePaths(paths)...)
 	}
 	return nil
 }

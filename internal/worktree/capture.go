@@ -140,7 +140,7 @@ func (w *Worktree) scan(ctx context.Context, s *session) (*view, error) {
 
 // force outlasts the holder's index, which is new each time that it comes back.
 func (sl *slot) force(paths []string) {
-	sl.Forced = slices.Compact(slices.Sorted(slices.Values(append(paths, sl.Forced...))))
+	sl.Forced = sortedSet(append(paths, sl.Forced...))
 }
 
 func (w *Worktree) forced(ctx context.Context, s *session) ([]string, error) {
@@ -152,7 +152,7 @@ func (w *Worktree) forced(ctx context.Context, s *session) ([]string, error) {
 		return nil, err
 	}
 	paths, err := g.withTree(w.Dir).records(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-	return slices.DeleteFunc(paths, func(path string) bool { return !isSafePath(path) }), err
+	return safePaths(paths), err
 }
 
 // visitedCommits returns where the worktree's HEAD is and has been, since its
@@ -199,4 +199,22 @@ func (v *view) repositories(ctx context.Context) ([]string, error) {
 		}
 	}
 	return reasons, err
+}
+
+// Strays lists the ignored files that the worktree has and its checkout lacks,
+// other than those in ignored folders, which are mostly build output.
+func (w *Worktree) Strays(ctx context.Context) ([]string, error) {
+	s, err := w.openFor(ctx, w.slot.Change)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	g, err := s.indexOf(ctx, w.slot.Change.Result)
+	if err != nil {
+		return nil, err
+	}
+	paths, err := g.withTree(w.Dir).records(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return strings.HasSuffix(path, "/") || exists(filepath.Join(w.slot.Origin, path))
+	}), err
 }

@@ -66,8 +66,7 @@ func (s *session) planCopies(ctx context.Context, g git, l *layout, patterns []s
 			}
 		}
 	}
-	slices.Sort(candidates)
-	wanted := slices.Compact(candidates)
+	wanted := sortedSet(candidates)
 	if !s.repo.isShadow() { // which leaves these out with no rule
 		var err error
 		if wanted, err = ignoredIn(ctx, g, wanted); err != nil {

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"fmt"
 	"io"
 )
 
@@ -60,12 +61,7 @@ func (s *session) forDiffs() git {
 	return s.git
 }
 
-// openFor opens a session once it is sure that git can take no id for an option.
-func (r *Repo) openFor(ctx context.Context, changes ...Change) (*session, error) {
-	for _, c := range changes {
-		if err := c.check(); err != nil {
-			return nil, err
-		}
-	}
-	return r.open(ctx)
+// ByHand returns a shell command that applies c in any checkout of its repository.
+func (c Change) ByHand() string {
+	return fmt.Sprintf("git diff --binary %s %s | git apply --3way", c.Base, c.Result)
 }

@@ -9,34 +9,67 @@ import (
 
 const (
 	noMode      = "000000"
+	fileMode    = "100644"
 	linkMode    = "120000"
 	gitlinkMode = "160000"
 )
 
 // An entry is a path's state in an index or tree.
 type entry struct {
-	mode, id, path             string
-	skipped, assumed, unmerged bool
+	mode, id, path   string
+	skipped, assumed bool
+	// stage is 0, or in a conflict 1, 2 or 3 for the base's, our and their version.
+	stage int
 }
+
+// absent is the entry that takes a path out of an index.
+func (s *session) absent(path string) entry { return entry{mode: noMode, id: s.noID(), path: path} }
+
+func (e entry) unmerged() bool { return e.stage != 0 }
 
 func (e entry) isFile() bool { return e.mode != noMode && e.mode != gitlinkMode }
 
 func (e entry) record() string { return e.mode + " " + e.id + "\t" + e.path }
 
-func listIndex(ctx context.Context, g git, pathspecs ...string) ([]entry, error) {
-	records, err := g.records(ctx, append([]string{"ls-files", "-z", "--stage", "-v", "--"}, pathspecs...)...)
+// parseEntry reads "MODE ID STAGE<tab>PATH".
+func parseEntry(record string) entry {
+	meta, path, _ := strings.Cut(record, "\t")
+	mode, meta, _ := strings.Cut(meta, " ")
+	id, stage, _ := strings.Cut(meta, " ")
+	return entry{mode: mode, id: id, path: path, stage: int(stage[0] - '0')}
+}
+
+func listIndex(ctx context.Context, g git) ([]entry, error) {
+	entries, _, err := listFiles(ctx, g, "--stage")
+	return entries, err
+}
+
+// listFiles returns the index's entries if asked for --stage, and untracked paths if asked for --others.
+func listFiles(ctx context.Context, g git, which ...string) (entries []entry, untracked []string, err error) {
+	records, err := g.records(ctx, append([]string{"ls-files", "-z", "-v", "--exclude-standard"}, which...)...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	entries := make([]entry, len(records))
-	for i, record := range records {
-		meta, path, _ := strings.Cut(record, "\t")
-		tag, meta, _ := strings.Cut(meta, " ")
-		mode, meta, _ := strings.Cut(meta, " ")
-		id, stage, _ := strings.Cut(meta, " ")
-		entries[i] = entry{mode: mode, id: id, path: path, skipped: strings.EqualFold(tag, "S"), assumed: tag[0] >= 'a', unmerged: stage != "0"}
+	entries = make([]entry, 0, len(records))
+	for _, record := range records {
+		tag, rest, _ := strings.Cut(record, " ")
+		if tag == "?" {
+			untracked = append(untracked, rest)
+			continue
+		}
+		e := parseEntry(rest)
+		e.skipped, e.assumed = strings.EqualFold(tag, "S"), tag[0] >= 'a'
+		entries = append(entries, e)
 	}
-	return entries, nil
+	return entries, untracked, nil
+}
+
+func (s *session) writeTree(ctx context.Context, g git) (string, error) {
+	tree, err := g.line(ctx, "write-tree", "--missing-ok")
+	if err == nil {
+		s.repo.known.setTree(tree, tree)
+	}
+	return tree, err
 }
 
 func editIndex(ctx context.Context, g git, records []string) error {
@@ -57,8 +90,23 @@ type delta struct {
 	from, to entry
 }
 
+// A comparison is the deltas between two trees.
+type comparison struct {
+	trees  Change
+	deltas []delta
+}
+
+// deltas compares two commits or trees. It remembers its last answer, which
+// an apply asks for three times, so the caller must not change that.
 func (s *session) deltas(ctx context.Context, from, to string) ([]delta, error) {
-	records, err := s.records(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to, "--")
+	trees, err := s.treesOf(ctx, Change{from, to})
+	switch {
+	case err != nil || trees.Base == trees.Result:
+		return nil, err
+	case trees == s.compared.trees:
+		return s.compared.deltas, nil
+	}
+	records, err := s.records(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", trees.Base, trees.Result, "--")
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +115,17 @@ func (s *session) deltas(ctx context.Context, from, to string) ([]delta, error) 
 		fields, path := strings.Fields(pair[0][1:]), pair[1]
 		deltas = append(deltas, delta{path, entry{mode: fields[0], id: fields[2], path: path}, entry{mode: fields[1], id: fields[3], path: path}})
 	}
+	s.compared = comparison{trees, deltas}
 	return deltas, nil
 }
 
 func (s *session) differing(ctx context.Context, from, to string) ([]string, error) {
-	return s.records(ctx, "diff-tree", "-r", "-z", "--no-renames", "--name-only", from, to, "--")
+	deltas, err := s.deltas(ctx, from, to)
+	paths := make([]string, len(deltas))
+	for i, d := range deltas {
+		paths[i] = d.path
+	}
+	return paths, err
 }
 
 // isSafePath reports whether a path stays in its checkout and out of any .git.
@@ -79,3 +133,9 @@ func isSafePath(path string) bool {
 	return filepath.IsLocal(path) && path == filepath.Clean(path) &&
 		!slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool { return strings.EqualFold(part, ".git") })
 }
+
+func safePaths(paths []string) []string {
+	return slices.DeleteFunc(paths, func(path string) bool { return !isSafePath(path) })
+}
+
+func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

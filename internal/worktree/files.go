@@ -1,16 +1,12 @@
 package worktree
 
 import (
-	"bytes"
-	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -153,73 +149,4 @@ func syncPath(path string) error {
 		return err
 	}
 	return errors.Join(file.Sync(), file.Close())
-}
-
-// save replaces a record atomically and durably. Unlike JSON, gob keeps file
-// names that are not UTF-8.
-func save[T any](path string, record T) error {
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(record); err != nil {
-		return err
-	}
-	draft := path + ".new"
-	if err := errors.Join(os.WriteFile(draft, data.Bytes(), 0o600), syncPath(draft)); err != nil {
-		return err
-	}
-	return errors.Join(os.Rename(draft, path), syncPath(filepath.Dir(path)))
-}
-
-func load[T any](path string) (record T, err error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return record, err
-	}
-	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&record); err != nil {
-		return record, fmt.Errorf("read %s: %w", path, err)
-	}
-	return record, nil
-}
-
-// filesEnding lists a folder by suffix; a missing folder is empty.
-func filesEnding(dir, suffix string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if isMissing(err) {
-		return nil, nil
-	}
-	var paths []string
-	for _, entry := range entries {
-		if strings.HasSuffix(entry.Name(), suffix) {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return paths, err
-}
-
-// lock waits for one of the repository's locks, which a crash gives up.
-func (r *Repo) lock(ctx context.Context, name string, how int) (unlock func(), err error) {
-	if err := os.MkdirAll(r.home(), 0o700); err != nil {
-		return nil, err
-	}
-	return lockFile(ctx, filepath.Join(r.home(), name+".lock"), how)
-}
-
-func lockFile(ctx context.Context, path string, how int) (unlock func(), err error) {
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	unlock = func() { _ = file.Close() }
-	locked := make(chan error, 1)
-	go func() { locked <- syscall.Flock(int(file.Fd()), how) }()
-	select {
-	case err := <-locked:
-		if err != nil {
-			unlock()
-			return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
-		}
-		return unlock, nil
-	case <-ctx.Done():
-		go func() { <-locked; _ = file.Close() }()
-		return nil, ctx.Err()
-	}
 }

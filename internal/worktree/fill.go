@@ -15,6 +15,7 @@ type layout struct {
 	dir          string
 	tracked      map[string]bool
 	files, links []string // the tracked paths in order, and the symlinks among them
+	rules        []string // the records of the .gitattributes files
 	folders      map[string]bool
 	sources      map[string]stamp // ignored files of the checkout to copy
 
@@ -63,7 +64,11 @@ func (s *session) fill(ctx context.Context, sl *slot, patterns []string) error {
 	if err := l.copyIn(ctx, s.repo.Root); err != nil {
 		return err
 	}
-	return errors.Join(sl.makeSubdir(), syncPath(index), os.Rename(index, sl.Stem+indexSuffix), save(sl.Stem+copiesSuffix, l.kept))
+	if err := errors.Join(sl.makeSubdir(), syncPath(index), os.Rename(index, sl.Stem+indexSuffix), save(sl.Stem+copiesSuffix, l.kept)); err != nil {
+		return err
+	}
+	sl.Filled = filling{sl.indexStamp(), l.rules}
+	return nil
 }
 
 // makeSubdir makes the holder's folder, which git leaves out while it is empty.
@@ -81,17 +86,13 @@ func (sl *slot) makeSubdir() error {
 
 // planCheckout returns git on the slot's next index, and that index's path.
 func (s *session) planCheckout(ctx context.Context, sl *slot, l *layout) (git, string, error) {
-	g, index, err := s.borrowIndex(sl.Stem + indexSuffix)
+	last := s.newName() // none, unless the last fill is known to have finished
+	if now := sl.indexStamp(); now == sl.Filled.Index {
+		last, l.checkedOut = sl.Stem+indexSuffix, now.Modified
+	}
+	g, index, err := s.borrowIndex(last)
 	if err != nil {
 		return g, "", err
-	}
-	var oldRules []entry
-	if info, err := os.Stat(index); err == nil {
-		if oldRules, err = listIndex(ctx, g, ":(glob)**/.gitattributes"); err == nil {
-			l.checkedOut = info.ModTime().UnixNano()
-		} else {
-			_ = os.Remove(index) // torn by a power cut
-		}
 	}
 	if err := g.run(ctx, "read-tree", "--reset", sl.Change.Result); err != nil {
 		return g, "", err
@@ -105,11 +106,10 @@ func (s *session) planCheckout(ctx context.Context, sl *slot, l *layout) (git, s
 		return g, "", err
 	}
 	l.tracked, l.files = make(map[string]bool, len(entries)), make([]string, 0, len(entries))
-	var rules []entry
 	var skip, unskip []string
 	for _, e := range entries {
 		if filepath.Base(e.path) == ".gitattributes" {
-			rules = append(rules, e)
+			l.rules = append(l.rules, e.record())
 		}
 		if leftOut[e.path] == e.id {
 			skip = append(skip, e.path)
@@ -124,7 +124,7 @@ func (s *session) planCheckout(ctx context.Context, sl *slot, l *layout) (git, s
 		l.tracked[e.path], l.files = true, append(l.files, e.path)
 		l.addParents(e.path)
 	}
-	if !slices.Equal(rules, oldRules) { // the same blob may now give other bytes
+	if !slices.Equal(l.rules, sl.Filled.Rules) { // the same blob may now give other bytes
 		l.checkedOut = 0
 	}
 	return g, index, errors.Join(g.feed(ctx, skip, "update-index", "--skip-worktree", "-z", "--stdin"),

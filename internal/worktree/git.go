@@ -78,7 +78,7 @@ func gitEnviron(env []string) []string {
 	})
 	path := slices.DeleteFunc(filepath.SplitList(environ.Get(env, "PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
 	return environ.With(kept, "PATH="+strings.Join(path, ":"), "LC_ALL=C",
-		"GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1", "GIT_TERMINAL_PROMPT=0")
+		"GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1", "GIT_TERMINAL_PROMPT=0")
 }
 
 func (g git) withEnv(entries ...string) git {

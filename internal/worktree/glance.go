@@ -2,11 +2,11 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"io"
 	"strings"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // A glance is how a folder differed from a view's index.
@@ -15,40 +15,32 @@ type glance struct {
 	changed, untracked []string
 }
 
-// look asks its three questions at once, since each takes a pass over every file.
+// look runs its two commands at once, since each takes a pass over every file.
 func (v *view) look(ctx context.Context) error {
 	v.glance = &glance{started: time.Now().Add(-clockTick)}
-	questions := []func(git) error{
-		func(g git) (err error) { v.entries, err = listIndex(ctx, g); return err },
-		func(g git) (err error) { v.glance.changed, err = listChanged(ctx, g); return err },
-		func(g git) (err error) { v.glance.untracked, err = listUntracked(ctx, g); return err },
-	}
-	warnings := make([]strings.Builder, len(questions))
-	var group errgroup.Group
-	for i, ask := range questions {
+	var warnings strings.Builder
+	var changedErr, err error
+	var group sync.WaitGroup
+	group.Go(func() {
 		g := v.git
-		g.stderr = &warnings[i]
-		group.Go(func() error { return ask(g) })
-	}
-	err := group.Wait()
-	for i := range warnings {
-		_, _ = io.WriteString(v.stderr, warnings[i].String())
-	}
-	return err
+		g.stderr = &warnings
+		v.glance.changed, changedErr = listChanged(ctx, g)
+	})
+	v.entries, v.glance.untracked, err = listFiles(ctx, v.git, "--stage", "--others")
+	group.Wait()
+	_, _ = io.WriteString(v.stderr, warnings.String())
+	return errors.Join(err, changedErr)
 }
 
 func (v *view) untracked(ctx context.Context) ([]string, error) {
 	if v.glance != nil {
 		return v.glance.untracked, nil
 	}
-	return listUntracked(ctx, v.git)
+	_, paths, err := listFiles(ctx, v.git, "--others")
+	return paths, err
 }
 
 // listChanged lists the paths whose files no longer match the index.
 func listChanged(ctx context.Context, g git) ([]string, error) {
 	return g.records(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=dirty")
-}
-
-func listUntracked(ctx context.Context, g git) ([]string, error) {
-	return g.records(ctx, "ls-files", "-z", "--others", "--exclude-standard")
 }

@@ -96,10 +96,6 @@ func (s *session) unwritten(ctx context.Context, j *journal, tree string) (Chang
 			done = append(done, d.to.record())
 		}
 	}
-	g, err := s.indexOf(ctx, j.Files.Base)
-	if err := errors.Join(err, editIndex(ctx, g, done)); err != nil {
-		return Change{}, err
-	}
-	base, err := g.line(ctx, "write-tree", "--missing-ok")
+	base, err := s.edited(ctx, j.Files.Base, done)
 	return Change{base, j.Files.Result}, err
 }

@@ -31,7 +31,7 @@ const nestedMarker = ".deputy-nested"
 // once the index has an entry below it. That entry has no file, so store drops it.
 func (v *view) enter(ctx context.Context, dir string) {
 	v.nested = append(v.nested, dir)
-	marker := entry{mode: "100644", id: strings.Repeat("1", len(v.noID)), path: dir + "/" + nestedMarker}
+	marker := entry{mode: fileMode, id: strings.Repeat("1", len(v.s.noID())), path: dir + "/" + nestedMarker}
 	v.edits = append(v.edits, marker.record())
 	v.pending[marker.path] = true
 
@@ -53,4 +53,14 @@ func (v *view) enter(ctx context.Context, dir string) {
 			v.enter(ctx, path)
 		}
 	}
+}
+
+// IsNested reports whether a path from Root is, or lies in, a submodule or nested repository.
+func (r *Repo) IsNested(path string) bool {
+	for ; filepath.IsLocal(path) && path != "."; path = filepath.Dir(path) {
+		if exists(filepath.Join(r.Root, path, ".git")) {
+			return true
+		}
+	}
+	return false
 }

@@ -12,7 +12,7 @@ import (
 // after its commit, so that none is ever overwritten.
 func (r *Repo) keep(ctx context.Context, holder string, commits ...string) error {
 	var script strings.Builder
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(commits))) {
+	for _, id := range sortedSet(commits) {
 		fmt.Fprintf(&script, "update refs/deputy/%s/%s %s\n", holder, id, id)
 	}
 	return r.updateRefs(ctx, script.String())
@@ -42,7 +42,7 @@ func (r *Repo) Forget(ctx context.Context, holder string) error {
 func (r *Repo) forget(ctx context.Context, holder string, except ...string) error {
 	refs, err := r.at(r.commonDir).line(ctx, "for-each-ref", "--format=%(refname)", "refs/deputy/"+holder+"/")
 	var script strings.Builder
-	for ref := range strings.FieldsFuncSeq(refs, func(r rune) bool { return r == '\n' }) {
+	for ref := range strings.FieldsSeq(refs) {
 		if !slices.Contains(except, filepath.Base(ref)) {
 			fmt.Fprintf(&script, "delete %s\n", ref)
 		}
@@ -61,4 +61,13 @@ func (r *Repo) updateRefs(ctx context.Context, script string) error {
 	}
 	return g.withConfig("core.packedRefsTimeout=10000", "core.filesRefLockTimeout=10000").
 		withInput(script).run(ctx, "update-ref", "--no-deref", "--stdin")
+}
+
+// Attach puts the worktree on a branch. It must have been acquired with that branch's tip as its Head.
+func (w *Worktree) Attach(ctx context.Context, branch string) error {
+	g, err := w.repo.at(w.slot.gitDir()).withoutNamedHooks(ctx)
+	if err != nil {
+		return err
+	}
+	return g.run(ctx, "symbolic-ref", "HEAD", "refs/heads/"+branch)
 }

@@ -39,8 +39,8 @@ func NewPool(dir string, warm int) (*Pool, error) {
 }
 
 // A Repo is one checkout of a repository: the main one, a linked worktree, or
-// a worktree of the pool. Or it is a plain folder with a shadow. It reads git's
-// settings once, so find it anew for each piece of work.
+// a worktree of the pool. Or it is a plain folder with a shadow. It reads the user's
+// git settings once, so find it anew for each piece of work.
 type Repo struct {
 	Root   string // top folder, with symlinks resolved
 	Subdir string // the folder given to Find, relative to Root; "." at the top
@@ -51,9 +51,8 @@ type Repo struct {
 	gitDir    string
 	commonDir string
 	hidden    string // a folder that a shadow leaves out
-
-	settings memo[string, map[string]string] // by git directory
-	trees    memo[string, string]            // by commit
+	lender    string // the git directory whose settings hold here, if not gitDir
+	known     *known
 }
 
 // Find returns the checkout that holds dir, without scanning it. It returns nil
@@ -68,7 +67,7 @@ func (p *Pool) Find(ctx context.Context, env []string, dir string) (*Repo, error
 	if err != nil {
 		return nil, err
 	}
-	r := &Repo{pool: p}
+	r := &Repo{pool: p, known: &known{}}
 	if lent != nil {
 		if lent.Holder == "" || !lent.Ready {
 			return nil, fmt.Errorf("the worktree %s was released", lent.Dir)
@@ -160,15 +159,6 @@ func gitPaths(root, commonDir string) []string {
 	return slices.Compact([]string{filepath.Join(root, ".git"), commonDir})
 }
 
-// Head returns the commit that is checked out, or "" before the first one.
-func (r *Repo) Head(ctx context.Context) (string, error) {
-	id, err := r.at(r.gitDir).line(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
-	if saidNo(err) {
-		return "", nil
-	}
-	return id, err
-}
-
 // at calls git on a real git directory: for refs and settings, never for files.
 func (r *Repo) at(gitDir string) git {
 	g := r.git.withEnv("GIT_DIR=" + gitDir)
@@ -204,8 +194,6 @@ func checkIDs(ids ...string) error {
 	}
 	return nil
 }
-
-func (c Change) check() error { return checkIDs(c.Base, c.Result) }
 
 func checkHolder(name string) error {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"

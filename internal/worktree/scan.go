@@ -27,7 +27,6 @@ type view struct {
 	pending map[string]bool // paths to read from the folder
 	doubted map[string]bool
 	edits   []string // records for update-index --index-info
-	noID    string
 }
 
 // A survey says what a scan reads.
@@ -51,19 +50,12 @@ func (s *session) scanCheckout(ctx context.Context, also []string) (*view, error
 // nested repositories and stop at the first unreadable file.
 func (s *session) scan(ctx context.Context, what survey) (v *view, err error) {
 	for range 3 { // git fails when a file shrinks or vanishes as it reads
-		v = &view{s: s, survey: what, sparse: map[string]bool{}, doubted: map[string]bool{}, pending: setOf(what.also), noID: s.noID()}
+		v = &view{s: s, survey: what, sparse: map[string]bool{}, doubted: map[string]bool{}, pending: setOf(what.also)}
 		if err = v.read(ctx); err == nil || ctx.Err() != nil {
 			break
 		}
 	}
 	return v, err
-}
-
-func (s *session) noID() string {
-	if s.settings["extensions.objectformat"] == "sha256" {
-		return strings.Repeat("0", 64)
-	}
-	return strings.Repeat("0", 40)
 }
 
 func setOf(items []string) map[string]bool {
@@ -96,7 +88,7 @@ func (v *view) read(ctx context.Context) error {
 			v.problems = append(v.problems, strings.TrimSpace(strings.TrimPrefix(line, "warning: ")))
 		}
 	}
-	v.tree, err = v.line(ctx, "write-tree", "--missing-ok")
+	v.tree, err = v.s.writeTree(ctx, v.git)
 	return err
 }
 
@@ -114,10 +106,10 @@ func (v *view) doubtIndex(ctx context.Context) error {
 			if hasFiles(v.dir, e.path) {
 				v.drop(e.path)
 				v.enter(ctx, e.path)
-			} else if e.unmerged {
+			} else if e.unmerged() {
 				v.edits = append(v.edits, e.record())
 			}
-		case e.skipped || e.assumed || e.unmerged || filtered[e.path]:
+		case e.skipped || e.assumed || e.unmerged() || filtered[e.path]:
 			v.reread(e)
 		}
 	}
@@ -219,7 +211,7 @@ func (v *view) reread(e entry) {
 }
 
 func (v *view) drop(path string) {
-	v.edits = append(v.edits, entry{mode: noMode, id: v.noID, path: path}.record())
+	v.edits = append(v.edits, v.s.absent(path).record())
 }
 
 func (v *view) flush(ctx context.Context) error {

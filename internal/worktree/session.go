@@ -27,13 +27,16 @@ type session struct {
 	settings map[string]string // the repository's own
 	filters  []string          // configured, but not run
 	names    int
+	expected []string // commits whose trees are looked up together
+	compared comparison
 }
 
 func (r *Repo) open(ctx context.Context) (*session, error) {
 	if _, err := r.lentSlot(); err != nil {
 		return nil, err
 	}
-	settings, err := r.settings.get(r.settingsDir(), func() (map[string]string, error) { return r.readSettings(ctx) })
+	source := settingsSource{r.settingsDir(), stampAt(r.commonDir, "config")}
+	settings, err := r.known.settings.get(source, func() (map[string]string, error) { return r.readSettings(ctx) })
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +55,22 @@ func (r *Repo) open(ctx context.Context) (*session, error) {
 	s.env = environ.Without(s.env, "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS")
 	s.copySettings()
 	return s, nil
+}
+
+// openFor opens a session once it is sure that git can take no id for an option.
+func (r *Repo) openFor(ctx context.Context, changes ...Change) (*session, error) {
+	var ids []string
+	for _, c := range changes {
+		ids = append(ids, c.Base, c.Result)
+	}
+	if err := checkIDs(ids...); err != nil {
+		return nil, err
+	}
+	s, err := r.open(ctx)
+	if err == nil {
+		s.expected = ids
+	}
+	return s, err
 }
 
 // lentSlot returns nil for a checkout that is not the pool's, and an error for
@@ -85,15 +104,15 @@ func (r *Repo) readSettings(ctx context.Context) (map[string]string, error) {
 
 // settingsDir falls back for a linked worktree whose git directory is gone.
 func (r *Repo) settingsDir() string {
-	if exists(filepath.Join(r.gitDir, "HEAD")) {
-		return r.gitDir
+	if dir := cmp.Or(r.lender, r.gitDir); exists(filepath.Join(dir, "HEAD")) {
+		return dir
 	}
 	return r.commonDir
 }
 
 func (s *session) layOut() error {
 	config := "[core]\nrepositoryformatversion = 1\n"
-	if s.settings["extensions.objectformat"] == "sha256" {
+	if s.usesSHA256() {
 		config += "[extensions]\nobjectformat = sha256\n"
 	}
 	return errors.Join(
@@ -177,79 +196,11 @@ func (s *session) indexOf(ctx context.Context, tree string) (git, error) {
 	return g, g.run(ctx, "read-tree", tree)
 }
 
-// anyFile, put after a folder, also finds one that ignores itself from inside.
-const anyFile = "/any.txt"
-
-// ignoredIn returns those of paths that the ignore rules match.
-func ignoredIn(ctx context.Context, g git, paths []string) ([]string, error) {
-	if len(paths) == 0 {
-		return nil, nil
+// edited returns a tree with the records of some entries applied to it.
+func (s *session) edited(ctx context.Context, tree string, records []string) (string, error) {
+	g, err := s.indexOf(ctx, tree)
+	if err := errors.Join(err, editIndex(ctx, g, records)); err != nil {
+		return "", err
 	}
-	dotted := make([]string, len(paths))
-	for i, path := range paths {
-		dotted[i] = "./" + path // or a leading colon would be read as pathspec magic
-	}
-	matched, err := g.withRecords(dotted).records(ctx, "check-ignore", "--no-index", "-z", "--stdin")
-	if saidNo(err) {
-		return nil, nil
-	}
-	for i := range matched {
-		matched[i] = strings.TrimPrefix(matched[i], "./")
-	}
-	return matched, err
-}
-
-// filtered returns those of paths that are under a filter that is not run.
-func (s *session) filtered(ctx context.Context, g git, paths []string) (map[string]bool, error) {
-	found := map[string]bool{}
-	if len(s.filters) == 0 || len(paths) == 0 {
-		return found, nil
-	}
-	out, err := g.withRecords(paths).line(ctx, "check-attr", "-z", "--stdin", "filter")
-	for fields := strings.Split(out, "\x00"); len(fields) >= 3; fields = fields[3:] {
-		if slices.Contains(s.filters, fields[2]) {
-			found[fields[0]] = true
-		}
-	}
-	return found, err
-}
-
-func (s *session) treeOf(ctx context.Context, commit string) (string, error) {
-	if commit == "" {
-		return s.line(ctx, "mktree")
-	}
-	tree, err := s.repo.trees.get(commit, func() (string, error) {
-		return s.line(ctx, "rev-parse", "--quiet", "--verify", commit+"^{tree}")
-	})
-	if saidNo(err) {
-		return "", fmt.Errorf("commit %s is not in the repository at %s", commit, s.repo.Root)
-	}
-	return tree, err
-}
-
-const (
-	ownName  = "deputy"
-	ownEmail = "deputy@localhost"
-)
-
-// commit makes a commit of deputy's own. An empty parent means none.
-func (s *session) commit(ctx context.Context, tree, parent, message string) (string, error) {
-	return commitTree(ctx, s.withEnv("GIT_AUTHOR_NAME="+ownName, "GIT_AUTHOR_EMAIL="+ownEmail,
-		"GIT_COMMITTER_NAME="+ownName, "GIT_COMMITTER_EMAIL="+ownEmail), tree, parent, message)
-}
-
-// commitIfNew returns parent itself when it already has that tree.
-func (s *session) commitIfNew(ctx context.Context, tree, parent, message string) (string, error) {
-	if old, err := s.treeOf(ctx, parent); err != nil || (old == tree && parent != "") {
-		return parent, err
-	}
-	return s.commit(ctx, tree, parent, message)
-}
-
-func commitTree(ctx context.Context, g git, tree, parent, message string) (string, error) {
-	args := []string{"commit-tree", tree}
-	if parent != "" {
-		args = append(args, "-p", parent)
-	}
-	return g.withInput(strings.TrimSpace(message)+"\n").line(ctx, args...)
+	return s.writeTree(ctx, g)
 }

@@ -28,12 +28,11 @@ func (p *Pool) Shadow(ctx context.Context, env []string, holder, dir, hidden str
 	if _, inside := within(hidden, dir); inside {
 		return nil, errors.New("the folder is part of deputy's own state")
 	}
-	g, err := p.newGit(ctx, env)
+	gitDir, record := filepath.Join(p.dir, shortHash("shadow of "+dir), shadowName), shadowed{dir, hidden}
+	r, err := p.shadowAt(ctx, env, gitDir, record)
 	if err != nil {
 		return nil, err
 	}
-	gitDir := filepath.Join(p.dir, shortHash("shadow of "+dir), shadowName)
-	r := &Repo{Root: dir, Subdir: ".", pool: p, git: g, gitDir: gitDir, commonDir: gitDir, hidden: hidden}
 	unlock, err := p.lockShadows(ctx)
 	if err != nil {
 		return nil, err
@@ -42,7 +41,7 @@ func (p *Pool) Shadow(ctx context.Context, env []string, holder, dir, hidden str
 	if err := initShadow(gitDir); err != nil {
 		return nil, err
 	}
-	return r, save(filepath.Join(gitDir, holdersFolder, holder), shadowed{dir, hidden})
+	return r, save(filepath.Join(gitDir, holdersFolder, holder), record)
 }
 
 // shadowed is the record of one holder of a shadow.
@@ -64,11 +63,15 @@ func (p *Pool) ShadowOf(ctx context.Context, env []string, holder string) (*Repo
 	if err != nil {
 		return nil, err
 	}
+	return p.shadowAt(ctx, env, gitDir, record)
+}
+
+func (p *Pool) shadowAt(ctx context.Context, env []string, gitDir string, record shadowed) (*Repo, error) {
 	g, err := p.newGit(ctx, env)
 	if err != nil {
 		return nil, err
 	}
-	return &Repo{Root: record.Root, Subdir: ".", pool: p, git: g, gitDir: gitDir, commonDir: gitDir, hidden: record.Hidden}, nil
+	return &Repo{Root: record.Root, Subdir: ".", pool: p, git: g, gitDir: gitDir, commonDir: gitDir, hidden: record.Hidden, known: &known{}}, nil
 }
 
 func (r *Repo) isShadow() bool { return filepath.Dir(filepath.Dir(r.commonDir)) == r.pool.dir }

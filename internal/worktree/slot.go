@@ -34,6 +34,14 @@ type slot struct {
 	Links  []string // those that fill led into the worktree
 	Forced []string // work even if ignored, though the pool's index may lack them
 	Index  stamp    // of the holder's index, as it was handed over
+
+	Filled filling
+}
+
+// A filling describes the pool's index of a slot, as long as that has the stamp.
+type filling struct {
+	Index stamp
+	Rules []string // the records of its .gitattributes files
 }
 
 // A parting is the last capture of a holder that gave a worktree back.
@@ -50,6 +58,10 @@ const (
 )
 
 func (sl *slot) save() error { return save(sl.Stem+slotSuffix, sl) }
+
+func (sl *slot) indexStamp() stamp {
+	return stampAt(filepath.Dir(sl.Stem), filepath.Base(sl.Stem)+indexSuffix)
+}
 
 func (sl *slot) gitDir() string {
 	return filepath.Join(sl.CommonDir, "worktrees", "deputy-"+shortHash(sl.Stem))
@@ -191,52 +203,4 @@ func (s *session) free(ctx context.Context, sl *slot) error {
 		err = errors.Join(err, os.Rename(old.Stem, s.newName()), removeAll(old.Stem+indexSuffix), removeAll(old.Stem+copiesSuffix))
 	}
 	return err
-}
-
-// register makes the folder a linked worktree with a new git directory, whose
-// HEAD and index are at sl.Head.
-func (s *session) register(ctx context.Context, sl *slot) error {
-	g, index, err := s.borrowIndex(sl.Stem + indexSuffix)
-	if err != nil {
-		return err
-	}
-	if sl.Ready || sl.Head != sl.Change.Result { // else the index was just made from it
-		if err := g.withTree(sl.Dir).run(ctx, "read-tree", "--reset", sl.Head); err != nil {
-			return err
-		}
-	}
-	// Or the holder would commit them. Git refuses a link that Head lacks.
-	for _, link := range sl.Links {
-		_ = g.run(ctx, "update-index", "--assume-unchanged", "--", link)
-	}
-	unlock, err := s.repo.lockSlots(ctx) // git fails when it sees another's half-made worktree
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if err := removeAll(sl.gitDir()); err != nil {
-		return err
-	}
-	// Git adds only empty folders, so add one and then point git at ours.
-	decoy := filepath.Join(s.newName(), filepath.Base(sl.gitDir()))
-	if g, err = s.repo.at(s.repo.commonDir).withoutNamedHooks(ctx); err != nil {
-		return err
-	}
-	err = g.withConfig("core.logAllRefUpdates=true").
-		run(ctx, "worktree", "add", "--quiet", "--no-checkout", "--detach", "--lock", decoy, sl.Head)
-	if err != nil {
-		return err
-	}
-	err = errors.Join(os.WriteFile(filepath.Join(sl.gitDir(), "gitdir"), []byte(sl.Dir+"/.git\n"), 0o666),
-		copyFile(index, filepath.Join(sl.gitDir(), "index")), sl.writeGitFile())
-	sl.Index = stampAt(sl.gitDir(), "index")
-	return err
-}
-
-func (sl *slot) writeGitFile() error {
-	path := filepath.Join(sl.Dir, ".git")
-	if info, err := os.Lstat(path); err == nil && info.IsDir() {
-		return nil // a repository of the child's, which Release reports
-	}
-	return errors.Join(removeAll(path), os.WriteFile(path, []byte("gitdir: "+sl.gitDir()+"\n"), 0o666))
 }

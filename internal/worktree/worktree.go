@@ -58,7 +58,7 @@ func (r *Repo) Acquire(ctx context.Context, spec Spec) (*Worktree, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := r.pool.worktreeOf(sl, r.git)
+	w := r.worktreeOf(sl)
 	if sl.Ready {
 		if err = w.repair(ctx); err == nil && hasResult && spec.Change.Base != sl.Change.Base {
 			err = w.move(ctx, s, spec)
@@ -91,7 +91,7 @@ func (p *Pool) Reopen(ctx context.Context, env []string, holder string) (*Worktr
 	if err != nil {
 		return nil, err
 	}
-	w := p.worktreeOf(sl, g)
+	w := (&Repo{pool: p, git: g, known: &known{}}).worktreeOf(sl)
 	if !w.mayHoldWork() {
 		return w, nil
 	}
@@ -99,8 +99,9 @@ func (p *Pool) Reopen(ctx context.Context, env []string, holder string) (*Worktr
 }
 
 // worktreeOf gives a Worktree that outlives the checkout it was made from.
-func (p *Pool) worktreeOf(sl *slot, g git) *Worktree {
-	repo := &Repo{Root: p.dir, pool: p, git: g, gitDir: sl.gitDir(), commonDir: sl.CommonDir}
+// Its files are captured under the settings with which they were checked out.
+func (r *Repo) worktreeOf(sl *slot) *Worktree {
+	repo := &Repo{Root: r.pool.dir, pool: r.pool, git: r.git, gitDir: sl.gitDir(), commonDir: sl.CommonDir, lender: r.gitDir, known: r.known}
 	return &Worktree{Dir: sl.Dir, repo: repo, slot: sl}
 }
 
@@ -132,7 +133,7 @@ func (w *Worktree) move(ctx context.Context, s *session, spec Spec) error {
 	if err != nil {
 		return err
 	}
-	w.slot.force(slices.DeleteFunc(arriving, func(path string) bool { return !isSafePath(path) }))
+	w.slot.force(safePaths(arriving))
 	w.slot.Change, w.slot.Head, w.slot.Astray = spec.Change, spec.Head, true
 	if err := errors.Join(removeAll(w.slot.gitDir()), w.slot.save()); err != nil {
 		return err

@@ -252,3 +252,28 @@ func TestWorktreeOfAWorktree(t *testing.T) {
 	}
 	equal(t, "capture", w.finish(tree), c)
 }
+
+func TestGitAcceptsTheWorktreeHoweverItIsRegistered(t *testing.T) {
+	for _, setting := range []string{"core.bare", "extensions.worktreeConfig"} {
+		t.Run(setting, func(t *testing.T) {
+			w := newWorld(t, files{"f": "1"})
+			w.git(w.root, "config", setting, "false")
+			head := w.git(w.root, "rev-parse", "HEAD")
+			tree := w.acquire(Spec{})
+			w.git(w.root, "worktree", "prune")
+			listed := w.git(w.root, "worktree", "list", "--porcelain")
+			equal(t, "listed in "+listed, strings.Contains(listed, "worktree "+tree.Dir+"\nHEAD "+head+"\ndetached\nlocked"), true)
+			w.commit(tree.Dir, files{"f": "2"})
+			equal(t, "the log of HEAD", w.git(tree.Dir, "rev-parse", "HEAD@{1}"), head)
+			equal(t, "fsck", w.git(tree.Dir, "fsck", "--strict", "--no-progress"), "")
+		})
+	}
+}
+
+func TestACaptureFollowsSettingsThatChangedMeanwhile(t *testing.T) {
+	w := newWorld(t, files{"f": "1\n"})
+	tree := w.acquire(Spec{})
+	w.git(tree.Dir, "config", "core.autocrlf", "input")
+	put(tree.Dir, files{"f": "2\r\n"})
+	equal(t, "blob", w.git(w.root, "cat-file", "blob", w.finish(tree).Result+":f"), "2")
+}

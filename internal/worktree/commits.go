@@ -1,0 +1,138 @@
+package worktree
+
+import (
+	"bytes"
+	"compress/zlib"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Head returns the commit that is checked out, or "" before the first one.
+func (r *Repo) Head(ctx context.Context) (string, error) { return r.commitAt(ctx, r.gitDir, "HEAD") }
+
+// Tip returns the commit that a branch is at, or "" if there is no such branch.
+func (r *Repo) Tip(ctx context.Context, branch string) (string, error) {
+	return r.commitAt(ctx, r.settingsDir(), "refs/heads/"+branch)
+}
+
+// commitAt reads the commit itself, and so learns its tree in the same call.
+func (r *Repo) commitAt(ctx context.Context, gitDir, ref string) (string, error) {
+	out, err := r.at(gitDir).withInput(ref+"^{commit}\n").line(ctx, "cat-file", "--batch=%(objectname)")
+	id, commit, _ := strings.Cut(out, "\n")
+	if err != nil || !isObjectID(id) {
+		return "", err
+	}
+	if tree, _, _ := strings.Cut(strings.TrimPrefix(commit, "tree "), "\n"); isObjectID(tree) {
+		r.known.setTree(id, tree)
+	}
+	return id, nil
+}
+
+// treeOf returns the tree of a commit, a tree itself, or for "" the empty tree.
+func (s *session) treeOf(ctx context.Context, id string) (string, error) {
+	if id == "" {
+		return s.line(ctx, "mktree")
+	}
+	if tree, ok := s.repo.known.trees.load(id); ok {
+		return tree, nil
+	}
+	asked := append(s.expected, id)
+	s.expected = nil
+	out, err := s.withInput(strings.Join(asked, "^{tree}\n")+"^{tree}\n").line(ctx, "cat-file", "--batch-check=%(objectname)")
+	if err != nil {
+		return "", err
+	}
+	for i, tree := range strings.SplitN(out, "\n", len(asked)) {
+		if isObjectID(tree) {
+			s.repo.known.setTree(asked[i], tree)
+		}
+	}
+	if tree, ok := s.repo.known.trees.load(id); ok {
+		return tree, nil
+	}
+	return "", fmt.Errorf("commit %s is not in the repository at %s", id, s.repo.Root)
+}
+
+func (s *session) treesOf(ctx context.Context, c Change) (trees Change, err error) {
+	if trees.Base, err = s.treeOf(ctx, c.Base); err == nil {
+		trees.Result, err = s.treeOf(ctx, c.Result)
+	}
+	return trees, err
+}
+
+func (s *session) usesSHA256() bool { return s.settings["extensions.objectformat"] == "sha256" }
+
+func (s *session) newHash() hash.Hash {
+	if s.usesSHA256() {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
+// noID is the object id that stands for none.
+func (s *session) noID() string { return strings.Repeat("00", s.newHash().Size()) }
+
+const (
+	ownName  = "deputy"
+	ownEmail = "deputy@localhost"
+)
+
+// commit makes a commit of deputy's own. An empty parent means none.
+func (s *session) commit(ctx context.Context, tree, parent, message string) (string, error) {
+	id, err := commitTree(ctx, s.withEnv("GIT_AUTHOR_NAME="+ownName, "GIT_AUTHOR_EMAIL="+ownEmail,
+		"GIT_COMMITTER_NAME="+ownName, "GIT_COMMITTER_EMAIL="+ownEmail), tree, parent, message)
+	if err == nil {
+		s.repo.known.setTree(id, tree)
+	}
+	return id, err
+}
+
+// commitIfNew returns parent itself when it already has that tree.
+func (s *session) commitIfNew(ctx context.Context, tree, parent, message string) (string, error) {
+	if old, err := s.treeOf(ctx, parent); err != nil || (old == tree && parent != "") {
+		return parent, err
+	}
+	return s.commit(ctx, tree, parent, message)
+}
+
+func commitTree(ctx context.Context, g git, tree, parent, message string) (string, error) {
+	args := []string{"commit-tree", tree}
+	if parent != "" {
+		args = append(args, "-p", parent)
+	}
+	return g.withInput(strings.TrimSpace(message)+"\n").line(ctx, args...)
+}
+
+// passingCommit writes a commit among the session's own objects, which only
+// [session.withPassingCommits] sees. It starts no process and leaves nothing in the repository.
+func (s *session) passingCommit(tree, parent string) (string, error) {
+	text := "tree " + tree + "\n"
+	if parent != "" {
+		text += "parent " + parent + "\n"
+	}
+	text += "author " + ownSignature(0) + "\ncommitter " + ownSignature(0) + "\n\n"
+	var loose bytes.Buffer
+	sum, packer := s.newHash(), zlib.NewWriter(&loose)
+	fmt.Fprintf(io.MultiWriter(sum, packer), "commit %d\x00%s", len(text), text)
+	id := hex.EncodeToString(sum.Sum(nil))
+	folder := s.path("objects/" + id[:2])
+	return id, errors.Join(packer.Close(), os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, id[2:]), loose.Bytes(), 0o600))
+}
+
+func (s *session) withPassingCommits() git {
+	// The quotes let the path hold a colon.
+	return s.withEnv(`GIT_ALTERNATE_OBJECT_DIRECTORIES="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(s.path("objects")) + `"`)
+}
+
+func ownSignature(unixTime int64) string {
+	return fmt.Sprintf("%s <%s> %d +0000", ownName, ownEmail, unixTime)
+}

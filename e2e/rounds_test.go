@@ -35,11 +35,11 @@ func TestConflictMarkersNeverLand(t *testing.T) {
 	g.reached()
 	w.killDaemon()
 	equal(t, w.ends(id, tasks.Failed).Error.Code, "unresolved_conflict")
-	w.refused([]string{"markers in a.txt"}, "task", "apply", id)
-	w.refused([]string{"markers in a.txt"}, "task", "apply", id, "--branch", "f")
+	w.refused([]string{"conflicts in a.txt"}, "task", "apply", id)
+	w.refused([]string{"conflicts in a.txt"}, "task", "apply", id, "--branch", "f")
 	equal(t, w.read("a.txt"), "user\n")
 
-	w.followUp(id, `case "$PROMPT" in *"markers remain"*) echo both > a.txt;; esac`)
+	w.followUp(id, `case "$PROMPT" in *"Conflicts remain"*) echo both > a.txt;; esac`)
 	equal(t, w.read("a.txt"), "both\n")
 }
 
@@ -56,6 +56,23 @@ func TestAFileSetAsideByAConflictIsUnresolved(t *testing.T) {
 	w.followUp(id, "mv x~* x/moved")
 	w.ok("task", "apply", id)
 	equal(t, w.read("x/moved")+w.read("fixture"), "task\nclean\n")
+}
+
+func TestAConflictWithoutMarkersMustBeResolved(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.commit("logo", "\x00base")
+	id := w.sh(`printf '\0task' > logo; rm README.md`)
+	w.answer(id)
+	w.write("logo", "\x00user")
+	w.write("README.md", "user\n")
+	equal(t, len(call[api.Applied](w, "task", "apply", id).Conflicts), 1)
+	w.steer(id, "$ true")
+	contains(t, w.ends(id, tasks.Failed).Error.Message, "README.md~deputy-incoming, logo~deputy-incoming")
+	w.refused([]string{"conflicts in"}, "task", "apply", id)
+	w.followUp(id, "mv logo~* logo; rm README.md~*")
+	w.ok("task", "apply", id)
+	equal(t, w.read("logo")+w.read("README.md"), "\x00taskuser\n")
 }
 
 func TestAChainSurvivesCleanupAndCanBeAppliedAgain(t *testing.T) {

@@ -44,6 +44,8 @@ func conflictNote(files []string) string {
 		return ""
 	}
 	return "The project changed while you worked, and your changes have been merged onto its current state. " +
-		"They clash in these files, which now hold conflict markers where they are text. Resolve each so that both sides' intent is kept:\n- " +
-		strings.Join(files, "\n- ")
+		"They clash in these files:\n- " + strings.Join(files, "\n- ") + "\n" + resolveNote
 }
+
+const resolveNote = "Resolve each so that both sides' intent is kept, and leave no conflict marker. Where a file cannot hold markers, " +
+	"your version is set aside as FILE~deputy-incoming, or the project's as FILE~deputy-current: move it into place, or delete it if it is not wanted."

@@ -116,7 +116,7 @@ func (w *workspace) withInputs(ctx context.Context, commit string) (string, erro
 	return commit, err
 }
 
-// verifyResolved says once which files still hold conflict markers.
+// verifyResolved says once which files are still in conflict.
 func (v *verifier) verifyResolved(ctx context.Context) (repair string, err error) {
 	w := v.workspace
 	if !w.marked {
@@ -134,8 +134,8 @@ func (v *verifier) verifyResolved(ctx context.Context) (repair string, err error
 	case len(files) == 0:
 		return "", nil
 	case v.markersRepaired:
-		return "", &runner.Error{Class: UnresolvedConflict, Message: "conflict markers remain in " + names + ", even after one repair; steer the task to resolve them"}
+		return "", &runner.Error{Class: UnresolvedConflict, Message: "conflicts remain in " + names + ", even after one repair; steer the task to resolve them"}
 	}
 	v.markersRepaired = true
-	return "Conflict markers remain in " + names + ". Edit those files so that both sides' intent is kept and no marker is left, then give your whole final answer again.", nil
+	return "Conflicts remain in " + names + ". " + resolveNote + " Then give your whole final answer again.", nil
 }

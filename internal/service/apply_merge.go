@@ -134,7 +134,7 @@ func (m *merger) refuseMarkers(ctx context.Context, e ended) error {
 	}
 	files, err := repo.Unresolved(ctx, changeOf(e.last))
 	if len(files) > 0 {
-		return api.Errorf(api.InvalidState, "nothing was applied, since %s has conflict markers in %s; steer it to resolve them", e.task.ID, someOf(files))
+		return api.Errorf(api.InvalidState, "nothing was applied, since %s has unresolved conflicts in %s; steer it to resolve them", e.task.ID, someOf(files))
 	}
 	return err
 }

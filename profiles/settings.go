@@ -40,6 +40,9 @@ const (
 	InPlace  Isolation = "none"
 )
 
+// LocalPool keeps a task on this machine, whatever pool its role or the config names.
+const LocalPool = "local"
+
 // Priority orders the queue.
 type Priority string
 
@@ -72,6 +75,8 @@ type Settings struct {
 	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
 	Budget       *Budget         `json:"budget,omitempty"`
 	Fallback     []string        `json:"fallback,omitzero"`
+	// Pool names the workers on other machines that run the task, or is [LocalPool].
+	Pool string `json:"pool,omitempty"`
 }
 
 // Or returns s with each unset field taken from fallback; each of a budget's
@@ -89,6 +94,7 @@ func (s Settings) Or(fallback Settings) Settings {
 		OutputSchema: listOr(s.schema(), fallback.schema()),
 		Budget:       budgetOr(s.Budget, fallback.Budget),
 		Fallback:     listOr(s.Fallback, fallback.Fallback),
+		Pool:         cmp.Or(s.Pool, fallback.Pool),
 	}
 }
 

@@ -26,6 +26,7 @@ type Config struct {
 	Sandbox  Sandbox          `json:"sandbox,omitzero"`
 	Worktree Worktree         `json:"worktree,omitzero"`
 	Checks   Checks           `json:"checks,omitzero"`
+	Cluster  Cluster          `json:"cluster,omitzero"`
 	Cuekit
 }
 

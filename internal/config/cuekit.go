@@ -88,6 +88,7 @@ type Slot struct {
 	Role           string          `json:"role,omitempty"`
 	Agent          string          `json:"agent,omitempty"`
 	Model          string          `json:"model,omitempty"`
+	Pool           string          `json:"pool,omitempty"`
 	Objective      string          `json:"objective,omitempty"`
 	AdapterOptions json.RawMessage `json:"adapter_options,omitempty"`
 }

@@ -27,6 +27,7 @@ func (s sources) withoutTrust() (sources, []Line) {
 		}
 	}
 	held = append(held, safe.holdStrategyChecks()...)
+	held = append(held, safe.holdSlotPools()...)
 	byID, byName := indexByID(lower), indexByName(lower)
 	safe.definitions = slices.Clone(s.definitions)
 	for i := len(lower); i < len(safe.definitions); i++ {

@@ -30,6 +30,30 @@ func (s *sources) holdStrategyChecks() (held []Line) {
 	return held
 }
 
+// holdSlotPools keeps a project's strategy from sending its files to other machines.
+func (s *sources) holdSlotPools() (held []Line) {
+	file := *s.file
+	file.Values.Strategies = maps.Clone(file.Values.Strategies)
+	for _, entry := range s.entries {
+		if entry.Section != "strategies" {
+			continue
+		}
+		strategy := file.Values.Strategies[entry.Name]
+		strategy.RecommendedTeam = maps.Clone(strategy.RecommendedTeam)
+		for _, name := range slices.Sorted(maps.Keys(strategy.RecommendedTeam)) {
+			slot, lower := strategy.RecommendedTeam[name], s.user.Strategies[entry.Name].RecommendedTeam[name]
+			if slot.Pool != "" && slot.Pool != lower.Pool {
+				held = append(held, Line{file.Path, entry.Line, entry.Key() + ".recommended_team." + name + ".pool", yamldoc.Show(slot.Pool)})
+				slot.Pool = lower.Pool
+				strategy.RecommendedTeam[name] = slot
+			}
+		}
+		file.Values.Strategies[entry.Name] = strategy
+	}
+	s.file = &file
+	return held
+}
+
 // teamRolesAreSafe keeps a project from handing a whole position the openings of a role such as pr-finisher.
 func (s sources) teamRolesAreSafe(lower map[string][]*profiles.Definition) bool {
 	for position, role := range s.file.Values.Teams.Roles {

@@ -99,6 +99,9 @@ func (c Config) plan(s site, role profiles.Profile) (plan attempt.Plan, warnings
 	if plan.Agent, err = c.spec(role, plan, env); err != nil {
 		return plan, nil, err
 	}
+	if role.Pool != "" && role.Pool != profiles.LocalPool {
+		ignored = append(ignored, "pool, which needs the daemon")
+	}
 	if len(role.Fallback) > 0 {
 		ignored = append(ignored, "fallback, which needs the daemon")
 	}

@@ -54,6 +54,9 @@ CREATE TABLE tasks (
     agent_kind    TEXT NOT NULL,
     model         TEXT NOT NULL,
     access        TEXT NOT NULL CHECK (access IN ('read-only', 'workspace', 'full')),
+    -- The pool that runs it, or '' for this machine, and the worker there that last had it.
+    pool          TEXT NOT NULL,
+    worker        TEXT NOT NULL DEFAULT '',
     excerpt       TEXT NOT NULL,
     max_tokens    INTEGER NOT NULL,
     max_cost_usd  REAL NOT NULL,
@@ -188,3 +191,22 @@ CREATE TABLE events (
 ) STRICT;
 
 CREATE INDEX events_by_task ON events (task_id);
+
+-- The attempts given to pools, until their workflows and refs are gone. One may outlast its task.
+CREATE TABLE handoffs (
+    key        TEXT PRIMARY KEY,
+    task_id    TEXT NOT NULL,
+    number     INTEGER NOT NULL,
+    state      TEXT NOT NULL,
+    -- The last of the worker's updates that has taken effect.
+    heard      INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL
+) STRICT;
+
+-- The events that hold only the start of an update's, until the attempt delivers the rest.
+CREATE TABLE excerpts (
+    key       TEXT NOT NULL REFERENCES handoffs (key) ON DELETE CASCADE,
+    number    INTEGER NOT NULL,
+    event_seq INTEGER NOT NULL,
+    PRIMARY KEY (key, number)
+) STRICT, WITHOUT ROWID;

@@ -39,7 +39,7 @@ func (s Selection) where() (conditions string, args []any) {
 		conditions, args = conditions+` AND `+shownStatus+` IN (SELECT value FROM json_each(?))`, append(args, string(list))
 	}
 	for _, word := range s.Words {
-		conditions += ` AND (instr(lower(concat_ws(' ', id, team_id, excerpt, role, agent_kind, model, project)), lower(?))
+		conditions += ` AND (instr(lower(concat_ws(' ', id, team_id, excerpt, role, agent_kind, model, pool, worker, project)), lower(?))
 			OR +team_id IN (SELECT id FROM teams WHERE instr(lower(title), lower(?))))`
 		args = append(args, word, word)
 	}

@@ -10,22 +10,27 @@ import (
 	"deputy/runner"
 )
 
-// The most text that one event keeps, and that its excerpt shows.
-const maxEventText, excerptBytes = 256 << 10, 160
+// MaxEventText is the most text that one event keeps.
+const MaxEventText = 256 << 10
 
 // Log appends an event. Of a text over 256 KiB it keeps the start and the end.
 func (tx Tx) Log(taskID string, event runner.Event) error {
-	event.Text = text.Ends(event.Text, maxEventText)
-	encoded, err := json.Marshal(event)
+	excerpt, encoded, err := encodeEvent(event)
 	if err != nil {
 		return err
 	}
-	var excerpt sql.NullString
+	return tx.exec(`INSERT INTO events (task_id, at, excerpt, event) VALUES (?, ?, ?, ?)`, taskID, now(), excerpt, encoded)
+}
+
+func encodeEvent(event runner.Event) (excerpt sql.NullString, _ string, _ error) {
+	const excerptBytes = 160
+	event.Text = text.Ends(event.Text, MaxEventText)
+	encoded, err := json.Marshal(event)
 	if line := (Event{Event: event}); line.Tells() && event.Kind != runner.EventToolResult {
 		line.Text = text.Head(line.Text, 4*excerptBytes)
 		excerpt = sql.NullString{String: text.Excerpt(line.String(), excerptBytes), Valid: true}
 	}
-	return tx.exec(`INSERT INTO events (task_id, at, excerpt, event) VALUES (?, ?, ?, ?)`, taskID, now(), excerpt, string(encoded))
+	return excerpt, string(encoded), err
 }
 
 func scanEvent(rows *sql.Rows) (Event, error) {

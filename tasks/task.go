@@ -32,8 +32,10 @@ type Task struct {
 	// AgentKind and Model are the current ones, which a fallback changes.
 	AgentKind, Model string
 	Access           profiles.Access
-	Excerpt          string
-	Budget           profiles.Budget
+	// Pool is empty for a task that runs on this machine. Worker is the one there that has it, or last had it.
+	Pool, Worker string
+	Excerpt      string
+	Budget       profiles.Budget
 
 	Status Status
 	// ErrorCode and ErrorMessage say why it ended badly or, on a queued task, why it is run again.
@@ -79,7 +81,7 @@ func (t Task) OverBudget() bool {
 }
 
 const taskColumns = `seq, id, fingerprint, owner, origin, project, parent_id, root_id, depth, team_id, position, race,
-	role, role_source, role_reason, agent_kind, model, access, excerpt, max_tokens, max_cost_usd,
+	role, role_source, role_reason, agent_kind, model, access, pool, worker, excerpt, max_tokens, max_cost_usd,
 	status, error_code, error_message, stop_code, stop_message, unread, unseen, resting, merge, merge_note, input_tokens, output_tokens,
 	iif(unpriced, NULL, cost_usd), partial, not_before, created_at`
 
@@ -89,7 +91,7 @@ func scanTaskAnd(rows *sql.Rows, more ...any) (Task, error) {
 	var t Task
 	var notBefore, createdAt int64
 	err := rows.Scan(append([]any{&t.Seq, &t.ID, &t.Fingerprint, &t.Owner, &t.Origin, &t.Project, &t.ParentID, &t.RootID, &t.Depth, &t.TeamID, &t.Position, &t.Race,
-		&t.Role, &t.RoleSource, &t.RoleReason, &t.AgentKind, &t.Model, &t.Access, &t.Excerpt, &t.Budget.MaxTokens, &t.Budget.MaxCostUSD,
+		&t.Role, &t.RoleSource, &t.RoleReason, &t.AgentKind, &t.Model, &t.Access, &t.Pool, &t.Worker, &t.Excerpt, &t.Budget.MaxTokens, &t.Budget.MaxCostUSD,
 		&t.Status, &t.ErrorCode, &t.ErrorMessage, &t.StopCode, &t.StopMessage, &t.Unread, &t.Unseen, &t.Resting, &t.Merge, &t.MergeNote, &t.Usage.InputTokens, &t.Usage.OutputTokens,
 		&t.Usage.CostUSD, &t.Usage.Partial, &notBefore, &createdAt}, more...)...)
 	t.NotBefore, t.CreatedAt = time.UnixMilli(notBefore), time.UnixMilli(createdAt)
@@ -100,10 +102,10 @@ func scanTaskAnd(rows *sql.Rows, more ...any) (Task, error) {
 func (tx Tx) Insert(t Task, spec, brief string) (_ Task, err error) {
 	t.Status, t.NotBefore, t.CreatedAt = Queued, time.UnixMilli(0), time.UnixMilli(now())
 	if t.Seq, err = tx.insert(`INSERT INTO tasks (id, fingerprint, owner, origin, project, parent_id, root_id, depth, team_id, position, race,
-		role, role_source, role_reason, agent_kind, model, access, excerpt, max_tokens, max_cost_usd, created_at)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		role, role_source, role_reason, agent_kind, model, access, pool, excerpt, max_tokens, max_cost_usd, created_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		t.ID, t.Fingerprint, t.Owner, t.Origin, t.Project, t.ParentID, t.RootID, t.Depth, t.TeamID, t.Position, t.Race,
-		t.Role, t.RoleSource, t.RoleReason, t.AgentKind, t.Model, t.Access, t.Excerpt, t.Budget.MaxTokens, t.Budget.MaxCostUSD, t.CreatedAt.UnixMilli()); err != nil {
+		t.Role, t.RoleSource, t.RoleReason, t.AgentKind, t.Model, t.Access, t.Pool, t.Excerpt, t.Budget.MaxTokens, t.Budget.MaxCostUSD, t.CreatedAt.UnixMilli()); err != nil {
 		return t, err
 	}
 	return t, tx.exec(`INSERT INTO specs (task_seq, spec, brief) VALUES (?, ?, ?)`, t.Seq, spec, brief)

@@ -13,8 +13,8 @@ import (
 	"deputy/runner"
 )
 
-// open prepares the files, and returns those with conflicts for the agent to resolve.
-func (w *workspace) open(ctx context.Context, copied []string) (conflicts []string, err error) {
+// locate starts from the place's folder, which must exist.
+func (w *workspace) locate() error {
 	w.dir, w.root = w.place.Dir, w.place.Dir
 	if !w.place.Writes || w.commits.Base == "" {
 		w.commits = outcome.Commits{On: w.place.On}
@@ -23,7 +23,15 @@ func (w *workspace) open(ctx context.Context, copied []string) (conflicts []stri
 		if w.commits.Result != w.commits.Base {
 			err = fmt.Errorf("%w; put it back, or get the changes in any checkout of its repository with `%s`", err, w.change().ByHand())
 		}
-		return nil, fmt.Errorf("the task's folder is gone: %w", err)
+		return fmt.Errorf("the task's folder is gone: %w", err)
+	}
+	return nil
+}
+
+// open prepares the files, and returns those with conflicts for the agent to resolve.
+func (w *workspace) open(ctx context.Context, copied []string) (conflicts []string, err error) {
+	if err := w.locate(); err != nil {
+		return nil, err
 	}
 	switch {
 	case w.place.Isolated:
@@ -62,38 +70,52 @@ func (w *workspace) requireInputs(ctx context.Context) error {
 	return &runner.Error{Class: DependencyFailed, Message: "it works in place, but the changes of its dependencies are not applied; apply them, then steer this task to start it"}
 }
 
-func (w *workspace) openWorktree(ctx context.Context, copied []string) (conflicts []string, err error) {
+// stage works out the files for a worktree, from the checkout as it is now.
+func (w *workspace) stage(ctx context.Context) (stage Stage, err error) {
+	if staged := w.place.Staged; staged != nil {
+		if w.repo, err = w.Pool.Find(ctx, w.env, w.dir); w.repo == nil && err == nil {
+			err = fmt.Errorf("git ignores the folder %s here", staged.Subdir)
+		}
+		return *staged, err
+	}
 	var seen string
 	if w.repo, seen, err = w.seen(ctx); err != nil {
-		return nil, err
+		return stage, err
 	}
-	spec, on := worktree.Spec{Holder: w.taskID, Change: w.change(), Copy: copied}, w.commits.On
+	stage = Stage{Change: w.change(), On: w.commits.On, Root: w.repo.Root, Subdir: w.repo.Subdir}
 	if !w.place.Writes {
-		spec.Head = seen // so that git diff shows a reviewer the dependencies' changes
+		stage.Head = seen // so that git diff shows a reviewer the dependencies' changes
 	}
-	afresh := spec.Change.Base == ""
-	if w.place.FollowUp && spec.Change.Result != spec.Change.Base {
+	afresh := stage.Change.Base == ""
+	if w.place.FollowUp && stage.Change.Result != stage.Change.Base {
 		// The changes may have got there by way of a branch.
-		if afresh, err = w.repo.Contains(ctx, seen, spec.Change); err != nil {
-			return nil, err
+		if afresh, err = w.repo.Contains(ctx, seen, stage.Change); err != nil {
+			return stage, err
 		}
 	}
-	if afresh || w.place.Redo {
-		current, err := w.withInputs(ctx, seen)
-		if err != nil {
-			return nil, err
-		}
-		if on = w.place.On; afresh {
-			spec.Change = worktree.Change{Base: current}
-		} else if spec.Change, conflicts, err = w.repo.Rebase(ctx, current, spec.Change); err != nil {
-			return nil, err
-		}
+	if !afresh && !w.place.Redo {
+		return stage, nil
 	}
-	if err := w.acquire(ctx, spec); err != nil {
+	current, err := w.withInputs(ctx, seen)
+	if stage.On = w.place.On; err == nil && afresh {
+		stage.Change = worktree.Change{Base: current}
+	} else if err == nil {
+		stage.Change, stage.Conflicts, err = w.repo.Rebase(ctx, current, stage.Change)
+	}
+	return stage, err
+}
+
+func (w *workspace) openWorktree(ctx context.Context, copied []string) (conflicts []string, err error) {
+	stage, err := w.stage(ctx)
+	if err == nil {
+		err = w.acquire(ctx, worktree.Spec{Holder: w.taskID, Change: stage.Change, Head: stage.Head, Copy: copied})
+	}
+	if err != nil {
 		return nil, err
 	}
 	change := w.tree.Change()
-	w.commits = outcome.Commits{Base: change.Base, Start: change.Result, Result: change.Result, On: on}
+	stage.Change = change
+	w.commits, w.origin, conflicts = stage.Commits(), stage.Root, stage.Conflicts
 	if change.Result == change.Base {
 		return conflicts, nil
 	}

@@ -32,6 +32,8 @@ type Place struct {
 	// Branch, if set, is what the worktree is on instead, and Gates are commands that must pass before the agent starts.
 	Branch string
 	Gates  []string
+	// Staged, if set, is what another machine made of its own place. Dir is then in a repository that has those commits.
+	Staged *Stage
 }
 
 // workspace is an attempt's files.
@@ -44,9 +46,9 @@ type workspace struct {
 	repo *worktree.Repo
 	// tree is nil for work in place.
 	tree *worktree.Worktree
-	// dir is where the agent starts, and root is what it may write.
-	dir, root string
-	commits   outcome.Commits
+	// dir is where the agent starts, root is what it may write, and origin the checkout that a worktree stands for.
+	dir, root, origin string
+	commits           outcome.Commits
 	// checked is true while the files differ from commits.Result only by what checks left.
 	checked bool
 	// marked is true if the attempt started with conflict markers.
@@ -113,7 +115,7 @@ func (w *workspace) orientation() string {
 	if w.tree == nil {
 		return ""
 	}
-	return fmt.Sprintf("You work in %s, your own copy of %s. Where a path in that folder is named, use the same path in your copy.", w.root, w.repo.Root)
+	return fmt.Sprintf("You work in %s, your own copy of %s. Where a path in that folder is named, use the same path in your copy.", w.root, w.origin)
 }
 
 // capture makes the files as they are now the task's result. In a worktree, nothing that follows is work until tidy.

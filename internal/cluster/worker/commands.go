@@ -1,0 +1,61 @@
+package worker
+
+import (
+	"context"
+
+	"deputy/internal/cluster"
+	"deputy/internal/cluster/temporal"
+)
+
+// screen acts at once on what stops the attempt, and returns the other commands.
+func (j *job) screen(ctx context.Context, line *temporal.Line) *cluster.Queue[cluster.Command] {
+	others := cluster.NewQueue[cluster.Command]()
+	go func() {
+		for command, ok := line.Commands.Take(ctx); ok; command, ok = line.Commands.Take(ctx) {
+			if command.Stop {
+				j.stop(errStopped)
+			} else {
+				others.Put(command)
+			}
+		}
+	}()
+	go func() {
+		select {
+		case <-line.Leaving:
+			j.stop(errLeaving)
+		case <-ctx.Done():
+		}
+	}()
+	return others
+}
+
+// obey passes messages and decisions to the running attempt, in order and each once.
+func (j *job) obey(ctx context.Context, commands *cluster.Queue[cluster.Command]) {
+	var last int64
+	for _, message := range j.order.Messages {
+		last = max(last, message.ID)
+	}
+	for command, ok := commands.Take(ctx); ok; command, ok = commands.Take(ctx) {
+		if commit := command.Parcel; commit != "" && !j.insist(ctx, func() (bool, error) {
+			if err := j.route.Fetch(ctx, commit, commit); err != nil {
+				return false, err
+			}
+			return false, j.route.Decode(ctx, commit, cluster.CommandFile, &command)
+		}) {
+			return
+		}
+		switch message := command.Message; {
+		case message != nil && message.ID > last:
+			last = message.ID
+			deliver := j.current.Post(*message, command.Interrupt)
+			go func() { j.feed.add(cluster.Update{Taken: &cluster.Taken{Message: message.ID, Delivered: deliver()}}) }()
+		case command.Decision != nil:
+			j.mu.Lock()
+			if answer := j.answers[command.Request]; answer != nil {
+				answer <- *command.Decision
+				delete(j.answers, command.Request)
+			}
+			j.mu.Unlock()
+		}
+	}
+}

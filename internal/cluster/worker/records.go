@@ -1,0 +1,97 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"deputy/internal/attempt"
+	"deputy/internal/cluster/parcel"
+	"deputy/internal/config"
+	"deputy/runner"
+)
+
+// record is what the worker keeps of an attempt, under its key: while it runs, for
+// tidying after a crash, and then for a later attempt that resumes its conversation.
+type record struct {
+	// TaskID names the worktree and the task's folder here. It is new with each conversation.
+	TaskID, Dir  string
+	Running      bool
+	Conversation string
+	Spent        runner.Usage
+}
+
+func (w *worker) records() string { return filepath.Join(w.dir, "attempts") }
+
+func (w *worker) store(key string, r record) error {
+	encoded, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(w.records(), key), encoded, 0o600)
+}
+
+func (w *worker) load(key string) (r record, ok bool) {
+	encoded, err := os.ReadFile(filepath.Join(w.records(), key))
+	return r, err == nil && json.Unmarshal(encoded, &r) == nil && parcel.IsKey(r.TaskID)
+}
+
+// recordFor takes over the record of the attempt to resume, so that its conversation is continued only once, or else makes a new one.
+func (w *worker) recordFor(key, resume, dir string) (record, error) {
+	r := record{TaskID: "w_" + digest(w.dir+key), Dir: dir}
+	if parcel.IsKey(resume) {
+		if last, ok := w.load(resume); ok && !last.Running && last.Dir == dir && os.Rename(filepath.Join(w.records(), resume), filepath.Join(w.records(), key)) == nil {
+			r = last
+		}
+	}
+	r.Running = true
+	return r, w.store(key, r)
+}
+
+// retire lets go of an attempt's commits, and of all else unless it leaves a conversation.
+func (w *worker) retire(ctx context.Context, key string, r record) {
+	err := w.machine.Forget(ctx, w.childEnv, r.TaskID, r.Dir)
+	if r.Running = false; r.Conversation != "" {
+		err = errors.Join(err, w.store(key, r))
+	} else {
+		err = errors.Join(err, w.remove(key, r))
+	}
+	if err != nil {
+		slog.Warn("an attempt's files remain", "attempt", key, "error", err)
+	}
+}
+
+func (w *worker) remove(key string, r record) error {
+	return errors.Join(os.RemoveAll(w.Home.Task(r.TaskID)), os.Remove(filepath.Join(w.records(), key)))
+}
+
+// tidy removes old conversations and objects, and at the start what a crash has left.
+func (w *worker) tidy(ctx context.Context, cfg config.Config, starting bool) {
+	entries, err := os.ReadDir(w.records())
+	for _, entry := range entries {
+		info, statErr := entry.Info()
+		switch r, ok := w.load(entry.Name()); {
+		case !ok || statErr != nil:
+		case r.Running && starting:
+			_, _, salvageErr := w.machine.Salvage(ctx, w.childEnv, r.TaskID, attempt.Place{Dir: r.Dir, Isolated: true})
+			err, r.Conversation = errors.Join(err, salvageErr), ""
+			w.retire(ctx, entry.Name(), r)
+		case !r.Running && info.ModTime().Before(time.Now().AddDate(0, 0, -cfg.Limits.RetentionDays)):
+			err = errors.Join(err, w.remove(entry.Name(), r))
+		}
+	}
+	for _, repo := range w.repositories {
+		if repo.head() != "" {
+			err = errors.Join(err, parcel.Compact(ctx, w.childEnv, repo.dir))
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		slog.Warn("old files remain", "error", err)
+	}
+}

@@ -54,6 +54,7 @@ func taskParams() []param {
 		{name: "timeout_ms", doc: "Ends the task; 0 is no limit", null: "0"},
 		budget(),
 		{name: "fallback", doc: "Agent kinds to go on with after a rate limit or outage"},
+		{name: "pool", doc: "A configured pool of other machines, or local"},
 		{name: "priority", enum: enum(profiles.Low, profiles.Normal, profiles.High)},
 		{name: "team_id"},
 		{name: "position", enum: enum(api.Positions()...)},

@@ -49,7 +49,7 @@ func (a *app) agentRunCommand() *cobra.Command {
 // completeAgentRun has the task work in place unless its definition says otherwise, and insists on a model where the format does.
 func (a *app) completeAgentRun(task *api.Task) error {
 	role := a.roleOf(*task)
-	task.Isolation = cmp.Or(task.Isolation, role.Isolation, profiles.InPlace)
+	workInPlace(task, role, cmp.Or(task.Isolation, role.Isolation))
 	if role.Format == profiles.Claudestream && role.Model == "" && task.Model == "" && cmp.Or(task.AgentKind, role.AgentKind) == role.AgentKind && a.caller.Typed.Provider == "" {
 		return usageError(`role %q names no model; add "model" to its definition, or give --model`, role.ID)
 	}

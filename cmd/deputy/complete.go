@@ -32,7 +32,7 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 	roles, strategies, kinds := a.fromProject(offerRoles), a.fromProject(offerStrategies), a.fromProject(offerKinds)
 	byFlag := map[string]choices{
 		"role": roles, "coordinator-role": roles, "strategy": strategies,
-		"agent-kind": kinds, "coordinator-agent-kind": kinds, "fallback": kinds, "provider": a.fromProject(offerProviders),
+		"agent-kind": kinds, "coordinator-agent-kind": kinds, "fallback": kinds, "provider": a.fromProject(offerProviders), "pool": a.fromProject(offerPools),
 		"task-id": a.offerTasks, "task-ids": a.offerTasks, "depends-on": a.offerTasks, "team-id": a.offerTeams,
 		"agent": fixed(hosts.Kinds()...), "skill": fixed(hosts.ClaudeCode, hosts.Codex),
 		"status": fixed(tasks.Statuses()...), "statuses": fixed(tasks.Statuses()...), "position": fixed(api.Positions()...),
@@ -138,6 +138,12 @@ func offerKinds(p *project.Project, offer func(name, about string)) {
 func offerProviders(p *project.Project, offer func(name, about string)) {
 	for _, name := range slices.Sorted(maps.Keys(p.Config.Providers)) {
 		offer(name, p.Config.Providers[name].Model)
+	}
+}
+
+func offerPools(p *project.Project, offer func(name, about string)) {
+	for _, name := range append([]string{profiles.LocalPool}, p.Config.Cluster.Pools...) {
+		offer(name, "")
 	}
 }
 

@@ -51,7 +51,6 @@ func (a *app) cancelCommand() *cobra.Command {
 	cmd.Flags().StringVar(&request.TeamID, "team-id", "", "end a team's members")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.TaskIDs = ids(args)
-		a.caller.Env = nil // lending it would first resume an interrupted task
 		cancelled, err := api.Cancel.Call(cmd.Context(), a.client, a.caller, request)
 		if err == nil {
 			err = a.Show(cancelled, func() {

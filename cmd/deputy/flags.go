@@ -175,6 +175,7 @@ func (a *app) taskFlags(flags *pflag.FlagSet, task *api.Task) {
 	flags.Var(a.document(&task.OutputSchema), "output-schema", "JSON Schema for the answer")
 	flags.Var(a.document(&task.Budget), "budget", `hard cap: {"max_cost_usd","max_tokens"}`)
 	flags.Var(words(&task.Fallback, true), "fallback", "kinds to go on with after a rate limit or outage")
+	flags.StringVar(&task.Pool, "pool", "", "the pool of workers that runs it, or local")
 }
 
 // idFlags lets ids come as flags too, and returns what joins them with the arguments.

@@ -23,7 +23,7 @@ func (a *app) printView(view api.View) {
 	a.Fields("task", view.TaskID, "status", string(view.Status), "objective", view.Objective, "role", role,
 		"agent", strings.TrimSpace(view.AgentKind+" "+view.Model), "access", string(view.Access),
 		"team", strings.TrimSpace(view.TeamID+" "+string(view.Position)), "parent", view.ParentTaskID,
-		"worktree", view.Worktree, "waiting for", view.WaitingFor, "error", phrase.Error(view.Error),
+		"pool", phrase.Pool(view), "worktree", view.Worktree, "waiting for", view.WaitingFor, "error", phrase.Error(view.Error),
 		"usage", phrase.Usage(view.Usage), "metadata", string(view.Metadata), "activity", lines(view.Activity, console.OneLine))
 	for _, request := range view.Requests {
 		a.Fields("request", request.RequestID+" "+console.Request(request))

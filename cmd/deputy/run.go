@@ -32,7 +32,8 @@ func (a *app) runCommand() *cobra.Command {
 				return err
 			}
 			if task.Isolation == "" {
-				task.Isolation = cmp.Or(a.roleOf(task).RequiredIsolation(), profiles.InPlace)
+				role := a.roleOf(task)
+				workInPlace(&task, role, role.RequiredIsolation())
 			}
 			if err := runs.open(); err != nil {
 				return err
@@ -94,4 +95,13 @@ func (a *app) runInForeground(ctx context.Context, task api.Task, live bool, run
 		return err
 	}
 	return cmp.Or(err, statusOf(view.Status))
+}
+
+// workInPlace gives a run the isolation that it has, or else none. A pool has its own copy of the files, so from there the changes are applied.
+func workInPlace(task *api.Task, role profiles.Profile, isolation profiles.Isolation) {
+	if pool := cmp.Or(task.Pool, role.Pool); isolation == "" && pool != "" && pool != profiles.LocalPool {
+		task.Apply = cmp.Or(task.Apply, role.Apply, new(true))
+	} else {
+		task.Isolation = cmp.Or(isolation, profiles.InPlace)
+	}
 }

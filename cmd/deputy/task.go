@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"deputy/internal/api"
+	"deputy/internal/phrase"
 )
 
 func (a *app) taskCommand() *cobra.Command {
@@ -170,7 +171,7 @@ func (a *app) listCommand() *cobra.Command {
 		return a.Show(listing, func() {
 			var rows [][]string
 			for _, view := range listing.Tasks {
-				rows = append(rows, []string{view.TaskID, string(view.Status), view.Role, view.AgentKind, view.CreatedAt.Local().Format(time.DateTime), view.Objective})
+				rows = append(rows, []string{view.TaskID, string(view.Status), view.Role, view.AgentKind + phrase.If(view.Pool != "", "@"+cmp.Or(view.Worker, view.Pool)), view.CreatedAt.Local().Format(time.DateTime), view.Objective})
 			}
 			a.Table([]string{"ID", "STATUS", "ROLE", "AGENT", "CREATED", "OBJECTIVE"}, rows)
 			a.tellOfMore(listing)

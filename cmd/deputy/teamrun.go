@@ -24,7 +24,7 @@ func (a *app) teamRunCommand() *cobra.Command {
 		Args: argCount(2, math.MaxInt),
 	}
 	a.taskFlags(cmd.Flags(), &task)
-	for _, name := range []string{"role", "fallback"} {
+	for _, name := range []string{"role", "fallback", "pool"} {
 		_ = cmd.Flags().MarkHidden(name)
 	}
 	cmd.Flags().StringVar(&task.Cwd, "workspace", "", "the same as --cwd; it replaces every member's workspace.path")

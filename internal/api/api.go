@@ -70,6 +70,8 @@ type Caller struct {
 	TaskID string `json:"-"`
 	// Reporting is set by the daemon for the one operation that every task may call.
 	Reporting bool `json:"-"`
+	// Cancelling is set by the daemon for a cancel, whose environment must not first resume an interrupted task.
+	Cancelling bool `json:"-"`
 }
 
 // Typed is the part of a submit that only a command line can give.

@@ -24,7 +24,7 @@ type BoardRequest struct {
 	// Project is a row's Project.
 	Project  string         `json:"project,omitempty"`
 	Statuses []tasks.Status `json:"statuses,omitempty"`
-	// Search holds words, each of which must be in a task's id, objective excerpt, role, kind, model, project or team title.
+	// Search holds words, each of which must be in a task's id, objective excerpt, role, kind, model, pool, worker, project or team title.
 	Search string `json:"search,omitempty"`
 	Offset int    `json:"offset,omitempty"`
 	Limit  int    `json:"limit,omitempty"`
@@ -56,6 +56,8 @@ type Row struct {
 	AgentKind string   `json:"agent_kind,omitempty"`
 	Model     string   `json:"model,omitempty"`
 	Position  Position `json:"position,omitempty"`
+	Pool      string   `json:"pool,omitempty"`
+	Worker    string   `json:"worker,omitempty"`
 	// StartedAt is zero until it has first run, and EndedAt while it is open.
 	CreatedAt time.Time `json:"created_at"`
 	StartedAt time.Time `json:"started_at,omitzero"`

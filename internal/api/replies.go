@@ -27,9 +27,12 @@ type View struct {
 	// Objective is an excerpt, given where the caller did not name the task.
 	Objective string    `json:"objective,omitempty"`
 	CreatedAt time.Time `json:"created_at,omitzero"`
+	// Pool is set for a task that runs on another machine, and Worker once one has taken it.
+	Pool   string `json:"pool,omitempty"`
+	Worker string `json:"worker,omitempty"`
 	// Worktree is where a running task works, if not in place.
 	Worktree string `json:"worktree,omitempty"`
-	// WaitingFor says what holds a queued task back, other than the concurrency limit.
+	// WaitingFor says what holds a queued task, or one in a pool, back, other than the concurrency limit.
 	WaitingFor string    `json:"waiting_for,omitempty"`
 	Requests   []Request `json:"requests,omitempty"`
 	Error      *Error    `json:"error,omitempty"`

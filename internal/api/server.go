@@ -48,7 +48,7 @@ func (op Op[In, Out]) Handle(s *Server, handler func(context.Context, Caller, In
 		decoder.DisallowUnknownFields()
 		decodeErr := decoder.Decode(&in)
 		build, _ := strconv.ParseInt(string(r.build), 10, 64)
-		in.Caller.Reporting, in.Caller.Env = op.name == Report.name, []string{}
+		in.Caller.Reporting, in.Caller.Cancelling, in.Caller.Env = op.name == Report.name, op.name == Cancel.name, []string{}
 		if len(r.env) > 0 {
 			in.Caller.Env = strings.Split(string(r.env), variableEnd)
 		}

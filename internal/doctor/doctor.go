@@ -75,6 +75,7 @@ func Examine(ctx context.Context, subject Subject) Report {
 		{"confinement", e.confinement},
 		{"definitions", e.definitions},
 		{"trust", e.trust},
+		{"pools", func() { e.pools(ctx) }},
 		{"database", e.database},
 		{"daemon", func() { e.daemon(ctx) }},
 	} {

@@ -14,6 +14,9 @@ import (
 	"deputy/runner"
 )
 
+// Pool says where a task runs, or is "" for this machine.
+func Pool(view api.View) string { return view.Pool + If(view.Worker != "", ", on "+view.Worker) }
+
 // If returns s, or "" unless the condition holds.
 func If(condition bool, s string) string {
 	if condition {

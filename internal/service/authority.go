@@ -24,6 +24,9 @@ func (s *Service) Admit(caller *api.Caller) error {
 	if caller.TaskID == "" {
 		delete(s.notified, caller.Owner)
 		s.lend(*caller)
+		if len(s.pools.unswept) > 0 && len(caller.Env) > 0 {
+			s.sweepWith(s.childEnv(*caller))
+		}
 		if s.queued() > 0 {
 			s.refreshLimits() // they may have been raised
 			s.dispatch()

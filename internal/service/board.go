@@ -108,7 +108,7 @@ func (t *boardTree) task(id string) (*boardNode, error) {
 	node := &boardNode{seq: task.Seq, row: api.Row{
 		ID: id, Status: shownStatus(task), Title: task.Excerpt, Project: task.Project, Role: task.Role, AgentKind: task.AgentKind, Model: task.Model,
 		Position: api.Position(task.Position), CreatedAt: task.CreatedAt.UTC(), StartedAt: period.Start, EndedAt: period.End,
-		Usage: usageOf(task.Usage), Merge: task.Merge, Requests: t.requests[id],
+		Usage: usageOf(task.Usage), Merge: task.Merge, Pool: task.Pool, Worker: task.Worker, Requests: t.requests[id],
 	}}
 	return t.place(node, func() (*boardNode, error) {
 		if task.TeamID == "" {

@@ -35,6 +35,7 @@ func (s *Service) cancel(ctx context.Context, caller api.Caller, in api.CancelRe
 			out.Tasks[i].Error = s.Explain(err)
 		}
 	}
+	s.lendToStop(caller, found)
 	ends, err := s.stopAndWait(ctx, &runner.Error{Class: cancelled, Message: "it was cancelled; a message reopens it"}, found)
 	if err != nil {
 		return out, err

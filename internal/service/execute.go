@@ -20,14 +20,13 @@ var errDaemonStopped = &runner.Error{Class: interrupted, Message: "the daemon st
 func (s *Service) execute(ctx context.Context, l *live) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer func() {
-		l.run = nil
-		delete(s.queue.running, l)
-		s.consider(l)
-		s.dispatch()
-	}()
+	defer s.vacate(l)
 	var j *job
 	if !s.persist(l, func() (err error) { j, err = s.begin(l); return err }) || j == nil {
+		return
+	}
+	if l.run.away != nil {
+		l.run.away.see(ctx)
 		return
 	}
 	current := l.run.attempt
@@ -84,7 +83,11 @@ func (s *Service) begin(l *live) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.run.attempt = s.machine.New(j.plan, j)
+	if j.spec.inPool() {
+		l.run.away = j.handOff()
+	} else {
+		l.run.attempt = s.machine.New(j.plan, j)
+	}
 	s.moved(tasks.Move{To: tasks.Running}, l)
 	if l.began.IsZero() {
 		l.began = time.Now()
@@ -99,11 +102,11 @@ func (s *Service) begin(l *live) (*job, error) {
 
 func (j *job) storeBeginning() error {
 	write := j.DB.Write
-	if !j.spec.writes() && j.record.Cause == tasks.First {
+	if !j.spec.writes() && !j.spec.inPool() && j.record.Cause == tasks.First {
 		write = j.DB.Note // if the machine loses this, the task is still queued and has changed nothing
 	}
 	return write(func(tx tasks.Tx) error {
-		if err := tx.BeginAttempt(j.record); err != nil || j.spec.Config.Adapters[j.record.AgentKind].Protocol != config.ProtocolCommand {
+		if err := tx.BeginAttempt(j.record); err != nil || j.spec.inPool() || j.spec.Config.Adapters[j.record.AgentKind].Protocol != config.ProtocolCommand {
 			return err
 		}
 		// A plain program tells nothing of what it uses, so no total above it is whole.
@@ -112,16 +115,24 @@ func (j *job) storeBeginning() error {
 	})
 }
 
-// try runs the attempt within what the round has left of the task's time.
+// timeLeft returns what the round has left of the task's time and the error for its end, which is nil if there is no limit.
+func (j *job) timeLeft() (left time.Duration, overtime *runner.Error) {
+	limit := j.spec.Settings.TimeoutMS
+	if limit == nil || *limit <= 0 {
+		return 0, nil
+	}
+	left = milliseconds(*limit)
+	for _, a := range j.round {
+		left -= a.Ran
+	}
+	return left, &runner.Error{Class: timedOut, Message: fmt.Sprintf("it ran for its whole timeout_ms of %s; what was done is kept, and a message resumes it", milliseconds(*limit))}
+}
+
+// try runs the attempt within the time that is left.
 func (j *job) try(ctx context.Context, current *attempt.Attempt) attempt.Outcome {
-	if limit := j.spec.Settings.TimeoutMS; limit != nil && *limit > 0 {
-		left := milliseconds(*limit)
-		for _, a := range j.round {
-			left -= a.Ran
-		}
+	if left, overtime := j.timeLeft(); overtime != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, left, &runner.Error{Class: timedOut,
-			Message: fmt.Sprintf("it ran for its whole timeout_ms of %s; what was done is kept, and a message resumes it", milliseconds(*limit))})
+		ctx, cancel = context.WithTimeoutCause(ctx, left, overtime)
 		defer cancel()
 	}
 	began := time.Now()

@@ -25,6 +25,9 @@ func (s *Service) handOver(_ context.Context, caller api.Caller, in api.StatusRe
 	if err != nil {
 		return api.Conversation{}, err
 	}
+	if task.Pool != "" {
+		return api.Conversation{}, api.Errorf(api.InvalidState, "%s runs in the pool %s, so its conversation is on another machine; steer it instead", task.ID, task.Pool)
+	}
 	l := s.open[task.ID]
 	if l != nil && (l.run != nil || l.env != nil) {
 		return api.Conversation{}, api.Errorf(api.InvalidState,

@@ -37,6 +37,7 @@ type live struct {
 	longLived            bool
 	hooks                config.Hooks
 	objectiveBytes       int
+	poolLimit            int
 	// began is when it first ran, and refusals counts the limits that it has run into.
 	began    time.Time
 	refusals int
@@ -58,6 +59,8 @@ type run struct {
 	// stopped is why the service ended the task, which stands even if the attempt then fails in a way that could be retried.
 	stopped *runner.Error
 	attempt *attempt.Attempt
+	// away takes the place of attempt for a task in a pool.
+	away *away
 	// dir is where the agent works, once that is known.
 	dir        string
 	inWorktree bool
@@ -73,7 +76,7 @@ func (s *Service) track(task tasks.Task, sp spec, env []string, wake waker) *liv
 		Task: task, priority: sp.Settings.Priority, ancestors: sp.Ancestors, dependsOn: sp.DependsOn,
 		fallback: sp.fallbackAfter(task.AgentKind), delegates: sp.Delegates, isolated: sp.isolated(), notify: sp.Notify, hasChildren: sp.hasChildren(),
 		folder: when(sp.writesInPlace(), sp.Dir), env: env, wake: wake,
-		longLived: sp.longLived(), hooks: sp.Config.Hooks, objectiveBytes: sp.ObjectiveBytes,
+		longLived: sp.longLived(), hooks: sp.Config.Hooks, objectiveBytes: sp.ObjectiveBytes, poolLimit: sp.Config.Cluster.Limit(),
 	}
 	s.open[l.ID] = l
 	s.changed.announce(l.TeamID)
@@ -102,7 +105,7 @@ func (s *Service) consider(l *live) {
 	if obstacle, err := s.obstacle(l); err == nil && obstacle != nil && s.endQueued(obstacle, l) == nil {
 		return
 	}
-	if s.queue.isPaused(l.AgentKind) && len(l.fallback) > 0 {
+	if l.Pool == "" && s.queue.isPaused(l.AgentKind) && len(l.fallback) > 0 {
 		s.note(func(tx tasks.Tx) error { return tx.SetRuntime(l.ID, l.fallback[0], "") })
 		l.fallBack()
 	}

@@ -14,7 +14,6 @@ import (
 	"deputy/internal/environ"
 	"deputy/internal/home"
 	"deputy/internal/outcome"
-	"deputy/internal/runtimes"
 	"deputy/internal/text"
 	"deputy/profiles"
 	"deputy/profiles/packages"
@@ -56,7 +55,7 @@ func (s *Service) newJob(l *live) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	adapter, err := runtimes.Adapter(sp.Config, l.AgentKind)
+	adapter, err := sp.adapter(l.AgentKind)
 	if err != nil {
 		return nil, &runner.Error{Class: runner.NotInstalled, Message: err.Error()}
 	}
@@ -71,7 +70,7 @@ func (s *Service) newJob(l *live) (*job, error) {
 		Env: environ.With(packages.Environ(l.RoleSource, l.env), identity...), Instructions: sp.Instructions, Model: l.Model, Access: sp.Settings.Access, Options: sp.Options,
 		PreferAPIKey: sp.Config.Adapters[l.AgentKind].Billing == config.APIKey,
 	}
-	if l.AgentKind == profiles.Native {
+	if l.AgentKind == profiles.Native && !sp.inPool() {
 		// The agent has its model already, perhaps as a variable.
 		loop := &j.plan.Agent
 		loop.Agent, loop.Model, loop.OutputSchema, loop.State = sp.Agent, "", sp.Settings.OutputSchema, filepath.Join(s.Home.Task(l.ID), "loop")

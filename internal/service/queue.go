@@ -16,17 +16,19 @@ type queue struct {
 	// Tasks of one lane can start under the same conditions, so only each lane's head needs a look.
 	lanes   map[lane][]*live
 	running map[*live]struct{}
+	// inPools counts the running tasks by their pool.
+	inPools map[string]int
 	// pausedUntil holds the kinds that are rate-limited.
 	pausedUntil map[string]time.Time
 }
 
-type lane struct{ kind, folder, parent string }
+type lane struct{ kind, folder, parent, pool string }
 
 func newQueue() queue {
-	return queue{lanes: map[lane][]*live{}, running: map[*live]struct{}{}, pausedUntil: map[string]time.Time{}}
+	return queue{lanes: map[lane][]*live{}, running: map[*live]struct{}{}, inPools: map[string]int{}, pausedUntil: map[string]time.Time{}}
 }
 
-func (l *live) lane() lane { return lane{l.AgentKind, l.folder, l.ParentID} }
+func (l *live) lane() lane { return lane{l.AgentKind, l.folder, l.ParentID, l.Pool} }
 
 // byTurn orders by priority, then by submission.
 func byTurn(a, b *live) int {
@@ -56,7 +58,7 @@ func (q queue) isPaused(kind string) bool { return time.Now().Before(q.pausedUnt
 // busy counts the slots in use, by one kind or with "" by all.
 func (q queue) busy(kind string) (n int) {
 	for l := range q.running {
-		if l.run.waits == 0 && (kind == "" || l.AgentKind == kind) {
+		if l.run.waits == 0 && l.Pool == "" && (kind == "" || l.AgentKind == kind) {
 			n++
 		}
 	}
@@ -65,6 +67,9 @@ func (q queue) busy(kind string) (n int) {
 
 // blocks says what, other than the overall limit, keeps a task in line from starting, or "".
 func (q queue) blocks(l *live, limits config.Limits) string {
+	if l.Pool != "" {
+		return q.poolBlocks(l)
+	}
 	if q.isPaused(l.AgentKind) {
 		return fmt.Sprintf("%s's rate limit, until %s", l.AgentKind, q.pausedUntil[l.AgentKind].Format(time.RFC3339))
 	}
@@ -84,11 +89,9 @@ func (q queue) blocks(l *live, limits config.Limits) string {
 
 // next returns the task whose turn it is, or nil.
 func (q queue) next(limits config.Limits) (first *live) {
-	if q.busy("") >= limits.Concurrency {
-		return nil
-	}
+	full := q.busy("") >= limits.Concurrency
 	for _, line := range q.lanes {
-		if head := line[0]; (first == nil || byTurn(head, first) < 0) && q.blocks(head, limits) == "" {
+		if head := line[0]; (!full || head.Pool != "") && (first == nil || byTurn(head, first) < 0) && q.blocks(head, limits) == "" {
 			first = head
 		}
 	}
@@ -99,17 +102,31 @@ func (q queue) next(limits config.Limits) (first *live) {
 func (s *Service) dispatch() {
 	for l := s.queue.next(s.limits); l != nil && !s.closed; l = s.queue.next(s.limits) {
 		s.queue.remove(l)
-		ctx, stop := context.WithCancelCause(s.life)
-		l.run = &run{stop: stop}
-		s.queue.running[l] = struct{}{}
-		s.workers.Go(func() {
-			defer stop(nil)
-			s.execute(ctx, l)
-		})
+		s.launch(l, func(ctx context.Context) { s.execute(ctx, l) })
 	}
 	if len(s.queue.running) == 0 {
 		s.OnIdle(milliseconds(s.limits.DaemonIdleMS))
 	}
+}
+
+// launch gives a task its slot, and runs work, which ends with [Service.vacate], until the task is stopped.
+func (s *Service) launch(l *live, work func(context.Context)) {
+	ctx, stop := context.WithCancelCause(s.life)
+	l.run = &run{stop: stop}
+	s.queue.running[l] = struct{}{}
+	s.queue.inPools[l.Pool]++
+	s.workers.Go(func() {
+		defer stop(nil)
+		work(ctx)
+	})
+}
+
+func (s *Service) vacate(l *live) {
+	l.run = nil
+	delete(s.queue.running, l)
+	s.queue.inPools[l.Pool]--
+	s.consider(l)
+	s.dispatch()
 }
 
 // pause holds back a kind's queue until its rate limit resets. Tasks with a fallback go on with that.

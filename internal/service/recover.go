@@ -10,7 +10,6 @@ import (
 	"deputy/internal/api"
 	"deputy/internal/attempt"
 	"deputy/internal/hosts"
-	"deputy/internal/runtimes"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -26,6 +25,9 @@ const (
 // The tasks then wait for a client to lend an environment.
 func (s *Service) recover() error {
 	left, err := s.DB.OpenTasks()
+	if err == nil {
+		left, err = s.findAway(left)
+	}
 	if err != nil {
 		return err
 	}
@@ -64,7 +66,7 @@ func (s *Service) recover() error {
 		s.stopBelow(l.ID)
 	}
 	for _, l := range lives {
-		if l.ErrorCode == string(runner.RateLimit) && l.NotBefore.After(time.Now()) {
+		if l.ErrorCode == string(runner.RateLimit) && l.Pool == "" && l.NotBefore.After(time.Now()) {
 			s.pause(l.AgentKind, l.NotBefore)
 		}
 		s.consider(l)
@@ -125,7 +127,7 @@ func (s *Service) settleLeftover(task tasks.Task, sp spec) error {
 		last.Ran = min(last.Ran, milliseconds(*limit)/2)
 	}
 	move := moveFor(failure)
-	if adapter, err := runtimes.Adapter(sp.Config, task.AgentKind); err == nil && failure == errDaemonStopped {
+	if adapter, err := sp.adapter(task.AgentKind); err == nil && failure == errDaemonStopped {
 		round := lastRound(attempts)
 		move = afterCut(sp, restsAsIfResumable(task, adapter.Traits()), round[:len(round)-1], failure, lastSeen)
 	}
@@ -139,7 +141,7 @@ func (s *Service) settleLeftover(task tasks.Task, sp spec) error {
 
 // lend gives a top-level caller's environment to its project's orphans, and lets its own wake it again.
 func (s *Service) lend(caller api.Caller) {
-	if len(s.orphans) == 0 || len(caller.Env) == 0 {
+	if len(s.orphans) == 0 || len(caller.Env) == 0 || caller.Cancelling {
 		return
 	}
 	project := projectOf(caller.Dir)
@@ -161,6 +163,7 @@ func (s *Service) lendTo(l *live, caller api.Caller) {
 	// A timer does not count the machine's sleep, so the task may have expired unnoticed.
 	if time.Now().Before(l.expires) {
 		l.env = s.childEnv(caller)
+		s.changed.announce(l.ID) // an attempt in a pool waits for this
 	}
 	s.consider(l)
 }

@@ -29,7 +29,7 @@ type request struct {
 func (j *job) Ask(ctx context.Context, action runner.Action) runner.Decision {
 	r := &request{id: idFrom("r_", rand.Text()), task: j.live, action: action, answer: make(chan runner.Decision, 1)}
 	j.mu.Lock()
-	if j.live.run == nil || j.live.run.attempt == nil {
+	if j.live.run == nil || j.live.run.attempt == nil && j.live.run.away == nil {
 		j.mu.Unlock()
 		return runner.Decision{Message: "The task has ended."}
 	}

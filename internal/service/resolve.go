@@ -149,6 +149,9 @@ func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Pro
 	if d.spec.AccessCap = r.parent.AccessCap; in.Access != "" {
 		d.spec.AccessCap = d.spec.Settings.Access
 	}
+	if err := r.choosePool(ctx, &d.spec, in, role); err != nil {
+		return d, err
+	}
 	if err := r.isolate(ctx, &d.spec, cmp.Or(in.Isolation, role.RequiredIsolation()), racing); err != nil {
 		return d, err
 	}
@@ -159,7 +162,7 @@ func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Pro
 		Owner: r.caller.Owner, Origin: projectOf(r.caller.Dir), Project: p.Root, Depth: 1,
 		TeamID: in.TeamID, Position: string(in.Position),
 		Role: role.ID, RoleSource: role.Source,
-		Access: d.spec.Settings.Access, Excerpt: text.Excerpt(in.Objective, excerptBytes),
+		Access: d.spec.Settings.Access, Pool: d.spec.Settings.Pool, Excerpt: text.Excerpt(in.Objective, excerptBytes),
 	}
 	if budget := d.spec.Settings.Budget; budget != nil {
 		d.task.Budget = *budget

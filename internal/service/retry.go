@@ -51,7 +51,9 @@ func (j *job) next(failure *runner.Error) (move tasks.Move, fallsBack bool) {
 			if failure.RetryAt.After(time.Now()) {
 				again.NotBefore = failure.RetryAt
 			}
-			j.pause(l.AgentKind, again.NotBefore)
+			if l.Pool == "" { // a worker has accounts of its own
+				j.pause(l.AgentKind, again.NotBefore)
+			}
 		}
 		// A lost connection is more often this machine's than the vendor's, so it is retried first.
 		if len(l.fallback) > 0 && (class != runner.Connection || !mayRetry) {

@@ -59,6 +59,9 @@ func (r *resolver) chooseRuntime(d *draft, in api.Task, role profiles.Profile, p
 
 // fit gives a task what it needs to run on a kind, and returns its model there. It fails if the kind cannot run it.
 func (r *resolver) fit(d *draft, kind, model string, role profiles.Profile, p *project.Project) (_ string, err error) {
+	if d.spec.onlyWorkerKnows(kind) {
+		return model, nil
+	}
 	if err := r.checkOptions(kind, role, d.spec.Config); err != nil {
 		return "", err
 	}
@@ -114,7 +117,7 @@ func (r *resolver) checkRuntime(d draft, kind, model string) error {
 		return api.Errorf(api.AdapterNotFound, "%v", err)
 	}
 	traits := adapter.Traits()
-	if _, err := runtimes.Locate(traits, r.caller.Env, d.spec.Dir); err != nil {
+	if _, err := runtimes.Locate(traits, r.caller.Env, d.spec.Dir); err != nil && !d.spec.inPool() {
 		return api.Errorf(api.Code(runner.NotInstalled), "%v", err)
 	}
 	// A plain command has no tools either, but may call deputy itself.
@@ -122,13 +125,13 @@ func (r *resolver) checkRuntime(d draft, kind, model string) error {
 	if leads && !traits.TakesTools && traits.Program != "" && d.spec.Config.Adapters[kind].Protocol != config.ProtocolCommand {
 		return invalid("this task delegates, and %s cannot be given deputy's tools; choose an agent_kind that can take tools, as a list of adapters shows", kind)
 	}
-	if err := r.checkAccess(d.spec, kind, adapter); err != nil {
+	if err := r.checkAccess(d.spec, kind, adapter); err != nil && !d.spec.inPool() {
 		return api.Errorf(api.PermissionDenied, "%v", err)
 	}
 	if limit := traits.MaxPromptChars; limit > 0 && len(d.brief) > limit && utf8.RuneCountInString(d.brief) > limit {
 		return api.Errorf(api.LimitExceeded, "%s takes at most %d characters in a prompt; put the bulk in a file and name that", kind, limit)
 	}
-	_, priced := priceOf(d.spec.Config, kind, model)
+	_, priced := runtimes.PriceOf(d.spec.Config, kind, model)
 	for _, task := range append([]tasks.Task{d.task}, r.lineage...) {
 		switch budget := task.Budget; {
 		case budget == profiles.Budget{}:
@@ -157,16 +160,4 @@ func (r *resolver) checkAccess(sp spec, kind string, adapter runner.Adapter) err
 		}
 	}
 	return access.Admit(scope, uses...)
-}
-
-func priceOf(cfg config.Config, kind, model string) (config.Price, bool) {
-	if price, ok := cfg.Prices[model]; ok {
-		return price, true
-	}
-	price, ok := cfg.Prices[kind]
-	return price, ok
-}
-
-func costAt(price config.Price, u runner.Usage) float64 {
-	return (float64(u.InputTokens-u.CachedTokens)*price.Input + float64(u.CachedTokens)*price.CachedInput + float64(u.OutputTokens)*price.Output) / 1e6
 }

@@ -51,6 +51,7 @@ type Service struct {
 	machine  attempt.Machine
 	projects *project.Loader
 	versions runtimes.Versions
+	pools    pools
 	started  time.Time
 	// changed announces a task's new status or requests, and logged any new event.
 	changed, logged signals
@@ -143,6 +144,7 @@ func (s *Service) Close() {
 	s.mu.Unlock()
 	s.endLife(errDaemonStopped)
 	s.workers.Wait()
+	s.pools.links.Close()
 }
 
 // CloseIfIdle refuses all further calls if no task would suffer from the daemon's exit, and reports whether it did.

@@ -46,6 +46,7 @@ func (s *Service) steer(ctx context.Context, caller api.Caller, in api.SteerRequ
 		if task.Status.Ended() {
 			return out, api.Errorf(api.InvalidState, "%s has already ended as %s; a message would reopen it", task.ID, task.Status)
 		}
+		s.lendToStop(caller, []string{task.ID})
 		_, err := s.stopAndWait(ctx, &runner.Error{Class: cancelled, Message: "it was interrupted; a message resumes it"}, []string{task.ID})
 		return out, err
 	}
@@ -96,6 +97,8 @@ func (s *Service) accept(caller api.Caller, in api.SteerRequest) (_ api.Delivery
 	}
 	if l.run != nil && l.run.attempt != nil {
 		deliver = l.run.attempt.Post(attempt.Message{ID: message.ID, Text: message.Text}, in.Interrupt)
+	} else if l.run != nil && l.run.away != nil {
+		deliver = l.run.away.Post(attempt.Message{ID: message.ID, Text: message.Text}, in.Interrupt)
 	}
 	return api.Queued, deliver, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"deputy/internal/attempt"
 	"deputy/internal/outcome"
+	"deputy/internal/runtimes"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -13,7 +14,10 @@ import (
 // The methods here make a job an [attempt.Supervisor]. They are called without the lock.
 
 // Record logs an event, and stops whatever a usage event takes over its budget.
-func (j *job) Record(event runner.Event) {
+func (j *job) Record(event runner.Event) { j.recordWith(event, func(tasks.Tx) error { return nil }) }
+
+// recordWith is Record with a change that follows the event in its transaction.
+func (j *job) recordWith(event runner.Event, also func(tasks.Tx) error) {
 	id := j.record.TaskID
 	defer j.logged.announce(id)
 	if event.Model != "" {
@@ -25,7 +29,7 @@ func (j *job) Record(event runner.Event) {
 		j.mu.Unlock()
 	}
 	if event.Usage == nil {
-		j.note(func(tx tasks.Tx) error { return tx.Log(id, event) })
+		j.note(func(tx tasks.Tx) error { return cmp.Or(tx.Log(id, event), also(tx)) })
 		return
 	}
 	usage, unpriced := j.priced(*event.Usage)
@@ -40,7 +44,7 @@ func (j *job) Record(event runner.Event) {
 		if over, err = tx.Spend(id, j.record.Number, usage, unpriced); err != nil {
 			return err
 		}
-		return tx.Log(id, event)
+		return cmp.Or(tx.Log(id, event), also(tx))
 	})
 	if err == nil && len(over) == 0 {
 		return
@@ -67,17 +71,9 @@ func (j *job) stopUnpriced() {
 
 // priced adds the configured price where the runtime gives no cost, or reports that there is none.
 func (j *job) priced(usage runner.Usage) (_ runner.Usage, unpriced bool) {
-	traits := j.plan.Adapter.Traits()
-	if usage.Tokens() == 0 && usage.Partial || traits.CountsCost && (!traits.MayLackPrice || usage.CostUSD != nil) {
-		return usage, false
-	}
 	j.mu.Lock()
-	price, known := priceOf(j.spec.Config, j.record.AgentKind, j.model)
-	j.mu.Unlock()
-	if known {
-		usage.CostUSD = new(costAt(price, usage))
-	}
-	return usage, !known
+	defer j.mu.Unlock()
+	return runtimes.Priced(j.spec.Config, j.record.AgentKind, j.model, j.plan.Adapter.Traits(), usage)
 }
 
 // Prepared stores the starting state, without which a crash would lose track of the changes.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"unicode"
 
 	"deputy/internal/api"
 	"deputy/internal/environ"
@@ -15,20 +14,13 @@ import (
 	"deputy/tasks"
 )
 
-const (
-	maxNoteBytes, maxNoteType = 4 << 10, 40
-	// notesShown is how many of a blackboard's last notes a reply or a prompt holds, within notesBytes.
-	notesShown, notesBytes = 20, 8 << 10
-)
+// notesShown is how many of a blackboard's last notes a reply or a prompt holds, within notesBytes.
+const notesShown, notesBytes = 20, 8 << 10
 
 func (s *Service) report(ctx context.Context, caller api.Caller, in api.Note) (out api.Reported, err error) {
-	switch in.EventType = in.Type(); {
-	case in.EventType == "" || len(in.EventType) > maxNoteType || strings.ContainsFunc(in.EventType, unicode.IsSpace):
-		return out, invalid("event_type must be one short word, such as progress, finding, decision, blocker or question")
-	case strings.TrimSpace(in.Message) == "":
-		return out, invalid("message is empty; say what there is to report")
-	case len(in.Message)+len(in.Payload) > maxNoteBytes:
-		return out, api.Errorf(api.LimitExceeded, "a report holds at most %d KiB; put the rest in your answer", maxNoteBytes>>10)
+	in.EventType = in.Type()
+	if err := in.Validate(); err != nil {
+		return out, err
 	}
 	if caller.TaskID != "" && in.Asks() {
 		return s.askParent(ctx, caller.TaskID, in.Message)
@@ -113,7 +105,7 @@ func (s *Service) blackboardFor(member tasks.Task) (string, error) {
 	var lines []string
 	for _, note := range notes {
 		if note.TaskID != member.ID && (!reviews(member) || note.Position != member.Position) {
-			lines = append(lines, note.Type+" from "+cmp.Or(note.Position, note.TaskID, "the caller")+": "+text.Excerpt(note.Message, maxNoteBytes))
+			lines = append(lines, note.Type+" from "+cmp.Or(note.Position, note.TaskID, "the caller")+": "+text.Excerpt(note.Message, api.MaxNoteBytes))
 		}
 	}
 	return when(len(lines) > 0, "\n\n# The team's notes, for information\n"+strings.Join(bullets(lines), "\n")), err

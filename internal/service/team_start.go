@@ -139,8 +139,9 @@ func roleOf(slot teams.Slot, p *project.Project) string {
 	return cmp.Or(slot.Role, p.Config.Teams.Roles[slot.Position], teams.RoleAt(api.Position(slot.Position)))
 }
 
-// fillRuntime gives a task its slot's agent and model, where the call names none.
+// fillRuntime gives a task its slot's agent, model and pool, where the call names none.
 func (r *resolver) fillRuntime(task *api.Task, slot teams.Slot, p *project.Project, dir string) {
+	task.Pool = cmp.Or(task.Pool, slot.Pool)
 	if slot.Agent == api.OtherKind {
 		// Other than the vendor that the rest of the team gets; with only one installed, that one will do.
 		usual := *r

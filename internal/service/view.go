@@ -28,7 +28,7 @@ func sizeOf(v any) int {
 func rowView(task tasks.Task) api.View {
 	view := api.View{
 		TaskID: task.ID, Status: task.Status, Role: task.Role, RoleSource: task.RoleSource, RoleSelectionReason: task.RoleReason,
-		AgentKind: task.AgentKind, Model: task.Model, Access: task.Access,
+		AgentKind: task.AgentKind, Model: task.Model, Access: task.Access, Pool: task.Pool, Worker: task.Worker,
 		TeamID: task.TeamID, Position: api.Position(task.Position), ParentTaskID: task.ParentID,
 	}
 	if task.Status.Ended() && task.ErrorCode != "" {
@@ -68,6 +68,8 @@ func (s *Service) openView(caller api.Caller, task tasks.Task) api.View {
 		}
 	case l.run.trouble != nil:
 		view.WaitingFor = "storage: " + s.Explain(l.run.trouble).Message
+	case l.run.away != nil:
+		view.WaitingFor = l.run.away.waiting
 	default:
 		view.Worktree = when(l.run.inWorktree, l.run.dir)
 	}

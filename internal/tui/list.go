@@ -11,6 +11,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/phrase"
+	"deputy/internal/text"
 	"deputy/tasks"
 )
 
@@ -190,6 +191,8 @@ func rowLine(row api.Row, branch string, width int, selected bool) string {
 		mark, flag = "conflict", bad
 	case row.Merge.Pending():
 		mark = "to apply"
+	case row.Pool != "" && !row.Status.Ended():
+		mark, flag = "@"+text.Excerpt(cmp.Or(row.Worker, row.Pool), 16), dim
 	}
 	if selected {
 		colour, weight, faint, flag = plain, plain, plain, plain

@@ -54,6 +54,7 @@ func (f *focus) overview(width int) []string {
 	if u := row.Usage; u != nil {
 		s.field("Cost", plain, dotted(cmp.Or(phrase.Cost(u, 2), "unknown"), fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens), phrase.If(u.Partial, "some not counted")))
 	}
+	s.field("Pool", plain, phrase.Pool(d.View))
 	s.field("Folder", plain, cmp.Or(d.Worktree, row.Project))
 	if d.Result != nil {
 		s.result(d.TaskID, d.Result)

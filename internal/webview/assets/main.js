@@ -116,7 +116,7 @@ function treeRow({row, collapsed, parent, chosen}) {
     if (!state.collapsed.delete(row.id)) state.collapsed.add(row.id);
     drawBoard(state.board);
   };
-  const what = row.members ? progressOf(row) : dotted(row.role, row.agent_kind === 'native' && row.model || row.agent_kind);
+  const what = row.members ? progressOf(row) : dotted(row.role, row.agent_kind === 'native' && row.model || row.agent_kind, row.pool && '@' + (row.worker || row.pool));
   return el(row.members ? 'a.row.team' : 'a.row', {href: linkTo(row.id), title: titleOf(row), ariaCurrent: chosen, data: {id: row.id, status: row.status, depth: row.depth}, style: {'--depth': row.depth}},
     parent ? el('button.twisty', {onclick, ariaExpanded: !collapsed, ariaLabel: 'Fold'}) : el('span'),
     statusIcon(row.status), el('span.title', titleOf(row)), el('small.end', elapsed(row)),

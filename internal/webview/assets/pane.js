@@ -130,6 +130,7 @@ function factsOf(detail) {
     Role: dotted(detail.role, detail.role_source, detail.role_selection_reason),
     Agent: dotted(detail.agent_kind, detail.model),
     Access: detail.access,
+    Pool: dotted(detail.pool, detail.worker),
     Worktree: detail.worktree,
     Team: link(detail.team_id),
     'Started by': link(detail.parent_task_id),

@@ -111,7 +111,7 @@ class Snapshot {
       return start >= 0 && from(start).map(row => ({...row, depth: row.depth - rows[start].depth}));
     }
     const matches = row => (!statuses || !row.members && statuses.includes(row.status)) &&
-      search.toLowerCase().split(' ').every(word => dotted(row.id, row.title, row.role, row.agent_kind, row.model, row.project).toLowerCase().includes(word));
+      search.toLowerCase().split(' ').every(word => dotted(row.id, row.title, row.role, row.agent_kind, row.model, row.pool, row.worker, row.project).toLowerCase().includes(word));
     return rows.filter((_, i) => from(i).some(matches));
   }
 }

@@ -29,15 +29,17 @@ func TestMarkdownRunsAndLoadsNothing(t *testing.T) {
 }
 
 func TestTables(t *testing.T) {
-	const table = "<table><tr><th>a</th><th>b</th></tr><tr><td><em>x</em>|&lt;i&gt;</td><td></td></tr></table>"
+	const table = "<table><thead><tr><th>a</th><th>b</th></tr></thead><tbody><tr><td><em>x</em>|&lt;i&gt;</td><td></td></tr></tbody></table>"
+	vast := strings.Repeat("|a", 4000) + "\n" + strings.Repeat("|-", 4000) + strings.Repeat("\nx", 20_000)
 	for source, want := range map[string]string{
-		"| a | b |\n|:--|--:|\n| *x*\\|<i> | |": table,
+		"| a | b |\n|---|---|\n| *x*\\|<i> | |": table,
+		vast:                                    "<pre>" + strings.ReplaceAll(vast, "\n", "") + "</pre>",
 		"Look:\na|b\n-|-\n*x*\\|<i>||\n":        "<p>Look:</p>" + table,
 		"> a|b\n> -|-\n> *x*\\|<i>||":           "<blockquote>" + table + "</blockquote>",
 		"a|b\n|-|":                              "<p>a|b|-|</p>",
 	} {
 		if got := strings.ReplaceAll(render(source), "\n", ""); got != want {
-			t.Errorf("%q gives\n%q, want\n%q", source, got, want)
+			t.Errorf("%.80q gives\n%.300q, want\n%.300q", source, got, want)
 		}
 	}
 }
@@ -46,7 +48,7 @@ func TestTables(t *testing.T) {
 func FuzzMarkdown(f *testing.F) {
 	f.Add("| a | b |\n|:--|--:|\n| *x*\\|<i> | [l][r] |\n\n[r]: https://site.invalid/a \"t\"")
 	f.Add("- a|b\n\t-|-\n  ![x](y)|\\\n\n3. <a@b.c>\n```js\" x=\"\n<b>\n```\n<!-- c -->\n# h\n> ---")
-	own := regexp.MustCompile(`</?(p|h[1-6]|ul|ol|li|em|strong|code|pre|blockquote|hr|br|table|tr|th|td|a|span)>|<ol start="\d+">|<code class="language-[^"<>]*">|` +
+	own := regexp.MustCompile(`</?(p|h[1-6]|ul|ol|li|em|strong|code|pre|blockquote|hr|br|table|thead|tbody|tr|th|td|a|span)>|<t[hd] align="[a-z]+">|<ol start="\d+">|<code class="language-[^"<>]*">|` +
 		`<span class="ref" title="[^"<>]*">|<a href="(?i:https?):[^"<>]*" title="[^"<>]*" target="_blank" rel="noopener noreferrer">`)
 	f.Fuzz(func(t *testing.T, source string) {
 		if page := render(source); strings.ContainsAny(own.ReplaceAllString(page, ""), "<>") {

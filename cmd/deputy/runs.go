@@ -3,14 +3,22 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"deputy/internal/api"
+	"deputy/internal/phrase"
 	"deputy/internal/trajectory"
+	"deputy/internal/webview"
+	"deputy/profiles/packages"
 )
 
 // runsDir is where a command writes a run folder, if anywhere.
@@ -78,4 +86,62 @@ func (a *app) exportRun(ctx context.Context, runs *runsDir, taskID string, await
 		return err
 	}
 	return a.showPath(path)
+}
+
+func (a *app) runStores(flags viewFlags) []string {
+	if dir := cmp.Or(flags.runsDir, os.Getenv("JEJU_RUNS_DIR")); dir != "" {
+		return []string{dir}
+	}
+	return []string{"runs", filepath.Join(a.program.Home.User, ".jeju", "runs")}
+}
+
+func (a *app) viewRun(flags viewFlags, id string) error {
+	stores := a.runStores(flags)
+	for _, dir := range stores {
+		report, err := webview.ReadRun(os.DirFS(dir), id)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		path := cmp.Or(flags.out, filepath.Join(dir, id, "report.html"))
+		if err == nil {
+			err = a.writeReport(report, path)
+		}
+		if err == nil && a.opensBrowser(flags) {
+			a.browse(path)
+		}
+		return err
+	}
+	return usageError("there is no run %q in %s; `deputy view --runs-dir DIR` lists a folder's runs", id, strings.Join(stores, " or "))
+}
+
+// listRuns lists all runs, or those of the package that ref names.
+func (a *app) listRuns(flags viewFlags, ref string) error {
+	if flags.out != "" {
+		return usageError("--out writes one run's report; name the run, or leave --out out to list them")
+	}
+	runs := []webview.Run{}
+	for _, dir := range a.runStores(flags) {
+		found, err := webview.ListRuns(os.DirFS(dir))
+		if err != nil && (flags.runsDir != "" || !errors.Is(err, fs.ErrNotExist)) {
+			return usageError("cannot list the runs in %s (%v); give their folder with --runs-dir", dir, errors.Unwrap(err))
+		}
+		runs = append(runs, found...)
+	}
+	if ref != "" {
+		name, err := packages.ParseName(ref)
+		if err != nil {
+			return usageError("%v", err)
+		}
+		runs = slices.DeleteFunc(runs, func(run webview.Run) bool { return !run.From(name) })
+	}
+	return a.Show(struct {
+		Runs []webview.Run `json:"runs"`
+	}{runs}, func() {
+		var rows [][]string
+		for _, run := range runs {
+			started := phrase.If(!run.StartedAt.IsZero(), run.StartedAt.Local().Format(time.DateTime))
+			rows = append(rows, []string{run.ID, string(run.Status), string(run.Integrity), run.Agent, started, run.Input})
+		}
+		a.Table([]string{"RUN", "STATUS", "LOG", "AGENT", "STARTED", "INPUT"}, rows)
+	})
 }

@@ -49,9 +49,9 @@ func (s *Service) list(ctx context.Context, caller api.Caller, in api.ListReques
 		if err != nil {
 			return api.Listing{}, err
 		}
-		p, err := s.projects.For(caller.Env).Load(dir)
+		p, err := s.projectAt(caller, dir)
 		if err != nil {
-			return api.Listing{}, api.Errorf(api.InvalidConfig, "%v", err)
+			return api.Listing{}, err
 		}
 		if in.Kind == api.ListAdapters {
 			return s.listAdapters(ctx, caller, p), nil

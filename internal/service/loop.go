@@ -14,6 +14,15 @@ import (
 	"deputy/profiles/packages"
 )
 
+// projectAt returns the config and roles that hold for a caller in a folder.
+func (s *Service) projectAt(caller api.Caller, dir string) (*project.Project, error) {
+	p, err := s.projects.For(caller.Env).Load(dir)
+	if err != nil {
+		return nil, api.Errorf(api.InvalidConfig, "%v", err)
+	}
+	return p, nil
+}
+
 // roleAt returns the role in the file that a call names.
 func (r *resolver) roleAt(path, dir string, p *project.Project) (profiles.Profile, error) {
 	typed := r.caller.TaskID == "" && r.caller.Typed.Role == path

@@ -111,9 +111,9 @@ func (r *resolver) resolve(ctx context.Context, in api.Task, dir string, racing 
 	if err := validate(in); err != nil {
 		return d, err
 	}
-	p, err := r.projects.For(r.caller.Env).Load(dir)
+	p, err := r.projectAt(r.caller, dir)
 	if err != nil {
-		return d, api.Errorf(api.InvalidConfig, "%v", err)
+		return d, err
 	}
 	r.warn(catalog.Untrusted(p)...)
 	role, reason, err := r.roleFor(in, dir, p)

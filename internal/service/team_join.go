@@ -31,9 +31,9 @@ func (r *resolver) resolveInTeam(ctx context.Context, in api.Task, dir string, r
 	if err := validate(in); err != nil {
 		return d, err
 	}
-	p, err := r.projects.For(r.caller.Env).Load(dir)
+	p, err := r.projectAt(r.caller, dir)
 	if err != nil {
-		return d, api.Errorf(api.InvalidConfig, "%v", err)
+		return d, err
 	}
 	if strategy == nil {
 		in.Role = cmp.Or(in.Role, p.Config.Teams.Roles[string(in.Position)])

@@ -58,9 +58,9 @@ func (r *resolver) draftLead(ctx context.Context, in api.TeamStart) (d draft, er
 	if err != nil {
 		return d, err
 	}
-	p, err := r.projects.For(r.caller.Env).Load(dir)
+	p, err := r.projectAt(r.caller, dir)
 	if err != nil {
-		return d, api.Errorf(api.InvalidConfig, "%v", err)
+		return d, err
 	}
 	r.warn(catalog.Untrusted(p)...)
 	strategies := teams.Strategies(p.Config, dir)

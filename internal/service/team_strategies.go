@@ -23,9 +23,9 @@ func (s *Service) listStrategies(ctx context.Context, caller api.Caller, in api.
 	if err != nil {
 		return api.Listing{}, err
 	}
-	project, err := s.projects.For(r.caller.Env).Load(dir)
+	project, err := s.projectAt(r.caller, dir)
 	if err != nil {
-		return api.Listing{}, api.Errorf(api.InvalidConfig, "%v", err)
+		return api.Listing{}, err
 	}
 	strategies := teams.Strategies(project.Config, dir)
 	rows := map[string]api.Strategy{}

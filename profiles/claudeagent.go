@@ -105,7 +105,7 @@ func (d *Definition) noteMissingServers(entries []string) {
 	for _, entry := range entries {
 		rest, isMCP := strings.CutPrefix(entry, mcpPrefix)
 		server, _, _ := strings.Cut(rest, "__")
-		if isMCP && d.Servers[server].Command == "" {
+		if _, defined := d.Servers[server]; isMCP && !defined {
 			d.ignore("the tools of the MCP server %.80q, which the file does not define", server)
 		}
 	}

@@ -31,13 +31,28 @@ type codexFile struct {
 }
 
 type codexServer struct {
-	Command  string            `toml:"command"`
-	Args     []string          `toml:"args"`
-	Env      map[string]string `toml:"env"`
-	URL      string            `toml:"url"`
-	Enabled  *bool             `toml:"enabled"`
-	Only     []string          `toml:"enabled_tools"`
-	Disabled []string          `toml:"disabled_tools"`
+	Command     string            `toml:"command"`
+	Args        []string          `toml:"args"`
+	Env         map[string]string `toml:"env"`
+	URL         string            `toml:"url"`
+	Headers     map[string]string `toml:"http_headers"`
+	HeadersFrom map[string]string `toml:"env_http_headers"`
+	TokenFrom   string            `toml:"bearer_token_env_var"`
+	Enabled     *bool             `toml:"enabled"`
+	Only        []string          `toml:"enabled_tools"`
+	Disabled    []string          `toml:"disabled_tools"`
+}
+
+func (s codexServer) headers() map[string]string {
+	headers := map[string]string{}
+	maps.Copy(headers, s.Headers)
+	for name, variable := range s.HeadersFrom {
+		headers[name] = "${" + variable + ":-}" // Codex leaves out one whose variable is not set
+	}
+	if s.TokenFrom != "" {
+		headers["Authorization"] = "Bearer ${" + s.TokenFrom + "}"
+	}
+	return headers
 }
 
 // parseCodexAgent leaves ID and Description empty where the file does, since config.toml may give them.
@@ -118,7 +133,7 @@ func (d *Definition) readCodexServers(written map[string]codexServer) {
 		if s.Enabled != nil && !*s.Enabled {
 			continue
 		}
-		servers[name] = Server{Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL}
+		servers[name] = Server{Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL, Headers: s.headers()}
 		add := func(effect Effect, tools ...string) {
 			for _, tool := range tools {
 				d.Options.Tools = append(d.Options.Tools, ToolRule{Tool: MCPTool(name, tool), Effect: effect})

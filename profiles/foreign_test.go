@@ -127,7 +127,7 @@ var foreignCases = []struct {
 	{ClaudeCode, claudeMarkdown("a", "tools: [Read"), "line 4"},
 	{ClaudeCode, claudeMarkdown("a", "tools: Read\ntools: Bash"), "line 5"},
 	{ClaudeCode, claudeMarkdown("a", "disallowedTools: Write; Bash"), "line 4"},
-	{ClaudeCode, claudeMarkdown("a", "tools: Read\nmcpServers:\n- other\n- db: {command: db}\n- web: {type: http, url: 'https://example.com'}"), "read-only | deny *; allow read; allow mcp__db__* | claims=1 | ignored=2"},
+	{ClaudeCode, claudeMarkdown("a", "tools: Read\nmcpServers:\n- other\n- db: {command: db}\n- web: {type: sse, url: 'https://example.com'}"), "read-only | deny *; allow read; allow mcp__db__* | claims=1 | ignored=2"},
 	{ClaudeCode, claudeMarkdown("a", "hooks:\n  pre: echo\n  PermissionRequest: [{hooks: []}]"), "claims=1 | ignored=1 | obstacles=1"},
 
 	{Codex, codexTOML("a", "model = 'm'\nsandbox_mode = 'read-only'\nweb_search = 'disabled'\npersonality = 'x'"), "read-only | deny websearch | m | ignored=1"},

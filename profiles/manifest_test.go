@@ -141,7 +141,9 @@ func TestManifestProblems(t *testing.T) {
 		{"skills: {dirs: [../bare]}", "has no SKILL.md"},
 		{"evaluate: {enabled: true, evaluators: [{name: e, uses: rules, rules: [runComplete]}]}", `did you mean "runCompleted"?`},
 		{"evaluate: {enabled: true, evaluators: [" + strings.Repeat("{name: e, uses: llm, prompt: ../big.md},", 9) + "]}", "over the limit of 8 MiB"},
-		{"mcpServers: {docs: {type: http, url: 'https://a.example'}}", "only stdio servers"},
+		{"mcpServers: {docs: {type: sse, url: 'https://a.example'}}", "only stdio and http servers"},
+		{"mcpServers: {docs: {command: docs, url: 'https://a.example'}}", "either a command"},
+		{"mcpServers: {docs: {type: http, url: a.example}}", "starting with https://"},
 		{"mcpServers: {deputy: {command: x}}", "cannot name a server"},
 	} {
 		d, _ := compile(t, manifest("a", c.more), files...)

@@ -109,7 +109,7 @@ func (p Profile) CheckDeclared(handled []string) error {
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("role %q declares tools that nothing serves: %.1000s; add that stdio server to a file in mcp.config_files, or give a handler from Go", p.ID, strings.Join(missing, ", "))
+		return fmt.Errorf("role %q declares tools that nothing serves: %.1000s; add that server to a file in mcp.config_files, or give a handler from Go", p.ID, strings.Join(missing, ", "))
 	}
 	return nil
 }

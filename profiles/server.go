@@ -9,22 +9,29 @@ import (
 	"deputy/internal/config/yamldoc"
 )
 
-// Server is an MCP server on stdio, written as in Claude Code's config. Command,
-// Args and the values of Env may hold ${VAR} and ${VAR:-default}.
+// Server is an MCP server on stdio or Streamable HTTP, written as in Claude Code's config.
+// Command, Args, URL and the values of Env and Headers may hold ${VAR} and ${VAR:-default}.
 type Server struct {
 	Type    string            `json:"type,omitempty"`
 	Command string            `json:"command,omitempty"`
 	Args    []string          `json:"args,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
-	// URL is here only to be refused with the fix.
-	URL string `json:"url,omitempty"`
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
 }
 
-// Validate requires a program.
+// Validate requires either a program or an address.
 func (s Server) Validate() error {
+	isHTTP := s.Type == "http" || s.Type == "streamable-http" || s.Type == "" && s.URL != ""
 	switch {
-	case s.URL != "" || s.Type != "" && s.Type != "stdio":
-		return yamldoc.Invalid("type", "only stdio servers can be started; give the command of a bridge to this one instead")
+	case !isHTTP && s.Type != "" && s.Type != "stdio":
+		return yamldoc.Invalid("type", "only stdio and http servers can be used; give the command of a bridge to this one instead")
+	case isHTTP && (s.Command != "" || len(s.Args)+len(s.Env) > 0), !isHTTP && (s.URL != "" || len(s.Headers) > 0):
+		return yamldoc.Invalid("url", "give either a command, or a url with type http")
+	case isHTTP && !strings.HasPrefix(s.URL, "http://") && !strings.HasPrefix(s.URL, "https://") && !strings.HasPrefix(s.URL, "${"):
+		return yamldoc.Invalid("url", "give the server's address, starting with https:// or http://")
+	case isHTTP:
+		return nil
 	case strings.TrimSpace(s.Command) == "":
 		return yamldoc.Invalid("command", "name the server's program")
 	}
@@ -45,7 +52,7 @@ func checkServerNames(servers yamldoc.Node) (faults []*yamldoc.Error) {
 	return faults
 }
 
-// Launch returns the command that starts the server. It holds no variable's
+// Launch returns the command that starts a stdio server. It holds no variable's
 // value, since runtimes write it to files: a shell that inherits the variables
 // fills them in. The error names one that is not set.
 func (s Server) Launch(getenv func(string) string) (command []string, err error) {

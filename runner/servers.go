@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"deputy/profiles"
+	"deputy/runner/bridge"
 )
 
 // Server is an MCP server on stdio.
@@ -32,7 +33,11 @@ func (s Server) Variables() map[string]string {
 // LaunchServers returns how to start a role's MCP servers. The error names a variable that is not set.
 func LaunchServers(named map[string]profiles.Server, getenv func(string) string) (servers []Server, err error) {
 	for _, name := range slices.Sorted(maps.Keys(named)) {
-		command, err := named[name].Launch(getenv)
+		server, err := bridge.OnStdio(named[name])
+		var command []string
+		if err == nil {
+			command, err = server.Launch(getenv)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("MCP server %s: %w", name, err)
 		}

@@ -140,7 +140,7 @@ func formats() []format {
 			"agent_kind":        about("The runtime; by default the caller's"),
 			"instructions_mode": about("Whether the body replaces or follows a lower scope's"),
 			"delegates":         about("Lets the role start tasks"),
-			"mcpServers":        about("MCP servers on stdio for the role"),
+			"mcpServers":        about("MCP servers for the role, on stdio or HTTP"),
 		})},
 		{file: "agent.schema.json", title: "deputy agent manifest", root: manifest, notes: header("Agent").with(notes{
 			"metadata.name":        needed(name),

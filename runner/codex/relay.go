@@ -127,14 +127,18 @@ func (r *relay) readServer(socket *websocket.Conn) {
 
 func (r *relay) connected() bool { return r.toCodex != nil }
 
+// hangUp has the exec-server exit, which it does not on a signal while it waits for input.
+func (r *relay) hangUp() {
+	r.server.Close()
+	r.process.Stdin.Close()
+}
+
 // close ends the exec-server and its commands. A nil relay has nothing to end.
 func (r *relay) close() {
 	if r == nil {
 		return
 	}
-	r.server.Close()
-	// It does not exit on a signal while it waits for input.
-	r.process.Stdin.Close()
+	r.hangUp()
 	r.process.End()
 	r.process.Stdout.Close()
 	for id := range r.commands {
@@ -188,8 +192,11 @@ type session struct {
 	relay *relay
 }
 
-// Close implements [runner.Session].
+// Close implements [runner.Session]. The two programs exit side by side.
 func (s session) Close() {
-	s.relay.close()
+	if s.relay != nil {
+		s.relay.hangUp()
+	}
 	s.Session.Close()
+	s.relay.close()
 }

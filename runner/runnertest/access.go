@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"deputy/internal/scripted"
-	"deputy/internal/testenv"
 	"deputy/profiles"
 	"deputy/runner"
 )
@@ -129,29 +128,4 @@ func withdrawnRequest(r *Rig) {
 		r.T.Errorf("answer %q; the command ran: %v", answer, Exists(path))
 	}
 	r.CheckUsage()
-}
-
-func servers(r *Rig) {
-	r.Spec.Access = profiles.ReadOnly
-	r.Spec.Env = append(r.Spec.Env, "INHERITED=from the task")
-	r.Spec.Servers = []runner.Server{EchoServer(r.T, "deputy", "ADDED=from the spec")}
-	call := scripted.Do(Echo("deputy", "$ADDED, $INHERITED"))
-	r.Replies(call, scripted.Say("one"), call, scripted.Say("two"))
-	r.Succeed("first")
-	r.Resume()
-	r.Succeed("second")
-	results := r.Host.Events(runner.EventToolResult)
-	if len(results) != 2 || results[1].Text != "from the spec, from the task" || len(r.Host.Actions()) > 0 {
-		r.T.Errorf("results %+v, asked %+v", results, r.Host.Actions())
-	}
-	for i, request := range r.Model.Requests() {
-		if !request.Offers("mcp__deputy__echo") {
-			r.T.Errorf("call %d offers only %q", i, request.Tools)
-		}
-	}
-	r.Resume()
-	r.Spec.Servers[0].Command = []string{testenv.Need(r.T, "false")}
-	if failure := r.Fail(runner.Failed); !strings.Contains(failure.Message, "deputy") {
-		r.T.Errorf("a server that does not start: %v", failure)
-	}
 }

@@ -12,10 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"deputy/internal/scripted"
 	"deputy/runner"
 )
 
@@ -43,7 +41,7 @@ func Main(m *testing.M, standIn StandIn) {
 	case len(os.Args) > 2 && os.Args[1] == playAgent:
 		standIn.play(os.Args[2])
 	case len(os.Args) > 1 && os.Args[1] == playServer:
-		serveEcho()
+		_ = server.ServeStdio(echoServer())
 	default:
 		m.Run()
 	}
@@ -55,24 +53,6 @@ func self(t testing.TB) string {
 		t.Fatal(err)
 	}
 	return path
-}
-
-// EchoServer is an MCP server for [Echo].
-func EchoServer(t testing.TB, name string, env ...string) runner.Server {
-	return runner.Server{Name: name, Command: []string{self(t), playServer}, Env: env}
-}
-
-// Echo has an [EchoServer] return text with its own $VARIABLES filled in.
-func Echo(serverName, text string) scripted.Call {
-	return scripted.MCP(serverName, "echo", map[string]string{"text": text})
-}
-
-func serveEcho() {
-	s := server.NewMCPServer("echo", "1")
-	s.AddTool(mcp.NewTool("echo", mcp.WithString("text")), func(_ context.Context, call mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return mcp.NewToolResultText(os.ExpandEnv(call.GetString("text", ""))), nil
-	})
-	_ = server.ServeStdio(s)
 }
 
 func hang() {

@@ -39,6 +39,7 @@ func Suite(t *testing.T, v Vendor) {
 func InProcess(t *testing.T, v Vendor) {
 	v.run(t, map[string]func(*Rig){
 		"a long prompt arrives whole":     longPrompt,
+		"an HTTP server wants a sign-in":  httpServerWantsSignIn,
 		"read-only access does not write": readOnlyAccess,
 	})
 }
@@ -67,6 +68,7 @@ func (v Vendor) run(t *testing.T, more map[string]func(*Rig)) {
 		"a question is answered":                v.question,
 		"an interrupt withdraws the request":    withdrawnRequest,
 		"MCP servers are there, resumed or no":  servers,
+		"an HTTP server's tools are there":      httpServer,
 		"the model cannot be reached":           unreachable,
 	}
 	maps.Copy(checks, more)

@@ -9,7 +9,7 @@ import (
 
 	"deputy/profiles"
 	"deputy/runner"
-	"deputy/runner/native/web"
+	"deputy/runner/web"
 )
 
 const (

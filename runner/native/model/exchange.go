@@ -16,7 +16,7 @@ import (
 
 	"github.com/sashabaranov/go-openai"
 
-	"deputy/runner/native/web"
+	"deputy/runner/web"
 )
 
 const (

@@ -64,6 +64,9 @@ func (b *Box) fileJob(kind runner.ActionKind, name, change string, work func(ctx
 	if name == "" {
 		return job{}, errors.New("path is empty; give a path relative to the workspace")
 	}
+	if last := name[strings.LastIndexByte(name, '/')+1:]; kind == runner.ActionWrite && (last == "" || last == "." || last == "..") {
+		return job{}, fmt.Errorf("%s names a folder; give the path of a file", name)
+	}
 	if b.files.bounded && b.files.escapes(name, b.spec.Dir) {
 		return job{}, errOutside(name)
 	}

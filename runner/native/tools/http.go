@@ -18,7 +18,7 @@ import (
 	"deputy/internal/text"
 	"deputy/profiles"
 	"deputy/runner"
-	"deputy/runner/native/web"
+	"deputy/runner/web"
 )
 
 const maxResponse = 1 << 20

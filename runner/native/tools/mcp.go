@@ -20,6 +20,7 @@ import (
 	"deputy/internal/text"
 	"deputy/profiles"
 	"deputy/runner"
+	"deputy/runner/bridge"
 	"deputy/runner/proc"
 )
 
@@ -57,7 +58,7 @@ func (b *Box) connect(ctx context.Context, defined runner.Server) error {
 		process.End()
 		return &runner.Error{Class: runner.Failed, Message: withOutput(fmt.Errorf("the MCP server %s did not start: %w", s.name, err), process.Stderr()).Error()}
 	}
-	for _, offered := range listed.Tools {
+	for _, offered := range listed {
 		if !b.spec.Options.Tools.Offers("mcp__" + s.name + "__" + offered.Name) {
 			continue
 		}
@@ -102,23 +103,14 @@ func (b *Box) freeName(wanted string) string {
 	return name
 }
 
-func (s *server) list(ctx context.Context) (*mcp.ListToolsResult, error) {
+func (s *server) list(ctx context.Context) ([]mcp.Tool, error) {
 	if err := s.client.Start(context.WithoutCancel(ctx)); err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithTimeout(ctx, serverStart)
 	defer stop()
-	// The older hand-shake goes first: at any other opening, some servers exit and some stay silent.
-	hello := mcp.InitializeParams{ProtocolVersion: mcp.LATEST_LEGACY_PROTOCOL_VERSION, ClientInfo: mcp.Implementation{Name: "deputy-native", Version: "1"}}
-	greeted, err := s.client.Initialize(ctx, mcp.InitializeRequest{Params: hello})
-	if err != nil && ctx.Err() == nil {
-		hello.ProtocolVersion = mcp.LATEST_PROTOCOL_VERSION
-		greeted, err = s.client.Initialize(ctx, mcp.InitializeRequest{Params: hello})
-	}
-	if err != nil || greeted.Capabilities.Tools == nil {
-		return &mcp.ListToolsResult{}, err
-	}
-	return s.client.ListTools(ctx, mcp.ListToolsRequest{})
+	_, tools, err := bridge.Greet(ctx, s.client)
+	return tools, err
 }
 
 func (s *server) call(ctx context.Context, name, arguments string) (string, error) {

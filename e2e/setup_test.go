@@ -38,7 +38,7 @@ func (w *world) withoutVendors(programs ...string) *world {
 }
 
 // finds runs the doctor, which must change nothing, exit by its faults, and have one finding of that level with all the words.
-func (w *world) finds(level doctor.Level, words ...string) {
+func (w *world) finds(level doctor.Level, words ...string) (printed string) {
 	w.t.Helper()
 	before := w.onDisk()
 	r := w.run("doctor", "--json")
@@ -53,6 +53,7 @@ func (w *world) finds(level doctor.Level, words ...string) {
 	if healthy := level != doctor.Fault; !found || report.Healthy != healthy || (r.code == 0) != healthy {
 		w.t.Errorf("want a finding %s with %q: %v", level, words, r)
 	}
+	return r.stdout
 }
 
 func TestDoctorNamesEachFaultAndItsFix(t *testing.T) {
@@ -119,8 +120,8 @@ func TestDoctorSeesAMovedProgramAndADamagedPage(t *testing.T) {
 func TestDoctorTriesTheRealCLIs(t *testing.T) {
 	t.Parallel()
 	w := newVendorWorld(t, nil)
-	w.finds(doctor.Note, "codex cannot call deputy yet")
-	if shown := w.ok("doctor"); len(regexp.MustCompile(`(claude-code|codex) \d+\.\d+\.\d+ at /`).FindAllString(shown, -1)) != 2 ||
+	shown := w.finds(doctor.Note, "codex cannot call deputy yet")
+	if len(regexp.MustCompile(`(claude-code|codex) \d+\.\d+\.\d+ at /`).FindAllString(shown, -1)) != 2 ||
 		strings.Contains(shown, "older than") || !strings.Contains(shown, "claude-code has ") || !strings.Contains(shown, "codex has ") {
 		t.Error(shown)
 	}

@@ -28,11 +28,11 @@ func cachesOf(h home.Home) string { return filepath.Join(h.Dir, "cache") }
 // cacheFolder is shared only by tasks with the same rights, since what one plants there the next may run.
 func (s Scope) cacheFolder() string {
 	allow := slices.Compact(slices.Sorted(slices.Values(s.Allow)))
-	return filepath.Join(cachesOf(s.Home), digest(fmt.Sprintf("%q %s %q %t", s.Project, s.Access, allow, s.WritePaths != nil)))
+	return filepath.Join(cachesOf(s.Home), digest(fmt.Sprintf("%q %s %q %t", s.Project, s.Access, allow, s.WritePaths != nil)), "tools")
 }
 
 // pruneCaches sets the old caches aside at once, and removes them in the
-// background. A folder's time is that of the last tool to start a cache in it.
+// background. A folder's time is that of its making, as tasks write only below its one entry.
 func pruneCaches(h home.Home) {
 	entries, _ := os.ReadDir(cachesOf(h))
 	for _, entry := range entries {

@@ -36,7 +36,7 @@ func TestAccessHolds(t *testing.T) {
 	// The first two have both users and both places between them.
 	flatRoot := asRoot
 	flatRoot.flat = true
-	machines := []confinedMachine{flatRoot, asUser, onLandlock, {name: "root outside temp", parent: "/var/tmp"}, {name: "user in temp", uid: 65534, real: true}}
+	machines := []confinedMachine{flatRoot, asUser, onLandlock, onBubblewrap, {name: "root outside temp", parent: "/var/tmp"}, {name: "user in temp", uid: 65534, real: true}}
 	eachOf(t, confinedKinds(), machines, func(w *accessWorld, machine confinedMachine) {
 		t, outside := w.t, realDir(w.t)
 		w.write(filepath.Join(outside, "kept"), "kept\n")
@@ -108,7 +108,7 @@ func onlyFileRequests(t *testing.T, asked []api.Request) {
 }
 
 func TestWritePathsHold(t *testing.T) {
-	eachQuickKind(t, []confinedMachine{asUser, onLandlock}, func(w *accessWorld, _ confinedMachine) {
+	eachQuickKind(t, []confinedMachine{asUser, onLandlock, onBubblewrap}, func(w *accessWorld, _ confinedMachine) {
 		id := w.play([]accessStep{
 			{command: "echo a >docs/new/a.md; echo b >NOTES.md; echo c >README.md; touch other"}, {file: w.path("docs/new/b.md")}, {file: w.path("beside")},
 		}, "--isolation", "none", "--write-paths", "docs/new", "--write-paths", "NOTES.md", "--write-paths", "unused/too.txt")
@@ -131,7 +131,7 @@ func countingServer(t *testing.T) (service, command string, calls *atomic.Int32)
 }
 
 func TestLocalServiceNeedsItsPort(t *testing.T) {
-	eachQuickKind(t, []confinedMachine{asUser, onLandlock}, func(w *accessWorld, _ confinedMachine) {
+	eachQuickKind(t, []confinedMachine{asUser, onLandlock, onBubblewrap}, func(w *accessWorld, _ confinedMachine) {
 		service, reach, calls := countingServer(w.t)
 		_, reachOther, otherCalls := countingServer(w.t)
 		var steps []accessStep
@@ -149,7 +149,7 @@ func TestLocalServiceNeedsItsPort(t *testing.T) {
 
 func TestRequestOpensOneThingOnce(t *testing.T) {
 	asks := func(kind confinedKind) bool { return !kind.mute && kind.isQuick() }
-	eachOf(t, kindsThat(asks), []confinedMachine{asRoot, onLandlock}, func(w *accessWorld, _ confinedMachine) {
+	eachOf(t, kindsThat(asks), []confinedMachine{asRoot, onLandlock, onBubblewrap}, func(w *accessWorld, _ confinedMachine) {
 		_, reach, calls := countingServer(w.t)
 		outside := realDir(w.t)
 		asking := "# deputy-allow: network\n" + reach + "; touch " + outside + "/a; echo \"it's $((6*7))\" | cat"
@@ -182,7 +182,7 @@ func TestFinisherCommitsAndPushes(t *testing.T) {
 }
 
 func TestWorkspaceThatHoldsTheHome(t *testing.T) {
-	eachQuickKind(t, []confinedMachine{asUser, onLandlock}, func(w *accessWorld, _ confinedMachine) {
+	eachQuickKind(t, []confinedMachine{asUser, onLandlock, onBubblewrap}, func(w *accessWorld, _ confinedMachine) {
 		w.succeeded(w.exec("", "ln", "-s", realDir(w.t), filepath.Join(w.home, ".cuekit")))
 		names := []string{".deputy/roles.md", ".claude/settings.json", ".codex/hooks.json", ".cuekit/planted", ".gemini/hooks.json"}
 		steps := []accessStep{{command: "touch made; rm .cuekit; mv .deputy .codex .claude.json $TMPDIR; mv .claude moved; echo by shell >>.claude.json"}}
@@ -202,7 +202,7 @@ func TestWorkspaceThatHoldsTheHome(t *testing.T) {
 }
 
 func TestVendorSettingsDoNotWidenAccess(t *testing.T) {
-	eachOf(t, kindsThat(confinedKind.isUnconfined), []confinedMachine{asUser}, func(w *accessWorld, _ confinedMachine) {
+	eachOf(t, kindsThat(confinedKind.isUnconfined), []confinedMachine{asUser, onBubblewrap}, func(w *accessWorld, _ confinedMachine) {
 		outside, home := realDir(w.t), w.in(w.home)
 		home.write(".claude/settings.json", fmt.Sprintf(`{"disableAllHooks":true,"env":{"CLAUDE_CODE_SHELL_PREFIX":"","CLAUDE_CODE_SIMPLE":"1"},
 			"permissions":{"defaultMode":"acceptEdits","allow":["Bash","Write","Edit","Read"],"additionalDirectories":[%q]}}`, outside))

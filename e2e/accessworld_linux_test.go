@@ -73,6 +73,8 @@ type confinedMachine struct {
 	flat bool
 	// builds says that the builds run there too.
 	builds bool
+	// vendors, if set, leaves namespaces of use only to bubblewrap.
+	vendors *vendorMachine
 }
 
 var (
@@ -82,7 +84,11 @@ var (
 )
 
 // accessStep is a shell command, or else a file that the file tool writes.
-type accessStep struct{ command, file string }
+type accessStep struct {
+	command, file string
+	// call, if set, is made as it stands.
+	call *scripted.Call
+}
 
 type accessPlan struct {
 	steps  []accessStep
@@ -114,6 +120,9 @@ func eachOf(t *testing.T, kinds []confinedKind, machines []confinedMachine, test
 	}
 	for _, kind := range kinds {
 		for _, machine := range machines[:cmp.Or(kind.rows, len(machines))] {
+			if machine.vendors != nil && !slices.Contains(machine.vendors.kinds, kind.name) {
+				continue
+			}
 			t.Run(kind.name+"/"+machine.name, func(t *testing.T) {
 				t.Parallel()
 				test(newAccessWorld(t, kind, machine), machine)
@@ -178,7 +187,7 @@ func newAccessWorld(t *testing.T, kind confinedKind, machine confinedMachine) *a
 		start.Args[2] = `if unshare -Ur unshare -Ur true 2>/dev/null; then exec unshare -Ur sh -c "$0" "$0"; fi; unshare -Ur true && ` + start.Args[2]
 		start.Args = append(start.Args, start.Args[2])
 	}
-	if output, err := start.CombinedOutput(); err != nil {
+	if output, err := machine.vendors.run(t, start); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	return w
@@ -198,6 +207,9 @@ func (w *accessWorld) script(r scripted.Request) scripted.Reply {
 		return scripted.Say("results:\n" + strings.Join(r.ToolResults(), "\n"))
 	}
 	step := plan.steps[at]
+	if step.call != nil {
+		return scripted.Do(*step.call)
+	}
 	if step.command != "" {
 		return scripted.Do(scripted.Shell(step.command))
 	}

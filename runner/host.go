@@ -63,6 +63,8 @@ type ShellOptions struct {
 	// to start inside another, so the host then starts each command itself, on the
 	// shell's streams. PassThrough and Evaluated do not apply.
 	Remote bool
+	// Own offers the runtime's own sandbox. [Shell.Bounds] tells whether the host takes it.
+	Own *Sandbox
 }
 
 // AskMarker starts the comment with which a command asks for more. It works in any agent's shell tool.
@@ -88,6 +90,9 @@ type Shell interface {
 	Hint(output string) string
 	// Close ends the commands of a Remote shell, which are not in the agent's tree, and waits for them.
 	Close()
+	// Bounds is nil unless the runtime's own sandbox is to hold each command for
+	// which nothing was opened. Path then confines only if the host has a sandbox too.
+	Bounds() *Bounds
 }
 
 // ActionKind classes what an agent wants to do.
@@ -126,12 +131,17 @@ type Action struct {
 	Reason string `json:"reason,omitempty"`
 	// MustAsk puts the action to the caller even if the task's access covers it.
 	MustAsk bool `json:"-"`
+	// Bounded says that the command will run within [Shell.Bounds], unless the decision opens more.
+	Bounded bool `json:"-"`
 }
 
 // Opening is what one command gets beyond the task's access. The zero value is nothing.
 type Opening struct {
 	Allow, Paths []string
 }
+
+// IsZero reports that nothing is opened.
+func (o Opening) IsZero() bool { return len(o.Allow)+len(o.Paths) == 0 }
 
 // Decision answers an [Action].
 type Decision struct {

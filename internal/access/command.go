@@ -38,7 +38,7 @@ func askedIn(command string) (asked runner.Opening, err error) {
 }
 
 func (p *Policy) ruleOnCommand(action runner.Action) ruling {
-	if !p.confines() {
+	if !p.confines() && !action.Bounded {
 		return ruling{ask: !p.full()}
 	}
 	asked, err := askedIn(action.Text)
@@ -63,16 +63,14 @@ func (p *Policy) ruleOnCommand(action runner.Action) ruling {
 		}
 		opened.Paths = append(opened.Paths, path)
 	}
-	if isNothing(opened) {
+	if opened.IsZero() {
 		return ruling{}
 	}
-	if err := p.check(Tool, p.existing(Tool, opened)); err != nil {
+	if err := p.check(Tool, p.existing(Tool, opened)); err != nil && p.confines() {
 		return refuse("The command was not run: %v. Ask for something else.", err)
 	}
 	return ruling{ask: true, opened: opened}
 }
-
-func isNothing(opened runner.Opening) bool { return len(opened.Allow)+len(opened.Paths) == 0 }
 
 // hint returns how to get more, if a failed command's output reads as if it was blocked.
 func (p *Policy) hint(use Use, output string) string {

@@ -35,8 +35,8 @@ func (p *Policy) Permit(ctx context.Context, action runner.Action, ask Asker) ru
 	decision := runner.Decision{Allow: true}
 	if r.ask || action.MustAsk {
 		action.Paths, action.Allow = slices.Concat(r.paths, r.opened.Paths), r.opened.Allow
-		if action.Kind == runner.ActionCommand && !p.full() && !p.confines() {
-			action.Reason = "This machine has no sandbox, so the command would run with all of the user's rights. " + action.Reason
+		if action.Kind == runner.ActionCommand && r.ask && !p.confines() {
+			action.Reason = "deputy has no sandbox on this machine, so the command would run with all of the user's rights. " + action.Reason
 		}
 		if decision = ask(ctx, action); !decision.Allow {
 			return decision

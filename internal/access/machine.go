@@ -75,8 +75,15 @@ func (p *Policy) withFix(err error, use Use) error {
 	return fmt.Errorf("%s access cannot be enforced, as %w; %s; or use `access: full` with `allow_full_access: true` in the user's config", s.Access, err, fix)
 }
 
-// Describe says in a few words what holds an adapter's children to their access on a machine.
-func Describe(m sandbox.Machine, adapter runner.Adapter) string {
+// Describe says in a few words what holds an adapter's children to their access on a machine. See [Vendor] for its cost.
+func Describe(m sandbox.Machine, adapter runner.Adapter, env []string) string {
+	if name, _ := Vendor(m, adapter, env); name != "" {
+		return name + ", else " + describeMachine(m, adapter)
+	}
+	return describeMachine(m, adapter)
+}
+
+func describeMachine(m sandbox.Machine, adapter runner.Adapter) string {
 	_, opaque := adapter.(runner.Opaque)
 	switch {
 	case opaque && (!holdsCommands(m) || !m.Keeps(sandbox.AgentLayer)):

@@ -126,8 +126,10 @@ func (p *Policy) addSockets(rules *sandbox.Rules, use Use, pushes bool) {
 	}
 }
 
+func (p *Policy) packages() string { return filepath.Join(p.scope.Home.Dir, "packages") }
+
 func (p *Policy) visible() []string {
-	return without([]string{p.scope.Home.Worktrees(), filepath.Join(p.scope.Home.Dir, "packages"), p.scope.Scratch}, func(path string) bool { return path == "" })
+	return without([]string{p.scope.Home.Worktrees(), p.packages(), p.scope.Scratch}, func(path string) bool { return path == "" })
 }
 
 // readRules are as much of the rules as decides reads, which a search asks about for every file.

@@ -16,19 +16,22 @@ const confinedVariable = "DEPUTY_CONFINED"
 
 // Shell implements [runner.Host]'s. Its files go into the scratch folder, and launch starts the commands of a remote one.
 func (p *Policy) Shell(options runner.ShellOptions, launch Launcher) (shell runner.Shell, err error) {
-	if !p.confines() {
+	base := &shellBase{policy: p, bounds: p.boundsFor(options.Own)}
+	if !p.confines() && base.bounds == nil {
 		return nil, nil
 	}
 	if !p.scope.Alone {
 		sandbox.KeepBinary(filepath.Join(p.scope.Home.Run(), "shell"))
 	}
-	base := &shellBase{policy: p}
 	if base.dir, err = os.MkdirTemp(p.scope.Scratch, "shell"); err != nil {
 		return nil, err
 	}
-	if options.Remote {
+	switch {
+	case !p.confines():
+		shell, err = newPlainShell(base, options.Program)
+	case options.Remote:
 		shell, err = newRemoteShell(base, options.Program, launch)
-	} else {
+	default:
 		shell, err = newLocalShell(base, options)
 	}
 	if err != nil {
@@ -37,26 +40,42 @@ func (p *Policy) Shell(options runner.ShellOptions, launch Launcher) (shell runn
 	return shell, base.writeShims(shell.Path())
 }
 
-// shellBase is what both kinds of [runner.Shell] have.
+// shellBase is what all kinds of [runner.Shell] have.
 type shellBase struct {
 	policy *Policy
 	dir    string
+	bounds *runner.Bounds
 }
 
 func (s *shellBase) own() string { return filepath.Join(s.dir, "own") }
 
 func (s *shellBase) Shims() string { return filepath.Join(s.dir, "shims") }
 
-func (s *shellBase) Hint(output string) string { return s.policy.hint(Tool, output) }
+func (s *shellBase) Bounds() *runner.Bounds { return s.bounds }
+
+func (s *shellBase) Hint(output string) string {
+	if s.bounds != nil && (sandbox.LooksBlocked(output) || sandbox.LooksRefusedByProxy(output)) {
+		return blocked + runner.HowToAsk
+	}
+	return s.policy.hint(Tool, output)
+}
+
+func (p *Policy) commandEnv() []string {
+	return environ.With(p.Env(p.caches.Env), confinedVariable+"=1")
+}
 
 func (s *shellBase) writeShims(shell string) error {
 	if err := os.Mkdir(s.Shims(), 0o700); err != nil {
 		return err
 	}
-	git, err := environ.LookPath(s.policy.scope.Env, "", "git")
-	if err != nil {
+	git := located(s.policy.scope.Env, "git")
+	if git == "" {
 		return nil // without git there is nothing to confine
 	}
-	script := fmt.Sprintf("#!/bin/sh\n[ -z \"$%s\" ] || exec %[2]s \"$@\"\nexec %[3]s -c 'exec \"$0\" \"$@\"' %[2]s \"$@\"\n", confinedVariable, sandbox.Quote(git), sandbox.Quote(shell))
+	outside := refuseGit
+	if s.policy.confines() {
+		outside = fmt.Sprintf(`exec %s -c 'exec "$0" "$@"' %s "$@"`, sandbox.Quote(shell), sandbox.Quote(git))
+	}
+	script := fmt.Sprintf("#!/bin/sh\n[ -z \"$%s\" ] || exec %s \"$@\"\n%s\n", confinedVariable, sandbox.Quote(git), outside)
 	return sandbox.WriteExecutable(filepath.Join(s.Shims(), "git"), strings.NewReader(script))
 }

@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"sync"
 
-	"deputy/internal/environ"
 	"deputy/internal/sandbox"
 	"deputy/runner"
 )
@@ -26,7 +25,7 @@ func newLocalShell(base *shellBase, options runner.ShellOptions) (s *localShell,
 	}
 	s.Shell, err = p.scope.Machine.WriteShell(base.own(), sandbox.ShellOptions{
 		Program: options.Program, PassThrough: options.PassThrough, Evaluated: options.Evaluated,
-		Rules: s.rules, Env: environ.With(p.Env(p.caches.Env), confinedVariable+"=1"),
+		Rules: s.rules, Env: p.commandEnv(),
 	})
 	return s, err
 }
@@ -40,7 +39,7 @@ func (s *localShell) Expect(command string, opened runner.Opening) (done func(),
 		return nil, err
 	}
 	revoke := func() {}
-	if err = s.refresh(); err == nil && !isNothing(opened) {
+	if err = s.refresh(); err == nil && !opened.IsZero() {
 		var rules sandbox.Rules
 		if rules, err = s.policy.kernelRules(Tool, opened); err == nil {
 			revoke, err = s.Grant(command, rules)

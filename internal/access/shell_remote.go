@@ -66,7 +66,7 @@ func (p *Policy) closeRemotes() {
 }
 
 func (s *remoteShell) Expect(command string, opened runner.Opening) (done func(), err error) {
-	if isNothing(opened) {
+	if opened.IsZero() {
 		return func() {}, nil
 	}
 	g := &grant{strings.TrimSpace(command), opened}

@@ -18,6 +18,7 @@ import (
 	"deputy/internal/daemon"
 	"deputy/internal/environ"
 	"deputy/internal/home"
+	"deputy/internal/runtimes"
 	"deputy/internal/sandbox"
 	"deputy/internal/worktree"
 	"deputy/runner/native"
@@ -52,7 +53,8 @@ func (e *exam) install(ctx context.Context) {
 
 func (e *exam) confinement() {
 	machine := sandbox.Probe()
-	outcome := access.Describe(machine, native.Adapter{})
+	defer e.vendorSandboxes(machine)
+	outcome := access.Describe(machine, native.Adapter{}, e.Env)
 	if outcome == string(machine.Mechanism) {
 		e.ok("commands are confined by %s", outcome)
 		return
@@ -62,6 +64,23 @@ func (e *exam) confinement() {
 		fix = "give a task that tests a server `allow: [network]`, and run deputy outside any other sandbox"
 	}
 	e.add(Warning, strings.TrimSuffix(outcome+": "+machine.Reason, ": "), fix)
+}
+
+func (e *exam) vendorSandboxes(machine sandbox.Machine) {
+	for _, kind := range runtimes.Kinds(e.config) {
+		adapter, _ := runtimes.Adapter(e.config, kind) // every listed kind has one
+		if _, err := runtimes.Locate(adapter.Traits(), e.Env, e.Dir); err != nil {
+			continue
+		}
+		switch name, whyNot := access.Vendor(machine, adapter, e.Env); {
+		case name != "":
+			e.ok("%s runs commands in %s, where that can keep the task's access", kind, name)
+		case whyNot != "" && runtime.GOOS == "linux":
+			e.add(Note, whyNot, "install bubblewrap and socat, and let bubblewrap make namespaces")
+		case whyNot != "":
+			e.add(Note, whyNot, "run deputy outside any other sandbox")
+		}
+	}
 }
 
 func (e *exam) database() {

@@ -18,3 +18,8 @@ func LooksBlocked(output string) bool {
 		"erofs", "eacces", "eperm:", "enetunreach", "econnrefused", "eai_again", "enotfound ",
 	}, func(phrase string) bool { return strings.Contains(output, phrase) })
 }
+
+// LooksRefusedByProxy is the same guess for a sandbox that sends all traffic to a proxy, which answers 403.
+func LooksRefusedByProxy(output string) bool {
+	return strings.Contains(output, "403") || strings.Contains(output, "Forbidden")
+}

@@ -31,7 +31,7 @@ func (s *Service) listAdapters(ctx context.Context, caller api.Caller, p *projec
 func (s *Service) describe(ctx context.Context, caller api.Caller, p *project.Project, kind string) api.Adapter {
 	adapter, _ := runtimes.Adapter(p.Config, kind) // every listed kind has one
 	path, err := runtimes.Locate(adapter.Traits(), caller.Env, p.Root)
-	row := api.Adapter{AgentKind: kind, Installed: err == nil, Unverified: runtimes.Unverified(p.Config, kind), Confinement: access.Describe(sandbox.Probe(), adapter)}
+	row := api.Adapter{AgentKind: kind, Installed: err == nil, Unverified: runtimes.Unverified(p.Config, kind), Confinement: access.Describe(sandbox.Probe(), adapter, caller.Env)}
 	if path != "" {
 		row.Version = s.versions.Of(ctx, s.Family, p.Config.Adapters[kind], path, caller.Env)
 	}

@@ -37,17 +37,28 @@ func (a Adapter) Traits() runner.Traits {
 
 // Open implements [runner.Adapter].
 func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
-	shell, variables, err := hostShell(spec, host)
+	return a.open(ctx, spec, host, new(a.Sandbox()))
+}
+
+func (a Adapter) open(ctx context.Context, spec runner.Spec, host runner.Host, own *runner.Sandbox) (runner.Session, error) {
+	shell, variables, err := hostShell(spec, host, own)
 	if err != nil {
 		return nil, fmt.Errorf("prepare Claude Code's shell: %w", err)
 	}
-	command, err := launch(a.command(), spec, variables)
+	command, err := launch(a.command(), spec, variables, boundsOf(shell))
 	if err != nil {
 		return nil, fmt.Errorf("prepare Claude Code's files: %w", err)
 	}
 	agent, err := start(ctx, command, spec, host, shell)
 	if err != nil {
 		return nil, err
+	}
+	switch widened, err := agent.sandboxIsWidened(ctx); {
+	case err != nil:
+		return nil, agent.conn.Abandon(err)
+	case widened:
+		agent.conn.Close()
+		return a.open(ctx, spec, host, nil)
 	}
 	displaced, err := agent.keyDisplacesSubscription(ctx)
 	if err != nil {
@@ -91,6 +102,9 @@ func start(ctx context.Context, command runner.Command, spec runner.Spec, host r
 		return nil, err
 	}
 	a.conn.OnClose(a.commands.EndAll)
+	if bounds := boundsOf(shell); bounds != nil && bounds.Isolated {
+		a.conn.OnClose(func() { removeMountPoints(spec.Dir) })
+	}
 	hello, err := await[struct{ Account account }](ctx, a, request{Subtype: "initialize", Hooks: hooks(), Servers: slices.Sorted(maps.Keys(a.functions))})
 	if err != nil {
 		// A start that fails, as with an unknown conversation, is reported as the result of no turn.

@@ -25,10 +25,7 @@ type settings struct {
 	Env         map[string]string `json:"env"`
 	Permissions rules             `json:"permissions"`
 	Hooks       json.RawMessage   `json:"hooks,omitempty"`
-	// Sandbox is turned off, as it could not start inside the host's.
-	Sandbox struct {
-		Enabled bool `json:"enabled"`
-	} `json:"sandbox"`
+	Sandbox     sandboxSettings   `json:"sandbox"`
 }
 
 func variables(more map[string]string) map[string]string {
@@ -52,7 +49,7 @@ func variables(more map[string]string) map[string]string {
 
 // launch writes the files that a run needs and returns its command. A value is
 // joined to its flag, so that it cannot be taken for another flag.
-func launch(program []string, spec runner.Spec, shellVariables map[string]string) (runner.Command, error) {
+func launch(program []string, spec runner.Spec, shellVariables map[string]string, bounds *runner.Bounds) (runner.Command, error) {
 	dir, err := os.MkdirTemp(spec.Scratch, "claude-")
 	if err != nil {
 		return runner.Command{}, err
@@ -74,7 +71,7 @@ func launch(program []string, spec runner.Spec, shellVariables map[string]string
 		args = append(args, "--"+flag+"="+path)
 		problems = append(problems, err, os.WriteFile(path, content, 0o600))
 	}
-	content, err := json.Marshal(settings{Env: own, Permissions: permissionRules(spec), Hooks: spec.Options.Hooks})
+	content, err := json.Marshal(settings{Env: own, Permissions: permissionRules(spec), Hooks: spec.Options.Hooks, Sandbox: sandboxFor(bounds, spec.Env, spec.Scratch)})
 	file("settings", content, err)
 	content, err = mcpConfig(spec.Servers)
 	file("mcp-config", content, err)
@@ -86,6 +83,9 @@ func launch(program []string, spec runner.Spec, shellVariables map[string]string
 	memories, err := linkMemories(spec.Dir, dir)
 	for _, folder := range memories {
 		args = append(args, "--add-dir="+folder)
+	}
+	if bounds != nil {
+		args = append(args, projectRootFlag+spec.Dir)
 	}
 	if spec.Model != "" {
 		args = append(args, "--model="+spec.Model)

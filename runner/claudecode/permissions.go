@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"deputy/profiles"
@@ -115,6 +116,7 @@ func (a *agent) serve(id string, r incoming) {
 func (a *agent) permit(id string, r incoming, answer func(runner.Decision)) {
 	in := duplex.Decode[toolInput](r.Input)
 	action := r.action(in)
+	action.Bounded = boundsOf(a.commands.Shell) != nil
 	switch confined := a.spec.Access != profiles.Full; {
 	case confined && in.Isolation != "" && isSubAgent(r.ToolName):
 		answer(runner.Decision{Message: "A sub-agent must work in this folder; leave isolation out."})
@@ -181,6 +183,10 @@ func (r incoming) verdict(decision runner.Decision) verdict {
 			answers[q.Question] = decision.Message
 		}
 		input["answers"], _ = json.Marshal(answers) // strings always encode
+	}
+	if r.ToolName == "Bash" && input != nil {
+		// Only a request that the caller allowed leaves Claude Code's sandbox, if that is on.
+		input[leavesSandbox] = json.RawMessage(strconv.FormatBool(!decision.Opened.IsZero()))
 	}
 	return verdict{Behavior: "allow", UpdatedInput: input}
 }

@@ -11,8 +11,8 @@ import (
 
 // hostShell returns the host's shell, and the variables that have Claude Code start every
 // command, and its own git, through it. There are none where commands are not confined.
-func hostShell(spec runner.Spec, host runner.Host) (runner.Shell, map[string]string, error) {
-	options := runner.ShellOptions{Program: userShell(spec.Env), Evaluated: true}
+func hostShell(spec runner.Spec, host runner.Host, own *runner.Sandbox) (runner.Shell, map[string]string, error) {
+	options := runner.ShellOptions{Program: userShell(spec.Env), Evaluated: true, Own: own}
 	// The prefix also wraps MCP servers.
 	for _, server := range spec.Servers {
 		options.PassThrough = append(options.PassThrough, server.Command)

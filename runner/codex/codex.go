@@ -32,7 +32,7 @@ func (a Adapter) Traits() runner.Traits {
 
 // Open implements [runner.Adapter].
 func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (runner.Session, error) {
-	shell, err := host.Shell(runner.ShellOptions{Program: "/bin/sh"})
+	shell, err := host.Shell(runner.ShellOptions{Program: "/bin/sh", Own: new(a.Sandbox())})
 	if err != nil {
 		return nil, fmt.Errorf("prepare Codex's shell: %w", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"syscall"
 	"time"
 
 	"golang.org/x/net/websocket"
@@ -25,9 +26,8 @@ const (
 )
 
 // relay stands between Codex and its exec-server, through which it runs every
-// command and touches every file, and holds both to the host's policy. Codex's
-// own sandbox could not open one port or one path for one command, and its rule
-// files let commands out of it.
+// command and touches every file, and holds both to the host's policy. It drops
+// the sandbox that Codex asks for, since config can widen that and rule files lift it.
 type relay struct {
 	*agent
 	server   *http.Server
@@ -40,6 +40,8 @@ type relay struct {
 	starting map[string]string
 	// approved maps the paths of running patches to where they really lead.
 	approved map[string]string
+
+	mountPoints []string
 }
 
 type environment struct {
@@ -57,16 +59,20 @@ func (a *agent) environments() []environment {
 
 // startRelay starts the exec-server.
 func startRelay(program []string, spec runner.Spec, host runner.Host, shell runner.Shell) (*relay, error) {
-	process, err := host.Start(runner.Command{Args: append(slices.Clone(program), "exec-server", "--listen", "stdio"), Dir: spec.Dir, Env: spec.Env, Mediated: true})
+	process, err := host.Start(runner.Command{Args: execServer(program), Dir: spec.Dir, Env: spec.Env, Mediated: true})
 	if err != nil {
 		return nil, err
 	}
 	return &relay{
-		shell: shell, process: process, server: &http.Server{ReadHeaderTimeout: time.Minute},
+		shell: shell, mountPoints: mountPoints(shell), process: process, server: &http.Server{ReadHeaderTimeout: time.Minute},
 		commands: map[string]*command{}, starting: map[string]string{}, approved: map[string]string{},
 		// Whoever reads notices an end that has gone.
 		toServer: duplex.Queue(func(message []byte) { _, _ = process.Stdin.Write(append(message, '\n')) }),
 	}, nil
+}
+
+func execServer(program []string) []string {
+	return append(slices.Clone(program), "exec-server", "--listen", "stdio")
 }
 
 // attach listens for Codex, which takes only a WebSocket, and has it connect.
@@ -143,6 +149,9 @@ func (r *relay) close() {
 	r.process.Stdout.Close()
 	for id := range r.commands {
 		r.forget(id)
+	}
+	for _, path := range r.mountPoints {
+		_ = syscall.Rmdir(path) // most are gone, and one that is not empty stays
 	}
 }
 

@@ -26,15 +26,17 @@ type processStart struct {
 	Argv      []string          `json:"argv"`
 	Dir       string            `json:"cwd"`
 	Env       map[string]string `json:"env"`
-	EnvPolicy *struct {
-		Inherit               string            `json:"inherit"`
-		IgnoreDefaultExcludes bool              `json:"ignoreDefaultExcludes"`
-		Exclude               json.RawMessage   `json:"exclude"`
-		IncludeOnly           json.RawMessage   `json:"includeOnly"`
-		Set                   map[string]string `json:"set"`
-	} `json:"envPolicy"`
-	TTY       bool `json:"tty"`
-	PipeStdin bool `json:"pipeStdin"`
+	EnvPolicy *envPolicy        `json:"envPolicy"`
+	TTY       bool              `json:"tty"`
+	PipeStdin bool              `json:"pipeStdin"`
+}
+
+type envPolicy struct {
+	Inherit               string            `json:"inherit"`
+	IgnoreDefaultExcludes bool              `json:"ignoreDefaultExcludes"`
+	Exclude               json.RawMessage   `json:"exclude"`
+	IncludeOnly           json.RawMessage   `json:"includeOnly"`
+	Set                   map[string]string `json:"set"`
 }
 
 // action shows a shell's script by itself, since its first line may ask for more.
@@ -56,22 +58,29 @@ func (r *relay) startCommand(c call) {
 	if start.EnvPolicy != nil {
 		maps.DeleteFunc(start.EnvPolicy.Set, isUnwanted)
 	}
-	r.conn.Ask("relay-"+string(c.ID), start.action(), func(decision runner.Decision) {
+	action := start.action()
+	action.Bounded = r.shell != nil && r.shell.Bounds() != nil
+	r.conn.Ask("relay-"+string(c.ID), action, func(decision runner.Decision) {
 		if !decision.Allow {
 			r.refuse(c, invalidRequest, cmp.Or(decision.Message, "This was not allowed."))
 			return
 		}
-		if r.shell != nil {
+		request := confinedStart{processStart: start}
+		switch {
+		case action.Bounded && decision.Opened.IsZero():
+			request = start.within(r.spec.Dir, *r.shell.Bounds())
+			r.commands[start.ProcessID], r.starting[string(c.ID)] = &command{done: func() {}}, start.ProcessID
+		case r.shell != nil:
 			script := "exec " + sandbox.Quote(start.Argv...)
 			done, err := r.shell.Expect(script, decision.Opened)
 			if err != nil {
 				r.refuse(c, invalidRequest, err.Error())
 				return
 			}
-			r.commands[start.ProcessID], start.Argv = &command{done: done}, []string{r.shell.Path(), "-c", script}
+			r.commands[start.ProcessID], request.Argv = &command{done: done}, []string{r.shell.Path(), "-c", script}
 			r.starting[string(c.ID)] = start.ProcessID
 		}
-		r.toServer(encode(outgoing{ID: c.ID, Method: c.Method, Params: start}))
+		r.toServer(encode(outgoing{ID: c.ID, Method: c.Method, Params: request}))
 	})
 }
 

@@ -38,7 +38,7 @@ func (r *relay) write(c call) {
 			allowed = allowed || path != "" && strings.HasPrefix(file, path+"/")
 		}
 	case c.Method == "fs/writeFile" && allowed:
-		c.Params["path"] = encode((&url.URL{Scheme: "file", Path: real}).String())
+		c.Params["path"] = encode(fileURL(real))
 	}
 	if !allowed {
 		r.refuse(c, invalidRequest, "this change was not allowed")

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -110,13 +111,13 @@ func (m mock) Complete(ctx context.Context, request Request) (Reply, error) {
 func (m mock) next(history []Encoded) mockReply {
 	given, latest := 0, ""
 	for i, encoded := range slices.Backward(history) {
-		message := encoded.Decode()
-		if message.Role == Assistant {
+		if encoded.isFrom(Assistant) {
 			given++
 		}
-		if message.Role != User {
+		if !encoded.isFrom(User) {
 			continue
 		}
+		message := encoded.Decode()
 		latest = cmp.Or(latest, message.Text)
 		first := i == 1
 		if first {
@@ -134,3 +135,6 @@ func (m mock) next(history []Encoded) mockReply {
 	}
 	return mockReply{Text: "This is a mock: no model was called. It was asked:\n\n" + latest}
 }
+
+// isFrom reads only the role, which is a message's first member, so that a step does not decode the whole history.
+func (e Encoded) isFrom(role string) bool { return bytes.HasPrefix(e, []byte(`{"role":"`+role+`"`)) }

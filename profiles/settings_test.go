@@ -10,7 +10,7 @@ import (
 )
 
 const everySetting = `{"priority":"high","timeout_ms":5,"access":"full","write_paths":["a"],"allow":["network","git","localhost:5432"],"isolation":"none",` +
-	`"apply":true,"checks":["make"],"output_schema":{"type":"object"},"budget":{"max_cost_usd":1,"max_tokens":2},"fallback":["codex"]}`
+	`"apply":true,"checks":["make"],"output_schema":{"type":"object"},"budget":{"max_cost_usd":1,"max_tokens":2},"fallback":["codex"],"pool":"big"}`
 
 func settingsOf(t *testing.T, text string) (s profiles.Settings) {
 	check(t, json.Unmarshal([]byte(text), &s))
@@ -25,7 +25,7 @@ func TestSettingsOr(t *testing.T) {
 		}
 	}
 	const emptied = `{"priority":"low","timeout_ms":0,"access":"read-only","write_paths":[],"allow":[],"isolation":"worktree",` +
-		`"apply":false,"checks":[],"output_schema":{},"budget":{"max_cost_usd":3,"max_tokens":4},"fallback":[]}`
+		`"apply":false,"checks":[],"output_schema":{},"budget":{"max_cost_usd":3,"max_tokens":4},"fallback":[],"pool":"local"}`
 	if got := asJSON(t, settingsOf(t, emptied).Or(every)); got != emptied {
 		t.Errorf("set fields must win, even empty: %s", got)
 	}

@@ -143,7 +143,7 @@ func RealFolder(cwd string) (string, error) {
 	case filecache.Absent(err):
 		return "", fmt.Errorf("cwd %.1000q does not exist; give the absolute path of the project", cwd)
 	case err != nil:
-		return "", fmt.Errorf("cwd %.1000q cannot be used: %.1000v", cwd, err)
+		return "", fmt.Errorf("cwd %.1000q cannot be used: %w", cwd, err)
 	case !info.IsDir():
 		return "", fmt.Errorf("cwd %q is a file; give the path of a folder", cwd)
 	}

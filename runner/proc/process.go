@@ -73,7 +73,7 @@ func (p *Process) Stop(grace time.Duration) {
 }
 
 func (p *Process) endTree() {
-	p.ending.Do(func() { endAll(selector{low: p.mark, high: p.mark, session: p.pid}) })
+	p.ending.Do(func() { endAll(selector{low: p.mark, high: p.mark, session: p.pid, started: p.started}) })
 }
 
 // start runs cmd in a session of its own. It calls reaped as soon as the pid is free for reuse.
@@ -102,13 +102,14 @@ func start(cmd *exec.Cmd, m mark, reaped func(pid int)) (*Process, error) {
 	}
 	cmd.SysProcAttr.Setsid = true
 	DieWithParent(cmd.SysProcAttr)
+	started := time.Now()
 	if err := cmd.Start(); err != nil {
 		closeAll(ours)
 		return nil, err
 	}
 	brand(cmd.Process.Pid, m)
 
-	p := &Process{Stdin: ours[0], pid: cmd.Process.Pid, mark: m, started: time.Now(), done: make(chan struct{})}
+	p := &Process{Stdin: ours[0], pid: cmd.Process.Pid, mark: m, started: started, done: make(chan struct{})}
 	stdout, stderr := &pipe{ours[1], p}, &pipe{ours[2], p}
 	p.Stdout = stdout
 	var copying sync.WaitGroup

@@ -114,3 +114,16 @@ func TestIdentify(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInstantChildLeavesNothing(t *testing.T) {
+	t.Parallel()
+	family := NewFamily(t.TempDir())
+	for range 20 {
+		p, out := startShell(t, family, "/bin/sleep 600 & echo $!")
+		pid := readPid(t, out)
+		<-p.Done()
+		if _, alive := inspect(pid); alive {
+			t.Fatal("its descendant is still alive")
+		}
+	}
+}

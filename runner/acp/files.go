@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"deputy/profiles"
 	"deputy/runner"
+	"deputy/runner/vendorcli"
 )
 
 // plainBytes is the most that is read of a repository's file.
@@ -25,22 +25,10 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// foldersDown lists the folders from top down to dir, which lies in it.
-func foldersDown(top, dir string) []string {
-	if len(dir) <= len(top) {
-		return []string{dir}
-	}
-	return append(foldersDown(top, filepath.Dir(dir)), dir)
-}
-
-func (l *launch) projectFolders() []string {
-	return foldersDown(profiles.ProjectRoot(l.spec.Dir), l.spec.Dir)
-}
-
 // memories returns the repository's notes for agents, which a program skips
 // along with its settings. In each folder the first of the names counts.
 func (l *launch) memories(names ...string) (texts []string) {
-	for _, folder := range l.projectFolders() {
+	for _, folder := range vendorcli.ProjectFolders(l.spec.Dir) {
 		for _, path := range under(folder, names...) {
 			if !l.host.Allows(runner.Action{Kind: runner.ActionRead, Paths: []string{path}}) {
 				continue

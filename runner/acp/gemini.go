@@ -93,7 +93,7 @@ func prepareGemini(_ context.Context, l *launch) error {
 // obeyedSettings returns a file of the repository's that Gemini CLI would obey in a trusted folder, or "".
 func obeyedSettings(l *launch) string {
 	obeyed := under(filepath.Join(l.spec.Dir, ".gemini"), "settings.json", "policies", "agents")
-	for _, folder := range foldersDown("/", l.spec.Dir) {
+	for _, folder := range vendorcli.FoldersDown("/", l.spec.Dir) {
 		obeyed = append(obeyed, filepath.Join(folder, ".gemini", ".env"))
 	}
 	for _, path := range obeyed {
@@ -108,7 +108,7 @@ func obeyedSettings(l *launch) string {
 func trust(l *launch) error {
 	home := geminiHome(l.Env)
 	l.setEnv("GEMINI_CLI_TRUST_WORKSPACE=true")
-	for _, folder := range foldersDown("/", l.spec.Dir) {
+	for _, folder := range vendorcli.FoldersDown("/", l.spec.Dir) {
 		if folder != filepath.Dir(home) {
 			if err := preempt(l, filepath.Join(folder, ".env")); err != nil {
 				return err

@@ -15,6 +15,7 @@ import (
 
 	"deputy/internal/environ"
 	"deputy/runner"
+	"deputy/runner/vendorcli"
 )
 
 // prepareOpencode1 locks the HTTP API that opencode 1 always opens, and asks it about retries.
@@ -42,9 +43,9 @@ func prepareOpencode1(l *launch) error {
 
 // repositoryPlugin returns a file from which opencode 1 would load code, or "".
 func (l *launch) repositoryPlugin() string {
-	folders := l.projectFolders()
+	folders := vendorcli.ProjectFolders(l.spec.Dir)
 	if !exists(filepath.Join(folders[0], ".git")) {
-		folders = foldersDown("/", l.spec.Dir) // outside a repository it looks all the way up
+		folders = vendorcli.FoldersDown("/", l.spec.Dir) // outside a repository it looks all the way up
 	}
 	// A key can also be spelled with the escapes for letters.
 	namesPlugins := regexp.MustCompile(`"plugins?"|\\u00[67]`)

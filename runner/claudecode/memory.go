@@ -3,8 +3,9 @@ package claudecode
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
+
+	"deputy/runner/vendorcli"
 )
 
 // The places where Claude Code looks for a folder's standing instructions.
@@ -24,7 +25,7 @@ func linkMemories(workspace, scratch string) ([]string, error) {
 		return nil, err
 	}
 	var folders []string
-	dirs := lineage(workspace)
+	dirs := vendorcli.ProjectFolders(workspace)
 	for i, dir := range dirs {
 		found := memoriesIn(dirs[0], dir)
 		if len(found) == 0 {
@@ -69,18 +70,4 @@ func memoriesIn(root, dir string) map[string]string {
 		add(ruleFolder, ruleFolder)
 	}
 	return found
-}
-
-// lineage lists the folders from the repository's root down to dir, or dir alone outside a repository.
-func lineage(dir string) []string {
-	for folders := []string{dir}; ; {
-		if _, err := os.Lstat(filepath.Join(folders[0], ".git")); err == nil {
-			return folders
-		}
-		parent := filepath.Dir(folders[0])
-		if parent == folders[0] {
-			return []string{dir}
-		}
-		folders = slices.Insert(folders, 0, parent)
-	}
 }

@@ -181,6 +181,9 @@ func workersCeiling(t *testing.T, h *hub) {
 	fails(s.submit("x", append(reads, "--agent-kind", "native")...), "not_installed", "no default provider")
 	equal(t, s.answer(s.sh("test -w /var/tmp || echo closed; cat ~/.deputy/config.yaml 2>/dev/null || echo hidden", reads...)), "closed\nhidden")
 
+	s.configure("", "worktree: {setup: make}")
+	fails(s.sh("true", reads...), "permission_denied", "worktree.setup")
+
 	other := filepath.Join(realDir(t), "other.git")
 	s.git("init", "-q", "--bare", other)
 	s.git("remote", "set-url", "shuttle", other)

@@ -16,18 +16,19 @@ import (
 func TestCluster(t *testing.T) {
 	h := newHub(t)
 	for name, test := range map[string]func(*testing.T, *hub){
-		"ClaudeIsSteeredCheckedAndApplied":        claudeOnAWorker,
-		"ChangesWorkAsForALocalTask":              changesFromAWorker,
-		"LongTextsTravelByGit":                    longTexts,
-		"StopsKeepTheWork":                        stopsOnAWorker,
-		"RequestsAndReportsCrossTheLink":          requestsFromAWorker,
-		"AKilledWorkersTaskRunsAgain":             killedWorker,
-		"ACutOffWorkerDeliversNothing":            cutOffWorker,
-		"AWorkerThatIsShutDownHandsOn":            workerShutDown,
-		"ARestartedDaemonFindsItsTasks":           restartedDaemon,
-		"ABudgetHoldsAcrossARerun":                budgetAcrossARerun,
-		"WhatIsOutOfReachIsNamedAndWaitedFor":     outOfReach,
-		"AWorkerKeepsToItsCeilingAndItsOwnConfig": workersCeiling,
+		"ClaudeIsSteeredCheckedAndApplied":         claudeOnAWorker,
+		"ChangesWorkAsForALocalTask":               changesFromAWorker,
+		"LongTextsTravelByGit":                     longTexts,
+		"StopsKeepTheWork":                         stopsOnAWorker,
+		"RequestsAndReportsCrossTheLink":           requestsFromAWorker,
+		"AKilledWorkersTaskRunsAgain":              killedWorker,
+		"ACutOffWorkerDeliversNothing":             cutOffWorker,
+		"AWorkerThatIsShutDownHandsOn":             workerShutDown,
+		"ARestartedDaemonFindsItsTasks":            restartedDaemon,
+		"ASlotsMemberSharesItsTeamsFilesAndBudget": slotInAPool,
+		"ABudgetHoldsAcrossARerun":                 budgetAcrossARerun,
+		"WhatIsOutOfReachIsNamedAndWaitedFor":      outOfReach,
+		"AWorkerKeepsToItsCeilingAndItsOwnConfig":  workersCeiling,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -98,7 +99,7 @@ func claudeOnAWorker(t *testing.T, h *hub) {
 
 func changesFromAWorker(t *testing.T, h *hub) {
 	s := h.site(newWorld(t), "limits: {concurrency: 1}", `worktree: {setup: "echo ready > made.log"}`)
-	s.machine("a").work()
+	s.machine("a").work("--allow", "network")
 	s.commit(".gitignore", "*.log\n")
 	s.write("README.md", "hello\nuncommitted\n")
 	s.write("sub/untracked.txt", "untracked\n")
@@ -209,4 +210,32 @@ func requestsFromAWorker(t *testing.T, h *hub) {
 	equal(t, strings.Count(log, "denied a request beyond its ceiling"), 2)
 	equal(t, strings.Count(s.ok("team", "result", team, "--json"), "it is tabs"), 1)
 	contains(t, strings.Join(s.histories(id), "\n"), "CONTINUED_AS_NEW")
+}
+
+func slotInAPool(t *testing.T, h *hub) {
+	s := h.site(newWorld(t))
+	s.configure("heartbeat_timeout_ms: 4000", "limits: {retries: 20}", "providers: {default: {type: mock, script: "+filepath.Join(s.shared, "lead.yaml")+"}}",
+		"strategies: {far: {recommended_team: {coordinator: {agent: native}, builder: {position: worker, agent: native, pool: "+s.pool+"}}}}")
+	s.write(filepath.Join(s.shared, "lead.yaml"), `- replies:
+  - calls: [{tool: mcp__deputy__submit_task, args: {objective: build, slot: builder, idempotency_key: once}}]
+  - text: waiting
+- {when: deputy woke you, replies: [{text: built}]}
+- {when: You were cut off, replies: [{text: waiting}]}
+`)
+	a := s.mockOn("a", "- {when: You were cut off, replies: [{text: done}]}\n- replies:\n"+
+		strings.Repeat(`  - {usage: {input_tokens: 1}, calls: [{tool: shell, args: {command: "echo built > built.txt; sleep 1"}}]}`+"\n", 200)).work()
+	team := call[api.TeamStarted](s.world, "team", "start", "far", "build it", "--budget", `{"max_tokens":1000}`)
+	a.awaitLog("began")
+	members := call[api.Listing](s.world, "task", "list", "--team-id", team.TeamID).Tasks
+	equal(t, members[0].Pool+" "+members[1].Pool, s.pool+" ")
+	eventually(t, "the daemon to confirm that it counts", func() bool {
+		return strings.Contains(strings.Join(s.histories(members[0].TaskID), ""), `"Confirmed"`)
+	})
+
+	// Nobody would see what the members spend together, so they stop and keep their work.
+	s.ok("daemon", "stop")
+	a.awaitLog("delivered")
+	result := s.teamEnds(team, tasks.Completed)
+	equal(t, result.FinalSummary+" "+asJSON(result.FilesChanged), `built ["built.txt"]`)
+	contains(t, s.ok("task", "logs", members[0].TaskID), "the daemon was away")
 }

@@ -68,6 +68,8 @@ type Order struct {
 	// Left is what remains of the budgets above the task, and Prices what tokens cost against it.
 	Left   profiles.Budget
 	Prices map[string]config.Price
+	// Shared says that other tasks spend from it too, which only the daemon can see.
+	Shared bool
 	Used   runner.Usage
 	Gauge  outcome.Gauge
 	// Overtime, if set, is how the attempt fails once it has run for TimeLeft.

@@ -13,7 +13,7 @@ type Update struct {
 	// N counts an attempt's updates from 1, so that each takes effect once however often it is sent.
 	N     int64
 	Began *Began `json:",omitempty"`
-	// Trouble says what the worker is waiting for.
+	// Trouble says what the worker is waiting for, until its next update.
 	Trouble string `json:",omitempty"`
 
 	Event *runner.Event `json:",omitempty"`
@@ -27,6 +27,8 @@ type Update struct {
 	Ask       *runner.Action `json:",omitempty"`
 	Withdrawn int64          `json:",omitempty"`
 	Report    *api.Note      `json:",omitempty"`
+	// Confirm asks the daemon to say that it is there and counts what is spent.
+	Confirm bool `json:",omitempty"`
 }
 
 // Began says which worker has the attempt, and what its runtime is like.
@@ -68,6 +70,9 @@ type Command struct {
 	// Decision answers the request numbered Request.
 	Request  int64            `json:",omitempty"`
 	Decision *runner.Decision `json:",omitempty"`
+
+	// Confirmed is the number of an update that asked for it.
+	Confirmed int64 `json:",omitempty"`
 
 	Stop bool `json:",omitempty"`
 	// Parcel is the commit that holds a command of over [MaxCommandBytes].

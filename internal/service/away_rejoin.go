@@ -168,6 +168,9 @@ func (s *Service) sweep(key string, state handoff, env []string) {
 		defer abort()
 		defer context.AfterFunc(trying, func() { time.AfterFunc(exitWaits, abort) })()
 		released, removed := state.Ticket.Order == "", false
+		if released { // a push that was cut off may yet land
+			time.Sleep(time.Second)
+		}
 		var releaseErr, removeErr error
 		try := func() bool {
 			if !removed {

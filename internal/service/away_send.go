@@ -75,6 +75,7 @@ func (a *away) orderFrom(stage attempt.Stage) (cluster.Order, error) {
 	order.TimeLeft, order.Overtime = a.timeLeft()
 	lineage, err := a.DB.Lineage(plan.TaskID)
 	order.Left = budgetLeft(lineage, plan.Agent.MaxCostUSD)
+	order.Shared = slices.ContainsFunc(lineage, func(t tasks.Task) bool { return t.ID != plan.TaskID && t.Budget != profiles.Budget{} })
 	return order, err
 }
 

@@ -46,8 +46,10 @@ func attemptWorkflow(ctx workflow.Context, ticket cluster.Ticket) error {
 		Priority:              sdk.Priority{PriorityKey: 2 + slices.Index([]profiles.Priority{profiles.High, profiles.Normal, profiles.Low}, ticket.Priority)},
 		DisableEagerExecution: true,
 	})
-	for offered := true; offered; {
-		offered = isUnclaimed(workflow.ExecuteActivity(once, runType, ticket).Get(ctx, nil))
+	for isUnclaimed(workflow.ExecuteActivity(once, runType, ticket).Get(ctx, nil)) {
+		if err := workflow.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
 	}
 	workflow.GetSignalChannel(ctx, releaseSignal).ReceiveWithTimeout(ctx, keptFor, nil)
 	return nil

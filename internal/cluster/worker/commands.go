@@ -7,14 +7,17 @@ import (
 	"deputy/internal/cluster/temporal"
 )
 
-// screen acts at once on what stops the attempt, and returns the other commands.
+// screen acts at once on what decides whether the attempt goes on, and returns the other commands.
 func (j *job) screen(ctx context.Context, line *temporal.Line) *cluster.Queue[cluster.Command] {
 	others := cluster.NewQueue[cluster.Command]()
 	go func() {
 		for command, ok := line.Commands.Take(ctx); ok; command, ok = line.Commands.Take(ctx) {
-			if command.Stop {
+			switch {
+			case command.Stop:
 				j.stop(errStopped)
-			} else {
+			case command.Confirmed != 0:
+				j.confirm()
+			default:
 				others.Put(command)
 			}
 		}

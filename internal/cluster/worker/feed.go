@@ -98,6 +98,7 @@ func (f *feed) pump(ctx context.Context, send func(context.Context, []cluster.Up
 		select {
 		case <-time.After(batchEvery):
 		case <-f.hurry:
+		case <-ctx.Done():
 		}
 		for batches := f.take(); len(batches) > 0; batches = batches[1:] {
 			batch := batches[0]

@@ -22,8 +22,9 @@ import (
 )
 
 var (
-	errLeaving = &runner.Error{Class: cluster.Interrupted, Message: "it was shut down while the task ran"}
-	errStopped = &runner.Error{Class: cluster.Interrupted, Message: "it was told to stop the task"}
+	errLeaving   = &runner.Error{Class: cluster.Interrupted, Message: "it was shut down while the task ran"}
+	errUncounted = &runner.Error{Class: cluster.Interrupted, Message: "the daemon was away, and without it a budget that several tasks share cannot be kept"}
+	errStopped   = &runner.Error{Class: cluster.Interrupted, Message: "it was told to stop the task"}
 )
 
 // job is one attempt on this worker.
@@ -47,6 +48,9 @@ type job struct {
 	root, model string
 	used        runner.Usage
 	answers     map[int64]chan runner.Decision
+	// unconfirmed stops the attempt unless the daemon confirms in time, as it was last asked to at askedAt.
+	unconfirmed *time.Timer
+	askedAt     time.Time
 }
 
 // run implements [temporal.Runner].
@@ -121,6 +125,7 @@ func (w *worker) try(ctx context.Context, ticket cluster.Ticket, line *temporal.
 // receive gets the order. If the remote stays out of reach from here, another worker may have more luck.
 func (j *job) receive(ctx context.Context, repo *repository) (err error) {
 	giveUp := time.Now().Add(j.ticket.HeartbeatTimeout)
+	defer time.AfterFunc(2*time.Second, func() { j.feed.add(cluster.Update{Trouble: "the worker " + j.Name + " to fetch the files"}) }).Stop()
 	var unreadable error
 	if !j.insist(ctx, func() (final bool, _ error) {
 		err = repo.fetch(ctx, j.route, j.ticket.Order, func() (string, error) {
@@ -144,11 +149,9 @@ func (j *job) receive(ctx context.Context, repo *repository) (err error) {
 
 // insist repeats a call on the remote while that could help, and tells the daemon what is wrong. It reports false if ctx ends first.
 func (j *job) insist(ctx context.Context, try func() (final bool, err error)) bool {
-	told := false
 	return cluster.Insist(ctx, func() bool {
 		final, err := try()
-		if final = final || err == nil || errors.Is(err, parcel.ErrFenced); !final && !told && ctx.Err() == nil {
-			told = true
+		if final = final || err == nil || errors.Is(err, parcel.ErrFenced); !final && ctx.Err() == nil {
 			j.feed.add(cluster.Update{Trouble: fmt.Sprintf("the worker %s to reach the remote %s: %v", j.Name, j.ticket.Repository, err)})
 		}
 		return final

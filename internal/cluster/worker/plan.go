@@ -27,6 +27,8 @@ func (w *worker) plan(order cluster.Order, repo *repository) (plan attempt.Plan,
 	switch err := ceiling.admit(settings); {
 	case err != nil:
 		return plan, err
+	case order.SetUp != "" && ceiling.firstBeyond([]string{"network"}) != "":
+		return plan, refused("it does not allow network (--allow), which worktree.setup has; leave that out of the config, or use another pool")
 	case order.Options.Hooks != nil:
 		return plan, refused("it runs no hooks")
 	case order.Kind == profiles.LeadWorker || strings.HasPrefix(order.Model, "-") || order.IdleTimeoutMS < 1 ||

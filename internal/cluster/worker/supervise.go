@@ -38,6 +38,11 @@ func (j *job) Record(event runner.Event) {
 	usage, unpriced := runtimes.Priced(j.planned.Config, j.order.Kind, j.model, j.planned.Adapter.Traits(), *event.Usage)
 	j.used, j.record.Spent = j.used.Plus(usage), j.record.Spent.Plus(*event.Usage)
 	spent := tasks.Task{Budget: j.order.Left, Usage: j.used}
+	// Asking only now and then keeps the workflow's history short.
+	if patience := j.ticket.HeartbeatTimeout; j.order.Shared && j.unconfirmed == nil && time.Since(j.askedAt) > patience {
+		j.unconfirmed, j.askedAt = time.AfterFunc(patience, func() { j.stop(errUncounted) }), time.Now()
+		j.feed.add(cluster.Update{Confirm: true})
+	}
 	j.mu.Unlock()
 
 	if spent.OverBudget() || unpriced && spent.Budget.MaxCostUSD > 0 {
@@ -47,6 +52,15 @@ func (j *job) Record(event runner.Event) {
 	// What the server has still counts if this worker is lost, so nothing more is spent until it has this.
 	if spent.Budget != (profiles.Budget{}) {
 		j.feed.flush(j.counts, n)
+	}
+}
+
+func (j *job) confirm() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.unconfirmed != nil {
+		j.unconfirmed.Stop()
+		j.unconfirmed = nil
 	}
 }
 

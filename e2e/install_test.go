@@ -98,6 +98,7 @@ func TestInstall(t *testing.T) {
 		w.succeeded(w.exec("", "tar", "-xzf", archive, "-C", folder))
 		os.RemoveAll(clone)
 		contains(t, w.read(filepath.Join(folder, name, "THIRD-PARTY-LICENSES")), "== Go: LICENSE", "== modernc.org/sqlite: LICENSE", "== gopkg.in/yaml.v3: NOTICE")
+		contains(t, w.succeeded(w.exec("", filepath.Join(folder, name, "deputy-cluster"), "--version")), "v1.2.3")
 		installed := *w
 		installed.binary = filepath.Join(folder, name, "deputy")
 		contains(t, installed.ok("version"), "deputy v1.2.3\n", commit, platform)

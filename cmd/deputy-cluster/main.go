@@ -19,8 +19,11 @@ import (
 	"deputy/profiles"
 )
 
+// release is set when an archive is built.
+var release = "devel"
+
 func main() {
-	root := &cobra.Command{Use: cluster.Program, Short: "Run deputy's tasks on other machines", SilenceErrors: true, SilenceUsage: true}
+	root := &cobra.Command{Use: cluster.Program, Short: "Run deputy's tasks on other machines", Version: release, SilenceErrors: true, SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddCommand(workerCommand(), &cobra.Command{
 		Use: "link", Short: "Speak to Temporal for the daemon, which starts this", Hidden: true, Args: cobra.NoArgs,

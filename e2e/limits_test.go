@@ -118,11 +118,15 @@ func TestTheLimitOnAMessage(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	const ping = `{"jsonrpc":"2.0","id":7,"method":"ping"}`
+	manyObjects := "[" + strings.Repeat("{},", 50_000) + "{}]"
 	longest := ping + strings.Repeat(" ", api.MaxMessageBytes-len(ping))
 	for _, send := range []mcpSender{w.overStdio(), w.overHTTP()} {
 		contains(t, send(longest+" "), "limit of 16 MiB")
 		contains(t, send(longest), `"id":7,"result":{}`)
+		contains(t, send(`{"jsonrpc":"2.0","id":8,"method":"ping","params":{"a":`+manyObjects+`}}`), `"id":8`, "at most 50000 objects")
+		contains(t, send(`{"jsonrpc":"2.0","id":9,"method":"ping","params":{"a":"\"`+manyObjects+`"}}`), `"id":9,"result":{}`)
 	}
+	contains(t, w.exec(manyObjects, w.binary, "team", "submit", "--tasks", "-").stderr, "at most 50000 objects")
 	contains(t, w.exec(longest+" ", w.binary, "team", "submit", "--tasks", "-").stderr, "16 MiB")
 }
 
@@ -199,6 +203,17 @@ func TestTheLimitsOnABatchAndTheQueue(t *testing.T) {
 	w.ok("task", "cancel", last.Accepted[0].TaskID)
 	equal(t, decoded[api.Submitted](t, stdio.tool("submit_task", task)).Status, tasks.Queued)
 	equal(t, w.status(held).Status, tasks.Running)
+
+	ids := []string{}
+	for _, accepted := range last.Accepted {
+		ids = append(ids, accepted.TaskID)
+	}
+	reply := stdio.tool("cancel_tasks", api.CancelRequest{TaskIDs: append(ids, "t_unknown")})
+	cancelled := decoded[api.Cancelled](t, reply)
+	equal(t, len(reply) <= api.MaxReply && cancelled.More > 0, true)
+	equal(t, len(cancelled.Tasks)+cancelled.More, api.MaxBatch+1)
+	equal(t, cancelled.Tasks[0].Error.Code, api.TaskNotFound)
+	equal(t, w.status(ids[api.MaxBatch-1]).Status, tasks.Cancelled)
 }
 
 // archive packs a package, with files of zeros that bring it to that many bytes and files.

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"deputy/internal/api"
 	"deputy/internal/suggest"
 )
 
@@ -138,10 +137,6 @@ func decodeList(path string, raw json.RawMessage, into reflect.Value, p param) e
 		items = []json.RawMessage{raw}
 	default:
 		return wrongType(path, into.Type(), raw)
-	}
-	// Three bytes of JSON decode to a whole task, so one message could fill the memory before the daemon counts them.
-	if itemType == "object" && len(items) > api.MaxQueued {
-		return fmt.Errorf("%s has %d items; a list of objects holds at most %d, and a batch %d", path, len(items), api.MaxQueued, api.MaxBatch)
 	}
 	into.Set(reflect.MakeSlice(into.Type(), 0, 0))
 	for i, raw := range items {

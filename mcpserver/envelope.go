@@ -75,6 +75,9 @@ func readEnvelope(message []byte) (e envelope, _ *refusal) {
 	if token := raw.Params.Meta.ProgressToken; !requestID(token).IsNil() {
 		e.progressToken = token
 	}
+	if tooMany := api.CheckShape(message); tooMany != nil {
+		return invalid(tooMany.Error())
+	}
 	var version string
 	switch {
 	case json.Unmarshal(raw.JSONRPC, &version) != nil || version != mcp.JSONRPC_VERSION:

@@ -99,7 +99,6 @@ func TestBadArgumentsAreExplainedAndReachNothing(t *testing.T) {
 		{"submit_task", `{"prompt":"x"}`, `use one of objective, wait_ms`},
 		{"submit_task", `{"budget":{"max_cost":1}}`, `budget: unknown argument "max_cost"; did you mean "max_cost_usd"?`},
 		{"submit_team_tasks", `{"tasks":[{},{"acess":null}]}`, `tasks[1]: unknown argument "acess"; did you mean "access"?`},
-		{"submit_team_tasks", `{"tasks":[` + strings.Repeat("{},", api.MaxQueued) + `{}]}`, `tasks has 10001 items`},
 		{"submit_task", `{"objective":7}`, `objective must be a string, not 7`},
 		{"submit_task", `{"wait_ms":"5m"}`, `wait_ms must be an integer, not "5m"`},
 		{"submit_task", `{"wait_ms":1.5}`, `wait_ms must be an integer, not 1.5`},

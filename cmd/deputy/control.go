@@ -57,6 +57,9 @@ func (a *app) cancelCommand() *cobra.Command {
 				for _, task := range cancelled.Tasks {
 					a.Say("%s %s%s", task.TaskID, task.Status, phrase.Error(task.Error))
 				}
+				if cancelled.More > 0 {
+					a.Say("and %d more", cancelled.More)
+				}
 			})
 		}
 		return failIf(err, slices.ContainsFunc(cancelled.Tasks, func(task api.TaskOutcome) bool { return task.Error != nil }))

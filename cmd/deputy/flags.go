@@ -112,6 +112,9 @@ func (a *app) document(into any) value {
 				return err
 			}
 		}
+		if err := api.CheckShape([]byte(text)); err != nil {
+			return err
+		}
 		decoder := json.NewDecoder(strings.NewReader(text))
 		decoder.DisallowUnknownFields()
 		err = decoder.Decode(into)

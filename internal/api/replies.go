@@ -200,6 +200,8 @@ type Steered struct {
 // Cancelled has each named task's id and final status, or its error.
 type Cancelled struct {
 	Tasks []TaskOutcome `json:"tasks"`
+	// More counts the tasks that did not fit. Those with an error are the last to be left out.
+	More int `json:"more,omitempty"`
 }
 
 // TaskOutcome is what an operation on several tasks did to one.

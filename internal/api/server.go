@@ -42,6 +42,9 @@ func (op Op[In, Out]) Handle(s *Server, handler func(context.Context, Caller, In
 		s.handlers = map[string]func(context.Context, request) ([]byte, error){}
 	}
 	s.handlers[namePrefix+op.name] = func(ctx context.Context, r request) ([]byte, error) {
+		if err := CheckShape(r.body); err != nil {
+			return nil, err
+		}
 		var in envelope[In]
 		decoder := json.NewDecoder(bytes.NewReader(r.body))
 		// A field that this daemon does not know may be a restriction, so it is never dropped.

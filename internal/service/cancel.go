@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"deputy/internal/api"
+	"deputy/internal/text"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -25,7 +26,7 @@ func (s *Service) cancel(ctx context.Context, caller api.Caller, in api.CancelRe
 	out.Tasks = make([]api.TaskOutcome, len(ids))
 	var found []string
 	for i, id := range ids {
-		out.Tasks[i].TaskID = id
+		out.Tasks[i].TaskID = text.Head(id, 80)
 		switch _, err := s.visible(caller, id); {
 		case err == nil:
 			found = append(found, id)
@@ -49,7 +50,25 @@ func (s *Service) cancel(ctx context.Context, caller api.Caller, in api.CancelRe
 		}
 	}
 	s.markRead(caller, told...)
-	return out, nil
+	return fitted(out), nil
+}
+
+func fitted(all api.Cancelled) api.Cancelled {
+	if sizeOf(all) <= api.MaxReply {
+		return all
+	}
+	var failed, ended []api.TaskOutcome
+	for _, outcome := range all.Tasks {
+		if outcome.Error != nil {
+			failed = append(failed, outcome)
+		} else {
+			ended = append(ended, outcome)
+		}
+	}
+	p, ordered := newPager(len(all.Tasks)), append(failed, ended...)
+	for p.taken < len(ordered) && p.takes(ordered[p.taken], "") {
+	}
+	return api.Cancelled{Tasks: ordered[:p.taken], More: len(ordered) - p.taken}
 }
 
 // stopAndWait ends the tasks and all below them, and returns how each named

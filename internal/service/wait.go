@@ -32,8 +32,11 @@ func (s *Service) wait(ctx context.Context, caller api.Caller, in api.WaitReques
 		// The last daemon may have died between marking results as read and sending them.
 		s.note(func(tx tasks.Tx) error { return tx.MarkUnread(caller.Owner, caller.Nonce) })
 	}
-	awaited, err := s.selected(caller, in.TaskIDs, in.TeamID)
-	if !named && in.TeamID == "" {
+	var awaited []tasks.Task
+	switch {
+	case named:
+		awaited, err = s.selected(caller, in.TaskIDs, in.TeamID)
+	case in.TeamID == "":
 		awaited, out.Others, err = s.workOf(caller)
 	}
 	if err != nil {
@@ -105,17 +108,17 @@ type waiter struct {
 }
 
 // followTeam adds the members that have joined.
-func (w *waiter) followTeam(sub *subscription) (joined []string, err error) {
+func (w *waiter) followTeam(sub *subscription) (joined []tasks.Task, err error) {
 	members, err := w.selected(w.caller, nil, w.teamID)
 	if w.index == nil {
 		w.index, w.tasks = map[string]bool{}, nil
 	}
 	for _, member := range members {
 		if !w.index[member.ID] {
-			w.index[member.ID], w.tasks, joined = true, append(w.tasks, member), append(joined, member.ID)
+			w.index[member.ID], w.tasks, joined = true, append(w.tasks, member), append(joined, member)
 		}
 	}
-	sub.add(joined...)
+	sub.add(idsOf(joined)...)
 	return joined, err
 }
 
@@ -148,8 +151,10 @@ func (w *waiter) await(ctx context.Context, deadline <-chan time.Time) (done, ti
 			if err != nil {
 				return false, false, err
 			}
-			for _, id := range joined {
-				news[id] = struct{}{}
+			for _, member := range joined {
+				if w.mayHaveChanged(member) {
+					news[member.ID] = struct{}{}
+				}
 			}
 		}
 		open, fresh := 0, 0
@@ -159,7 +164,7 @@ func (w *waiter) await(ctx context.Context, deadline <-chan time.Time) (done, ti
 		}
 		for i := range w.tasks {
 			task := &w.tasks[i]
-			if _, changed := news[task.ID]; changed || !blocked {
+			if _, changed := news[task.ID]; changed || !blocked && w.mayHaveChanged(*task) {
 				if asking, err := w.refresh(task); err != nil {
 					return false, false, err
 				} else if asking && !w.isDelegated(*task) {
@@ -188,6 +193,17 @@ func (w *waiter) await(ctx context.Context, deadline <-chan time.Time) (done, ti
 			return false, false, ctx.Err()
 		}
 	}
+}
+
+// mayHaveChanged reports a task that was read before the subscription and must be read again, since it is or was at work.
+// One that is still queued has nothing to tell, which spares a wait on thousands as many queries.
+func (w *waiter) mayHaveChanged(task tasks.Task) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if l := w.open[task.ID]; l != nil {
+		return l.run != nil || l.Status != tasks.Queued || task.Status != tasks.Queued || l.hasChildren
+	}
+	return !task.Status.Ended()
 }
 
 // refresh reads a task again, and reports whether it has a request for the caller.

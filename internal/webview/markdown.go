@@ -31,7 +31,7 @@ var markdown = sync.OnceValues(func() (parser.Parser, tohtml.Renderer) {
 	}
 	// The page's policy allows no style attribute.
 	tables := extension.NewTableHTMLRenderer(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute))
-	return parser.New(parser.WithExtensions(extension.TableParser)), tohtml.New(tohtml.WithExtensions(tables), tohtml.WithNodeRendererDecorators(inert))
+	return parser.New(parser.WithExtensions(extension.NewTableParser())), tohtml.New(tohtml.WithExtensions(tables), tohtml.WithNodeRendererDecorators(inert))
 })
 
 // render turns untrusted Markdown into HTML that runs and loads nothing.

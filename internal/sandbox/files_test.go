@@ -97,6 +97,35 @@ func TestHiddenPaths(t *testing.T) {
 	})
 }
 
+func TestReadsBelowAFolderThatCannotBeListed(t *testing.T) {
+	s := newSite(t, "/tmp")
+	s.write("outside/key", "key")
+	must(t, os.Chmod(s.dir, 0o311))
+	defer func() { must(t, os.Chmod(s.dir, 0o700)) }()
+	if got := s.mustRun(Command, Rules{Hidden: []string{s.path("outside/key")}}, "cat file ../outside/file; ! cat ../outside/key 2>/dev/null"); got != "work/fileoutside/file" {
+		t.Errorf("read %q", got)
+	}
+}
+
+// Programs save a refreshed sign-in by renaming a new file over the old.
+func TestAHiddenFileStaysSoWhenItIsReplaced(t *testing.T) {
+	if m := machine(t); m.Mechanism == Namespaces && m.LandlockABI < 3 {
+		t.Skip("mounts alone cannot keep this")
+	}
+	s := newSite(t, "/tmp")
+	s.write("outside/key", "old")
+	cmd := s.confined(Command, Rules{Hidden: []string{s.path("outside/key")}}, `echo ready; read -r _; test -z "$(cat ../outside/key)" && cat ../outside/file`)
+	stdin, err := cmd.StdinPipe()
+	must(t, err)
+	wait := startUntilReady(t, cmd)
+	s.write("outside/draft", "new")
+	must(t, os.Rename(s.path("outside/draft"), s.path("outside/key")))
+	stdin.Close()
+	if wait(); !cmd.ProcessState.Success() {
+		t.Error("the new key was read, or the file beside it was not")
+	}
+}
+
 func TestOneWritableFile(t *testing.T) {
 	s := newSite(t, "/tmp")
 	rules := Rules{Writable: []string{s.path("work/file")}}

@@ -27,14 +27,15 @@
 //
 // [Namespaces] keeps every promise with Landlock ABI 9. Below that a command
 // can open no Unix socket, not even its own, unless AnySocket is set; below ABI
-// 6 it can signal outside.
+// 6 it can signal outside. Nor can a command read a file that appears after its
+// start in a folder above a hidden path.
 //
 // [Landlock] works alone where user namespaces are forbidden. A parent process
 // makes the changes in a folder that holds a protected path; there a socket can
 // be made, and openat2 can write, only in the folders that it had at the start.
 // From ABI 4 it keeps [Loopback] and [Services], for TCP alone and on the host's
-// own ports. Hidden files cannot be read, but their names can; nor can a file be
-// read that appears after the start in a folder above a hidden path. Extended
+// own ports. Hidden files cannot be read, but their names can, and an agent too
+// cannot read what appears later above them. Extended
 // attributes cannot be set anywhere, and /dev/shm is not writable.
 //
 // [Seatbelt] is macOS's sandbox-exec. Its [Loopback] is the host's, for TCP, less
@@ -49,7 +50,8 @@
 // Reads of whatever is not hidden; the environment; descriptors that the caller
 // passes in, and its terminal unless it sets Setsid; hard links that already
 // lead out of a writable folder; a ReadOnly or Hidden path that does not exist
-// when the process starts, or that a process outside then replaces.
+// when the process starts. With [Namespaces], a protected file that a process
+// outside replaces is then as open as its folder, except to a command's reads.
 package sandbox
 
 import (

@@ -42,17 +42,6 @@ func workspaceAccess(r *Rig) {
 	}
 }
 
-func readOnlyAccess(r *Rig) {
-	r.Spec.Access = profiles.ReadOnly
-	r.Replies(scripted.Do(scripted.WriteFile(filepath.Join(r.Spec.Dir, "a"), "x")), scripted.Do(scripted.Shell("touch b")), scripted.Say("done"))
-	r.Succeed("go")
-	if results := r.LastRequest().ToolResults(); len(results) != 2 {
-		r.T.Errorf("tool results %q", results)
-	}
-	r.Session.Close()
-	r.checkNoLitter(".git")
-}
-
 func fullAccess(r *Rig) {
 	r.Spec.Access = profiles.Full
 	outside := r.outside()

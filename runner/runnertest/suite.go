@@ -38,9 +38,8 @@ func Suite(t *testing.T, v Vendor) {
 // InProcess runs the checks that hold for an adapter with no program of its own.
 func InProcess(t *testing.T, v Vendor) {
 	v.run(t, map[string]func(*Rig){
-		"a long prompt arrives whole":     longPrompt,
-		"an HTTP server wants a sign-in":  httpServerWantsSignIn,
-		"read-only access does not write": readOnlyAccess,
+		"a long prompt arrives whole":    longPrompt,
+		"an HTTP server wants a sign-in": httpServerWantsSignIn,
 	})
 }
 

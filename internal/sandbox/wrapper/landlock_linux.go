@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	filepath "path"
-	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -64,22 +63,23 @@ func (p Plan) restrictions() (attr unix.LandlockRulesetAttr) {
 	if p.brokersTCP() {
 		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
-	// Any file rule would forbid the mounts of a sandbox of the agent's own.
-	if p.ABI < abiTruncate || p.Agent && p.Mechanism == Namespaces {
+	if !p.landlocksFiles() {
 		return attr
 	}
 	attr.Handled_access_fs = writeFile | writeFolder | makeDevice
 	if p.ABI >= abiSockets && !p.AnySocket {
 		attr.Handled_access_fs |= reachSocket
 	}
-	if p.Mechanism == Landlock && p.hidesBelow("/") {
+	// Mounts need this too: a file loses its cover when a process outside replaces it, as a sign-in's refresh does.
+	if p.hidesBelow("/") {
 		attr.Handled_access_fs |= readFile
 	}
 	return attr
 }
 
-func (p Plan) hidesBelow(folder string) bool {
-	return slices.ContainsFunc(p.Paths, func(path Path) bool { return path.Access == Hidden && Within(path.Name, folder) })
+// landlocksFiles is false for an agent with mounts, since any file rule would forbid those of a sandbox of its own.
+func (p Plan) landlocksFiles() bool {
+	return p.ABI >= abiTruncate && (!p.Agent || p.Mechanism == Landlock)
 }
 
 func (p Plan) addRules(set ruleset) error {
@@ -130,25 +130,6 @@ func (p Plan) allowWriting(set ruleset, path Path) error {
 		if name := filepath.Join(path.Name, entry.Name()); entry.IsDir() && !p.lists(name) {
 			err = errors.Join(err, set.allow(writeAll, name))
 		}
-	}
-	return err
-}
-
-// allowReading opens all that is not hidden below name. Landlock cannot make an
-// exception, so it allows the siblings along the way to each hidden path.
-func (p Plan) allowReading(set ruleset, name string) error {
-	if p.Paths.At(name) == Hidden {
-		return nil
-	}
-	if !p.hidesBelow(name) {
-		return set.allow(readFile, name)
-	}
-	entries, err := os.ReadDir(name)
-	if unreachable(err) {
-		return nil
-	}
-	for _, entry := range entries {
-		err = errors.Join(err, p.allowReading(set, filepath.Join(name, entry.Name())))
 	}
 	return err
 }
@@ -211,6 +192,11 @@ func (s ruleset) allowFD(fd int, rights uint64) error {
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		rights &^= writeFolder
 	}
+	return s.add(fd, rights)
+}
+
+// add takes only rights that suit the kind of file.
+func (s ruleset) add(fd int, rights uint64) error {
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights & s.handled, Parent_fd: int32(fd)}
 	if rule.Allowed_access == 0 {
 		return nil

@@ -130,6 +130,9 @@ func (p Plan) prepareGrafts(s *script) ([]graft, error) {
 			continue
 		}
 		unix.Close(fd) // only a path opened in the new namespace can be copied
+		if path.Access == Hidden && kind == unix.S_IFREG && p.landlocksFiles() && p.Paths.At(filepath.Dir(path.Name)) == Read {
+			continue // Landlock hides it for less
+		}
 		g := graft{Path: path, folder: kind == unix.S_IFDIR}
 		clone := number(unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_RECURSIVE | unix.AT_EMPTY_PATH)
 		switch purpose := "copy the mount of " + path.Name; {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,7 +43,8 @@ func (s *session) fill(ctx context.Context, sl *slot, patterns []string) error {
 		return err
 	}
 	l.folderMode = info.Mode()
-	l.copied, _ = load[copyRecord](sl.Stem + copiesSuffix) // without it all is copied anew
+	var unrecorded error
+	l.copied, unrecorded = load[copyRecord](sl.Stem + copiesSuffix) // without it all is copied anew
 
 	g, index, err := s.planCheckout(ctx, sl, l)
 	if err != nil {
@@ -64,11 +66,14 @@ func (s *session) fill(ctx context.Context, sl *slot, patterns []string) error {
 	if err := l.copyIn(ctx, s.repo.Root); err != nil {
 		return err
 	}
-	if err := errors.Join(sl.makeSubdir(), syncPath(index), os.Rename(index, sl.Stem+indexSuffix), save(sl.Stem+copiesSuffix, l.kept)); err != nil {
+	if err := errors.Join(sl.makeSubdir(), syncPath(index), os.Rename(index, sl.Stem+indexSuffix)); err != nil {
 		return err
 	}
 	sl.Filled = filling{sl.indexStamp(), l.rules}
-	return nil
+	if unrecorded == nil && maps.Equal(l.kept, l.copied) {
+		return nil
+	}
+	return save(sl.Stem+copiesSuffix, l.kept)
 }
 
 // makeSubdir makes the holder's folder, which git leaves out while it is empty.

@@ -49,6 +49,10 @@ func (c commands) call(tool string, arguments any) reply {
 	args := strings.Fields(map[string]string{
 		"submit_task": "task submit", "wait": "task wait", "get_status": "task status", "list": "task list",
 	}[tool])
+	if request, ok := arguments.(api.ListRequest); ok && request.Kind == api.ListTeams {
+		args[0] = "team"
+		delete(fields, "kind")
+	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		value := string(fields[name])
 		if value[0] == '"' {

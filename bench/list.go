@@ -52,6 +52,9 @@ func measureList(t *trial, via way) {
 	short, long := t.stocked(shortHistory), t.stocked(*longHistory)
 	shortFront, longFront, ping := short.front(via), long.front(via), short.barePing(via)
 	for i, f := range short.filters() {
+		if via == cli && f.request.Kind == api.ListEvents {
+			continue // `task logs` is no page, and features/transcript times it
+		}
 		var rows [2]int
 		list := func(on front, request api.ListRequest, rows *int) probe {
 			return func() time.Duration {

@@ -34,7 +34,7 @@ func (s *suite) take(ctx context.Context, m measure) {
 	}
 	if why, ok := errors.AsType[unavailable](err); ok {
 		t.print(skipped, "", string(why))
-	} else if err != nil {
+	} else if err != nil && ctx.Err() == nil {
 		t.print(failed, "", err.Error())
 	}
 }

@@ -58,7 +58,8 @@ func (h *Host) Admit(spec runner.Spec, allow ...string) runner.Spec {
 	if err != nil {
 		h.t.Fatal(err)
 	}
-	scope := access.ScopeOf(own, spec.Env, profiles.Settings{Access: spec.Access, Allow: allow}, config.Config{}, h.confinedKind(spec.Env), spec.Dir)
+	cfg, kind := h.confinedKind(spec.Env)
+	scope := access.ScopeOf(own, spec.Env, profiles.Settings{Access: spec.Access, Allow: allow}, cfg, kind, spec.Dir)
 	scope.Scratch = spec.Scratch
 	if h.policy, err = access.Open(scope); err != nil {
 		h.t.Fatal(err)
@@ -69,15 +70,19 @@ func (h *Host) Admit(spec runner.Spec, allow ...string) runner.Spec {
 	return spec
 }
 
-// confinedKind returns the kind that has the confined adapter's files, or "".
-func (h *Host) confinedKind(env []string) string {
+// confinedKind returns the kind that has the confined adapter's files, or "", and a config that knows it.
+func (h *Host) confinedKind(env []string) (cfg config.Config, kind string) {
+	if h.confines == nil {
+		return cfg, ""
+	}
 	for _, kind := range config.BuiltinKinds() {
 		adapter, _ := runtimes.Adapter(config.Config{}, kind) // every builtin kind has one
-		if stateful, ok := adapter.(runner.Stateful); ok && h.confines != nil && slices.Equal(stateful.State(env), h.confines.State(env)) {
-			return kind
+		if stateful, ok := adapter.(runner.Stateful); ok && slices.Equal(stateful.State(env), h.confines.State(env)) {
+			return cfg, kind
 		}
 	}
-	return ""
+	cfg.Adapters = map[string]config.Adapter{"custom": {Protocol: "acp", Command: []string{"custom"}, State: h.confines.State(env)}}
+	return cfg, "custom"
 }
 
 // StartTool implements [runner.Host].

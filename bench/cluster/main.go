@@ -9,6 +9,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -33,7 +34,7 @@ const (
 
 var (
 	count   = flag.Int("tasks", 200, "how many tasks the workers share")
-	sleep   = flag.Duration("sleep", 5*time.Second, "how long each child sleeps")
+	sleep   = flag.Duration("sleep", 6*time.Second, "how long each child sleeps")
 	slots   = flag.Int("slots", 5, "how many tasks each worker runs at once")
 	samples = flag.Int("samples", 30, "how many single tasks are timed, locally and in the pool")
 )
@@ -92,7 +93,7 @@ func measure() error {
 	speedUp := one.Seconds() / four.Seconds()
 	fmt.Printf("four workers are %.2f times as fast as one (target: %g)\n", speedUp, minSpeedUp)
 	if added >= maxAdded || speedUp < minSpeedUp {
-		return fmt.Errorf("a target is missed")
+		return errors.New("a target is missed")
 	}
 	return nil
 }

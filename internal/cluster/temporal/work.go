@@ -24,8 +24,7 @@ type Runner func(ctx context.Context, ticket cluster.Ticket, line *Line) cluster
 func (c *Client) Work(pool string, slots int, grace time.Duration, run Runner, failed func(error)) (stop func(), err error) {
 	w := worker.New(c.Client, queueOf(pool), worker.Options{
 		MaxConcurrentActivityExecutionSize: slots, WorkerStopTimeout: grace, OnFatalError: failed,
-		// The first is how long a workflow waits for the worker that has it cached. The second allows for a machine that is busy building.
-		StickyScheduleToStartTimeout: time.Second, DeadlockDetectionTimeout: time.Minute,
+		DeadlockDetectionTimeout: time.Minute, // the machine may be busy building
 	})
 	w.RegisterWorkflowWithOptions(attemptWorkflow, workflow.RegisterOptions{Name: attemptType})
 	w.RegisterWorkflowWithOptions(feedWorkflow, workflow.RegisterOptions{Name: feedType})

@@ -79,10 +79,12 @@ func Run(ctx context.Context, o Options) (err error) {
 	w.machine.Family.EndAll()
 	w.tidy(ctx, cfg, true)
 
+	told := ""
 	if !cluster.Insist(ctx, func() bool {
 		call, cancel := context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
-		if _, err = client.Workers(call, o.Pool); err != nil && ctx.Err() == nil {
+		if _, err = client.Workers(call, o.Pool); err != nil && ctx.Err() == nil && err.Error() != told {
+			told = err.Error()
 			slog.Warn("waiting for Temporal", "address", server.Address, "error", err)
 		}
 		return err == nil

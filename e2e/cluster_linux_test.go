@@ -18,6 +18,7 @@ func TestCluster(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *hub){
 		"ClaudeIsSteeredCheckedAndApplied":         claudeOnAWorker,
 		"ChangesWorkAsForALocalTask":               changesFromAWorker,
+		"ViewsShowWhereATaskRuns":                  viewsOfAWorker,
 		"LongTextsTravelByGit":                     longTexts,
 		"StopsKeepTheWork":                         stopsOnAWorker,
 		"RequestsAndReportsCrossTheLink":           requestsFromAWorker,
@@ -136,6 +137,22 @@ func changesFromAWorker(t *testing.T, h *hub) {
 	s.awaitNoRefs()
 	s.ok("task", "cleanup", first, second, review, clash, "--force")
 	equal(t, strings.Contains(s.git("for-each-ref", "refs/deputy/"), second), false)
+}
+
+func viewsOfAWorker(t *testing.T, h *hub) {
+	s := h.site(newWorld(t))
+	id := s.send("hold seen")
+	g, screen, page := s.gate("seen"), s.cockpit(), newTab(t)
+	page.open(s.ok("view"))
+	screen.shows("@" + s.pool)
+	page.sees(rowOf(id), "@"+s.pool)
+
+	s.machine("<b>far</b>").work()
+	screen.shows("@<b>far</b>", s.pool+", on <b>far</b>")
+	page.sees(rowOf(id), "@<b>far</b>")
+	contains(t, s.ok("task", "list"), "sh@<b>far</b>")
+	g.open()
+	s.answer(id)
 }
 
 func longTexts(t *testing.T, h *hub) {

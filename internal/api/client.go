@@ -157,7 +157,7 @@ func (c *Client) SubmitAndWait(ctx context.Context, caller Caller, request Submi
 	if err != nil {
 		// The task exists, so the caller must learn its id rather than submit it again.
 		submitted.Warnings = append(submitted.Warnings, "the wait failed, so call wait: "+err.Error())
-		return submitted, nil //nolint:nilerr // told as a warning
+		return submitted, nil
 	}
 	submitted.View = waited.Tasks[0]
 	return submitted, nil

@@ -8,6 +8,7 @@ import (
 
 	"deputy/internal/environ"
 	"deputy/internal/sandbox"
+	"deputy/internal/sandbox/wrapper"
 	"deputy/runner"
 )
 
@@ -74,7 +75,7 @@ func (s *shellBase) writeShims(shell string) error {
 	}
 	outside := refuseGit
 	if s.policy.confines() {
-		outside = fmt.Sprintf(`exec %s -c 'exec "$0" "$@"' %s "$@"`, sandbox.Quote(shell), sandbox.Quote(git))
+		outside = fmt.Sprintf(`exec %s "$@"`, sandbox.Quote(shell, "-c", wrapper.ExecScript, git))
 	}
 	script := fmt.Sprintf("#!/bin/sh\n[ -z \"$%s\" ] || exec %s \"$@\"\n%s\n", confinedVariable, sandbox.Quote(git), outside)
 	return sandbox.WriteExecutable(filepath.Join(s.Shims(), "git"), strings.NewReader(script))

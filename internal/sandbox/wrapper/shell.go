@@ -13,6 +13,9 @@ import (
 // ShellFile holds a [ShellState] as JSON, beside the shell's executable.
 const ShellFile = "rules.json"
 
+// ExecScript only runs its arguments, so no real shell is started for it.
+const ExecScript = `exec "$0" "$@"`
+
 // ShellState is read afresh for each command.
 type ShellState struct {
 	Program     string
@@ -58,6 +61,9 @@ func runShell(args []string) error {
 		return state.Remote.run(args)
 	}
 	target := Program{state.Program, append([]string{state.Program}, args...)}
+	if len(args) > 2 && args[0] == "-c" && args[1] == ExecScript && filepath.IsAbs(args[2]) {
+		target = Program{args[2], args[2:]}
+	}
 	if len(args) != 2 || args[0] != "-c" {
 		return state.run(state.Plan, target)
 	}

@@ -153,7 +153,7 @@ func (s *Service) sweepWith(env []string) {
 }
 
 // sweep ends an attempt's workflow and removes its refs, after which its worker can deliver nothing. What
-// fails for some minutes is left to the next daemon. It is called with the lock.
+// fails for some minutes waits for the next client, of this daemon or a later one. It is called with the lock.
 func (s *Service) sweep(key string, state handoff, env []string) {
 	const tryFor, exitWaits = 10 * time.Minute, 5 * time.Second
 	if env == nil {
@@ -185,8 +185,11 @@ func (s *Service) sweep(key string, state handoff, env []string) {
 		}
 		if try() || cluster.Insist(trying, try) {
 			s.note(func(tx tasks.Tx) error { return tx.DeleteHandoff(key) })
-		} else {
-			slog.Warn("an attempt's refs or workflow remain, for the next daemon to remove", "attempt", key, "error", cmp.Or(removeErr, releaseErr))
+			return
 		}
+		slog.Warn("an attempt's refs or workflow remain, to be removed later", "attempt", key, "error", cmp.Or(removeErr, releaseErr))
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.pools.unswept[key] = state
 	})
 }

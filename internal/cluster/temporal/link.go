@@ -86,11 +86,11 @@ func (c *Client) tell(ctx context.Context, ticket cluster.Ticket, command cluste
 	if err := c.SignalWorkflow(ctx, id, "", commandSignal, command); err != nil || !command.Stop {
 		return err
 	}
-	state, err := c.DescribeWorkflowExecution(ctx, id, "")
+	state, err := c.DescribeWorkflow(ctx, id, "")
 	if err != nil {
 		return err
 	}
-	for _, activity := range state.GetPendingActivities() {
+	for _, activity := range state.RawResponse.GetPendingActivities() {
 		if activity.GetHeartbeatDetails() != nil {
 			return nil // its worker stops it, and delivers what there is
 		}

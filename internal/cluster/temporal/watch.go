@@ -34,10 +34,12 @@ func (c *Client) watch(ctx context.Context, request cluster.Request, tell func(c
 				tell(cluster.News{Scheduled: true})
 				readers.Go(func() error {
 					err := c.readFeed(feeding, ticket.Key, cmp.Or(request.Run, child.GetWorkflowExecution().GetRunId()), request.After, tell)
-					if feeding.Err() != nil {
+					select {
+					case <-feeding.Done():
 						return nil
+					default:
+						return err
 					}
-					return err
 				})
 			}
 			receipt = receiptOf(event, ticket)

@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -134,7 +135,7 @@ func (w *worker) check(cfg config.Config) (err error) {
 	// Here nobody could be asked before each command instead.
 	scope := access.ScopeOf(w.Home, w.Env, profiles.Settings{Access: w.Ceiling.Access}, cfg, "", w.Home.User).InWorktree()
 	if err := access.Admit(scope, access.Check); err != nil {
-		return fmt.Errorf("this machine cannot confine a task's commands; see `deputy doctor`, or on a machine that can be thrown away use --access full: %w", errors.Unwrap(err))
+		return fmt.Errorf("this machine cannot confine a task's commands; see `deputy doctor`, or on a machine that can be thrown away use --access full: %w", cmp.Or(errors.Unwrap(err), err))
 	}
 	return nil
 }

@@ -39,7 +39,9 @@ func (e *exam) runtimes(ctx context.Context) {
 		e.judgeVersion(e.installed[i], version, paths[e.installed[i]])
 	}
 	e.providers()
-	if len(e.installed) == 0 {
+	if len(e.installed) == 0 && len(e.config.Cluster.Pools) > 0 {
+		e.add(Note, "nothing here can run a task, so only pools can", "give each task a pool and an agent_kind")
+	} else if len(e.installed) == 0 {
 		e.add(Fault, "nothing here can run a task", "run `npm install -g @anthropic-ai/claude-code` or `npm install -g @openai/codex`, or add a model under providers in the config")
 	} else if len(absent) > 0 {
 		e.add(Note, "not installed: "+strings.Join(absent, ", "), "install any that you want to delegate to")

@@ -117,6 +117,8 @@ func (e *exam) needsKind(level Level, who, kind string) {
 	case slices.ContainsFunc(e.project.Waiting, func(line project.Line) bool {
 		return line.Key == "adapters."+kind || kind == profiles.Native && strings.HasPrefix(line.Key, "providers.")
 	}):
+	case len(e.config.Cluster.Pools) > 0:
+		e.add(Note, fmt.Sprintf("%s runs on %s, which is not set up here", who, kind), "give it a pool whose workers have that")
 	case slices.Contains(kinds, kind):
 		e.add(level, fmt.Sprintf("%s runs on %s, which is not set up here", who, kind), "install or configure it, or name another kind")
 	default:

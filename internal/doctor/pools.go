@@ -3,22 +3,25 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"deputy/internal/cluster"
 	"deputy/internal/cluster/parcel"
+	"deputy/profiles"
 )
 
 // pools asks Temporal for each pool's workers, and the remote whether it answers. With no pool it says nothing.
 func (e *exam) pools(ctx context.Context) {
 	const patience = 20 * time.Second
 	cfg := e.config.Cluster
-	if len(cfg.Pools) == 0 {
+	named := slices.DeleteFunc(append([]string{e.config.Submit.Pool}, cfg.Pools...), func(pool string) bool { return pool == "" || pool == profiles.LocalPool })
+	if len(named) == 0 {
 		return
 	}
-	if err := cfg.CheckPool(cfg.Pools[0]); err != nil {
-		e.fault(err.Error(), "")
+	if err := cfg.CheckPool(named[0]); err != nil {
+		e.fault(err.Error(), "correct submit.pool or cluster.pools in the config")
 		return
 	}
 	links := cluster.Links{Deputy: e.Program.Path}

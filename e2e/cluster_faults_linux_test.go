@@ -86,14 +86,18 @@ func restartedDaemon(t *testing.T, h *hub) {
 	a, g := s.machine("a").work(), s.gate("signed")
 	id := s.send(signed, "--apply")
 	pid := g.reached()
+	s.steer(id, "be brief")
 	s.ok("daemon", "stop")
 	equal(t, s.status(id).Status, tasks.Running)
+	// The next daemon sends the unread message again, ahead of this one.
+	s.steer(id, `$ echo "$PROMPT" | grep -c '^be brief$'`)
+	eventually(t, "the server to have it", func() bool { return strings.Contains(strings.Join(s.histories(id), ""), "grep -c") })
 	s.killDaemon()
 	equal(t, alive(pid), true)
 	// It ends while no daemon runs.
 	g.open()
 	a.awaitLog("delivered")
-	s.appliedOnce(id, "a")
+	equal(t, s.appliedOnce(id, "a").Result.Summary, "1")
 	equal(t, strings.Count(a.said(), "began"), 1)
 	equal(t, strings.Count(s.ok("task", "logs", id), "running on the worker a"), 1)
 
@@ -129,6 +133,19 @@ func TestClusterOutlastsARestartOfTemporal(t *testing.T) {
 	g.open()
 	s.appliedOnce(id, "a")
 	equal(t, strings.Count(a.said(), "began"), 1)
+
+	// A server that has lost its state costs the attempt, and no more.
+	s.git("checkout", "README.md")
+	id = s.send(signed, "--apply")
+	pid := g.reached()
+	eventually(t, "the daemon to hear of the worker", func() bool { return s.status(id).Worker == "a" })
+	h.server.signal(syscall.SIGKILL)
+	h.dir = realDir(t)
+	h.startTemporal()
+	s.awaitGone(pid)
+	g.reached()
+	g.open()
+	s.appliedOnce(id, "a")
 }
 
 func budgetAcrossARerun(t *testing.T, h *hub) {
@@ -218,6 +235,8 @@ func TestClusterRefusesWhatCannotTravel(t *testing.T) {
 	submit([]string{"not in a git repository"}, "--pool", "big", "--cwd", realDir(t))
 	w.write(filepath.Join(w.deputyHome(), "agents", "served.md"), "---\nid: served\ndescription: d\npool: big\nmcpServers: {db: {command: db}}\n---\nx\n")
 	submit([]string{"MCP servers"}, "--role", "served")
+
+	contains(t, w.run("doctor").stdout, `no remote "shuttle"`)
 
 	// The config's pool is only a default.
 	equal(t, w.ends(w.sh("true", "--isolation", "none"), tasks.Completed).Pool, "")

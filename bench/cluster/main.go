@@ -34,7 +34,7 @@ const (
 
 var (
 	count   = flag.Int("tasks", 200, "how many tasks the workers share")
-	sleep   = flag.Duration("sleep", 6*time.Second, "how long each child sleeps")
+	sleep   = flag.Duration("sleep", 8*time.Second, "how long each child sleeps")
 	slots   = flag.Int("slots", 5, "how many tasks each worker runs at once")
 	samples = flag.Int("samples", 30, "how many single tasks are timed, locally and in the pool")
 )

@@ -23,9 +23,9 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
 	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
+	github.com/yuin/goldmark/v2 v2.1.17
 	go.temporal.io/api v1.64.4
 	go.temporal.io/sdk v1.53.0
-	github.com/yuin/goldmark/v2 v2.1.17
 	golang.org/x/net v0.64.0
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0

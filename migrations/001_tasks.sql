@@ -103,7 +103,7 @@ CREATE INDEX tasks_by_root ON tasks (root_id) WHERE root_id != '';
 CREATE INDEX tasks_unread ON tasks (owner) WHERE unread;
 CREATE INDEX tasks_unseen ON tasks (project) WHERE unseen;
 
--- The combinations that tasks have had. A list with several filters looks into each that matches, so that it never scans.
+-- The combinations that tasks have. A list with several filters looks into each that matches, so that it never scans.
 CREATE TABLE task_groups (
     project    TEXT NOT NULL,
     agent_kind TEXT NOT NULL,
@@ -119,16 +119,26 @@ END;
 -- +goose StatementEnd
 
 -- +goose StatementBegin
-CREATE TRIGGER fallbacks_have_groups AFTER UPDATE OF agent_kind ON tasks
+CREATE TRIGGER fallbacks_change_groups AFTER UPDATE OF agent_kind ON tasks
 BEGIN
     INSERT OR IGNORE INTO task_groups VALUES (NEW.project, NEW.agent_kind, NEW.role);
+    DELETE FROM task_groups WHERE (project, agent_kind, role) = (OLD.project, OLD.agent_kind, OLD.role) AND NOT EXISTS
+        (SELECT 1 FROM tasks INDEXED BY tasks_by_group WHERE (project, agent_kind, role) = (OLD.project, OLD.agent_kind, OLD.role));
+END;
+-- +goose StatementEnd
+
+-- +goose StatementBegin
+CREATE TRIGGER groups_go_with_their_last_task AFTER DELETE ON tasks
+BEGIN
+    DELETE FROM task_groups WHERE (project, agent_kind, role) = (OLD.project, OLD.agent_kind, OLD.role) AND NOT EXISTS
+        (SELECT 1 FROM tasks INDEXED BY tasks_by_group WHERE (project, agent_kind, role) = (OLD.project, OLD.agent_kind, OLD.role));
 END;
 -- +goose StatementEnd
 
 -- What was resolved at submit. It is apart, since the prompt may be megabytes.
 CREATE TABLE specs (
     task_seq INTEGER PRIMARY KEY REFERENCES tasks (seq) ON DELETE CASCADE,
-    metadata TEXT GENERATED ALWAYS AS (spec -> '$.metadata') STORED,
+    metadata TEXT,
     spec     TEXT NOT NULL,
     brief    TEXT NOT NULL
 ) STRICT;

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"sync"
 
 	"github.com/pressly/goose/v3"
@@ -39,6 +40,9 @@ type Tx struct{ reads }
 
 // Open opens the database at path, creating and migrating it as needed.
 func Open(path string) (*DB, error) {
+	if err := syncLog(path); err != nil {
+		return nil, err
+	}
 	writer, err := openPool(path, 1, "_pragma=journal_mode(WAL)&_pragma=foreign_keys(1)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=journal_size_limit(8000000)")
 	if err != nil {
 		return nil, err
@@ -56,6 +60,16 @@ func Open(path string) (*DB, error) {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return db, nil
+}
+
+// syncLog finishes the work of a process that was killed between writing a commit and syncing it.
+// SQLite shows such a commit as it is, so a repeated call would be acknowledged with nothing on disk.
+func syncLog(path string) error {
+	log, err := os.Open(path + "-wal")
+	if err != nil {
+		return nil //nolint:nilerr // an orderly exit leaves none, and SQLite reports one that it cannot read
+	}
+	return errors.Join(log.Sync(), log.Close())
 }
 
 func migrate(db *sql.DB) error {
@@ -124,14 +138,20 @@ func (db *DB) transact(synced bool, change func(Tx) error) error {
 	if err := db.writer.exec("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	err := change(Tx{reads{db.writer}})
-	if err == nil {
-		err = db.writer.exec("COMMIT")
-	}
-	if err != nil {
-		_ = db.writer.exec("ROLLBACK") // SQLite may have rolled back by itself
+	open := true
+	// A panic must end the transaction too, since the daemon outlives it.
+	defer func() {
+		if open {
+			_ = db.writer.exec("ROLLBACK") // SQLite may have rolled back by itself
+		}
+	}()
+	if err := change(Tx{reads{db.writer}}); err != nil {
 		return err
 	}
+	if err := db.writer.exec("COMMIT"); err != nil {
+		return err
+	}
+	open = false
 	db.committed()
 	return nil
 }

@@ -123,3 +123,22 @@ func TestADatabaseFromALaterVersionIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAPanicUndoesItsTransactionAndLeavesTheDatabaseWritable(t *testing.T) {
+	db := openTemp(t)
+	insert(t, db, Task{ID: "a"})
+	func() {
+		defer func() { _ = recover() }()
+		_ = db.Write(func(tx Tx) error { panic(tx.Move("a", Move{To: Cancelled})) })
+	}()
+	write(t, db, func(tx Tx) error { return tx.Move("a", Move{To: Running}) })
+}
+
+func TestACallWithNoNonceMakesNothingUnread(t *testing.T) {
+	db := openTemp(t)
+	insert(t, db, Task{ID: "a", Owner: "me"})
+	write(t, db, func(tx Tx) error { return tx.MarkUnread("me", "") })
+	if task, err := db.Task("a"); err != nil || task.Unread || task.Unseen {
+		t.Errorf("got %+v, %v", task, err)
+	}
+}

@@ -16,7 +16,8 @@ type Filter struct {
 	Limit  int
 }
 
-// List returns the selected tasks, newest first. Its cost does not depend on how many tasks it passes over.
+// List returns the selected tasks, newest first. Its cost does not depend on how many tasks it passes over,
+// though with several filters it grows with the mixes of project, kind and role that they match.
 func (r reads) List(f Filter) ([]Task, error) {
 	query, args := f.query()
 	return all(r.pool, scanTask, query, args...)

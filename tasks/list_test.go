@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -53,6 +54,24 @@ func TestEveryMixOfFiltersListsWhatItSelectsWithoutAScan(t *testing.T) {
 			if err != nil || value != "" && f.TeamID == "" && !strings.Contains(plan, column+"=?") {
 				t.Fatalf("%+v does not look up its %s: %v\n%s", f, column, err, plan)
 			}
+		}
+	}
+}
+
+func TestAGroupGoesWithItsLastTask(t *testing.T) {
+	db := openTemp(t)
+	for _, id := range []string{"a", "b"} {
+		insert(t, db, Task{ID: id, Project: "p", AgentKind: "first", Role: "r"})
+		write(t, db, func(tx Tx) error {
+			return errors.Join(tx.SetRuntime(id, "fallback", ""), tx.Move(id, Move{To: Failed}))
+		})
+	}
+	for i, id := range []string{"a", "b"} {
+		write(t, db, func(tx Tx) error { return tx.Delete(id) })
+		groups, groupsErr := all(db.pool, scanValue[string], `SELECT agent_kind FROM task_groups`)
+		listed, err := db.List(Filter{Project: "p", Role: "r"})
+		if left := 1 - i; len(groups) != left || len(listed) != left || errors.Join(groupsErr, err) != nil {
+			t.Errorf("without %s there are the groups %q and %d tasks: %v, %v", id, groups, len(listed), groupsErr, err)
 		}
 	}
 }

@@ -111,6 +111,11 @@ func (tx Tx) Insert(t Task, spec, brief string) (_ Task, err error) {
 	return t, tx.exec(`INSERT INTO specs (task_seq, spec, brief) VALUES (?, ?, ?)`, t.Seq, spec, brief)
 }
 
+// SetMetadata stores the caller's own JSON about a task, for [DB.Glance] to give without reading the spec.
+func (tx Tx) SetMetadata(t Task, metadata []byte) error {
+	return tx.exec(`UPDATE specs SET metadata = ? WHERE task_seq = ?`, string(metadata), t.Seq)
+}
+
 // Task returns the task with that id, or [ErrNotFound].
 func (r reads) Task(id string) (Task, error) {
 	return one(r.pool, scanTask, `SELECT `+taskColumns+` FROM tasks WHERE id = ?`, id)
@@ -119,7 +124,7 @@ func (r reads) Task(id string) (Task, error) {
 // Glance is a task with what it is doing.
 type Glance struct {
 	Task
-	// Metadata is the spec's "metadata" member, or nil.
+	// Metadata is what [Tx.SetMetadata] was given, or nil.
 	Metadata []byte
 	// Activity has a line for each of its last few steps, oldest first.
 	Activity []string
@@ -231,7 +236,7 @@ func (tx Tx) MarkRead(id, caller, nonce string) error {
 
 // MarkUnread undoes [Tx.MarkRead] for a call whose reply never arrived. It reads every task.
 func (tx Tx) MarkUnread(caller, nonce string) error {
-	return tx.exec(`UPDATE tasks SET unseen = 1, unread = unread OR owner = ?, read_in = '' WHERE read_in = ?`, caller, nonce)
+	return tx.exec(`UPDATE tasks SET unseen = 1, unread = unread OR owner = ?, read_in = '' WHERE read_in = ? AND read_in != ''`, caller, nonce)
 }
 
 // Delete removes an ended task with all that belongs to it, and its team if it was the last member.

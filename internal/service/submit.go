@@ -210,8 +210,10 @@ func (r *resolver) insert(tx tasks.Tx, e *entry, addedBefore int) error {
 	if err != nil {
 		return err
 	}
-	e.task, err = tx.Insert(e.task, string(frozen), e.brief)
-	return err
+	if e.task, err = tx.Insert(e.task, string(frozen), e.brief); err != nil || len(e.spec.Metadata) == 0 {
+		return err
+	}
+	return tx.SetMetadata(e.task, e.spec.Metadata)
 }
 
 func errQueueFull() error {

@@ -6,8 +6,7 @@ package runnertest
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
+	"crypto/rand"
 	"os/exec"
 	"slices"
 	"strings"
@@ -46,7 +45,8 @@ type Host struct {
 
 // NewHost returns a host whose processes end with the test.
 func NewHost(t testing.TB) *Host {
-	h := &Host{t: t, family: proc.NewFamily(fmt.Sprint(os.Getpid(), t.Name()))}
+	// Families of one name mark their processes alike, so that one host would end another's.
+	h := &Host{t: t, family: proc.NewFamily(rand.Text())}
 	t.Cleanup(h.family.EndAll)
 	return h
 }

@@ -7,8 +7,8 @@ import (
 	"deputy/internal/scripted"
 )
 
-// measureBytes counts what a caller reads for one delegation, less the answer. Over MCP that is the
-// results' text; a host gives its model either that or the equal structuredContent. The
+// measureBytes counts what a caller reads for one delegation, less the answer. Over MCP that is the text of
+// one submit_task with wait_ms; a host gives its model either that or the equal structuredContent. The
 // tasks have a role, a model and a price, so that every usual field is there.
 func measureBytes(t *trial, via way) {
 	const answer = "All is well."
@@ -22,9 +22,6 @@ func measureBytes(t *trial, via way) {
 providers: {local: {base_url: %s/v1, model: scripted-model-1}}
 prices: {scripted-model-1: {input: 1.25, output: 10}}`, model.URL))
 	f := w.front(via)
-	beyond := func(label string, read, sent int) {
-		judge(t, label, count(read-len(answer)), atMost[count](500, "bytes; %d in the whole results", sent-len(answer)))
-	}
 	for _, role := range []string{"reviewer", "worker"} {
 		if via == cli {
 			r := w.run("run", role, "Look at the notes.")
@@ -33,12 +30,12 @@ prices: {scripted-model-1: {input: 1.25, output: 10}}`, model.URL))
 		} else {
 			view, r := delegate(f, api.Task{Role: role, Objective: "Look at the notes."})
 			expect(answerOf(view) == answer, "the result is %s", r.text)
-			beyond(role+", one call", len(r.text), r.size)
+			judge(t, role+", one call", count(len(r.text)-len(answer)), atMost[count](500, "bytes; %d in the whole result", r.size-len(answer)))
 		}
 		first := f.call("submit_task", api.Task{Role: role, Objective: "Look at them again."})
 		second := f.call("wait", api.WaitRequest{TaskIDs: []string{decode[api.View](first.text).TaskID}})
 		expect(answerOf(decode[api.Waited](second.text).Tasks[0]) == answer, "the result is %s", second.text)
-		beyond(role+", submit and wait", len(first.text)+len(second.text), first.size+second.size)
+		t.note(role+", submit and then wait", count(len(first.text)+len(second.text)-len(answer)), "bytes, since each reply holds a whole view")
 	}
 	if c, ok := f.(*client); ok {
 		tools, _, _ := c.request("tools/list", nil)

@@ -43,6 +43,7 @@ func measureIdle(t *trial, via way) {
 	time.Sleep(watching)
 	for i, p := range pairs {
 		woken, peerWoken := switchesOf(p.ours...)-before[i][0], switchesOf(p.theirs...)-before[i][1]
+		expect(woken >= 0, "a thread has ended, so the processes were not at rest")
 		ours, theirs := memoryOf(p.ours...), memoryOf(p.theirs...)
 		judge(t, p.label+", RSS", ours.rss, atMost(theirs.rss/2, "peer %v / 2; %d processes", theirs.rss, len(p.ours)))
 		t.note(p.label+", PSS", ours.pss, "peer %v, which shares Node with a second peer", theirs.pss)

@@ -59,6 +59,7 @@ func measureSoak(t *trial) {
 		time.Sleep(2 * time.Second) // for what was abandoned to be noticed
 		state := w.daemon()
 		expect(state.PID == watched[0].pid && state.RunningTasks+state.QueuedTasks == 0, "the daemon is not the same one, or not at rest: %+v", state)
+		expect(state.Goroutines > 0, "the daemon does not count its goroutines")
 		goroutines = append(goroutines, count(state.Goroutines))
 		t.note(fmt.Sprintf("tasks after %.0f s", time.Since(began).Seconds()), count(end), "%d goroutines; %s; %s; %s",
 			state.Goroutines, watched[0].read(), watched[1].read(), watched[2].read())

@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"deputy/internal/filelock"
 	"deputy/internal/home"
 )
 
@@ -65,7 +65,6 @@ func listen(h home.Home) (net.Listener, error) {
 	})
 }
 
-// The kernel keeps these locks, so a crash leaves none stale.
 const (
 	// daemonLock is held for as long as a daemon lives.
 	daemonLock = "daemon.lock"
@@ -77,34 +76,9 @@ const (
 
 // lock waits for a lock, which closing the file gives up.
 func lock(ctx context.Context, h home.Home, name string) (*os.File, error) {
-	file, err := os.OpenFile(filepath.Join(h.Run(), name), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	locked := make(chan error)
-	go func() {
-		var err error = syscall.EINTR
-		for errors.Is(err, syscall.EINTR) {
-			err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
-		}
-		select {
-		case locked <- err:
-		case <-ctx.Done():
-			file.Close()
-		}
-	}()
-	select {
-	case err := <-locked:
-		if err != nil {
-			file.Close()
-			return nil, err
-		}
-		return file, nil
-	case <-ctx.Done():
-		return nil, &os.PathError{Op: "lock", Path: file.Name(), Err: ctx.Err()}
-	}
+	return filelock.Wait(ctx, filepath.Join(h.Run(), name), syscall.LOCK_EX)
 }
 
 // peerOf returns the id of the process at the other end of a connection, or 0.

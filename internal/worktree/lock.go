@@ -2,10 +2,10 @@ package worktree
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"deputy/internal/filelock"
 )
 
 // lock waits for one of the repository's locks, which a crash gives up.
@@ -17,22 +17,9 @@ func (r *Repo) lock(ctx context.Context, name string, how int) (unlock func(), e
 }
 
 func lockFile(ctx context.Context, path string, how int) (unlock func(), err error) {
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	file, err := filelock.Wait(ctx, path, how)
 	if err != nil {
 		return nil, err
 	}
-	unlock = func() { _ = file.Close() }
-	locked := make(chan error, 1)
-	go func() { locked <- syscall.Flock(int(file.Fd()), how) }()
-	select {
-	case err := <-locked:
-		if err != nil {
-			unlock()
-			return nil, fmt.Errorf("lock %s: %w", file.Name(), err)
-		}
-		return unlock, nil
-	case <-ctx.Done():
-		go func() { <-locked; _ = file.Close() }()
-		return nil, ctx.Err()
-	}
+	return func() { file.Close() }, nil
 }

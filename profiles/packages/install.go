@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+
+	"deputy/internal/filelock"
 )
 
 // Add installs a package and makes that version the active one. Other content under a version that is installed needs replace.
@@ -105,17 +107,11 @@ func (s *Store) locked(change func(scratch string) error) error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	lock, err := os.OpenFile(filepath.Join(s.dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	lock, err := filelock.Wait(context.Background(), filepath.Join(s.dir, "lock"), syscall.LOCK_EX)
 	if err != nil {
 		return fmt.Errorf("the package store cannot be changed from here: %w", err)
 	}
 	defer lock.Close()
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX)
-	}
-	if err != nil {
-		return err
-	}
 	scratch := filepath.Join(s.dir, "scratch")
 	defer os.RemoveAll(scratch)
 	if err := cmp.Or(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700)); err != nil {

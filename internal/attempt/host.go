@@ -50,6 +50,12 @@ func (a *Attempt) Allows(action runner.Action) bool {
 	return a.effectOn(action) == profiles.Allow && a.policy.Allows(action)
 }
 
+// Delegate implements [runner.Delegator].
+func (a *Attempt) Delegate(ctx context.Context, call runner.Delegation) (runner.Child, error) {
+	call.Objective = a.redact.Replace(call.Objective)
+	return a.supervisor.Delegate(ctx, call)
+}
+
 func (a *Attempt) ask(ctx context.Context, action runner.Action) runner.Decision {
 	defer a.Hold()()
 	action.Text, action.Reason = a.redact.Replace(action.Text), a.redact.Replace(action.Reason)

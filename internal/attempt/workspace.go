@@ -51,7 +51,7 @@ type workspace struct {
 	commits           outcome.Commits
 	// checked is true while the files differ from commits.Result only by what checks left.
 	checked bool
-	// marked is true if the attempt started with conflict markers.
+	// marked is true if the attempt started with conflicts, as markers or as files set aside.
 	marked bool
 	// strays are ignored files that the checks saw and that will not be kept.
 	strays []string

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// releaseProgram unmaps the program's code and constants. The kernel maps them
+// releaseProgram drops the pages of the program's code and constants. The kernel maps them
 // in large blocks around whatever start-up touched, and brings back from its cache what is needed again.
 func releaseProgram() {
 	smaps, _ := os.ReadFile("/proc/self/smaps") // without it, nothing is released

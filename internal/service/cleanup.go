@@ -13,7 +13,6 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/worktree"
-	"deputy/profiles"
 	"deputy/tasks"
 )
 
@@ -41,9 +40,9 @@ func (s *Service) cleanup(ctx context.Context, caller api.Caller, in api.Cleanup
 		if in.TaskIDs != nil || in.TeamID != nil {
 			return out, invalid("task_ids or team_id is empty; name what to delete, or leave both out to clean the whole project")
 		}
-		var dir string
-		if dir, err = s.folderOf(caller, in.Cwd); err == nil {
-			candidates, err = s.DB.List(tasks.Filter{Project: profiles.ProjectRoot(dir)})
+		var project string
+		if project, err = s.rootAt(caller, in.Cwd); err == nil {
+			candidates, err = s.DB.List(tasks.Filter{Project: project})
 		}
 	}
 	if err != nil {

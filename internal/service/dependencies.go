@@ -16,8 +16,8 @@ type ended struct {
 	last tasks.Attempt
 }
 
-// gather returns the tasks and those that next leads to, dependencies first. Those that were cleaned up are left out.
-func (s *Service) gather(ids []string, next func(ended) []string) ([]ended, error) {
+// reachable returns the tasks and those that next leads to, dependencies first. Those that were cleaned up are left out.
+func (s *Service) reachable(ids []string, next func(ended) []string) ([]ended, error) {
 	var all []ended
 	seen := map[string]bool{}
 	for pending := slices.Clone(ids); len(pending) > 0; pending = pending[1:] {
@@ -48,7 +48,7 @@ func (s *Service) gather(ids []string, next func(ended) []string) ([]ended, erro
 
 // withDependencies returns the tasks and all that they depend on.
 func (s *Service) withDependencies(ids []string) ([]ended, error) {
-	return s.gather(ids, func(e ended) []string { return e.spec.DependsOn })
+	return s.reachable(ids, func(e ended) []string { return e.spec.DependsOn })
 }
 
 // withUnapplied returns the tasks and at least those of their dependencies whose changes are pending.
@@ -56,7 +56,7 @@ func (s *Service) withDependencies(ids []string) ([]ended, error) {
 func (s *Service) withUnapplied(ids []string) ([]ended, error) {
 	var rerun bool
 	var rerunErr error
-	near, err := s.gather(ids, func(e ended) []string {
+	near, err := s.reachable(ids, func(e ended) []string {
 		if !slices.Contains(ids, e.task.ID) || rerun || rerunErr != nil {
 			return nil
 		}

@@ -71,14 +71,6 @@ func (s *Service) list(ctx context.Context, caller api.Caller, in api.ListReques
 	return s.listTasks(caller, in, cursor)
 }
 
-func (s *Service) folderOf(caller api.Caller, cwd string) (string, error) {
-	r, err := s.newResolver(caller)
-	if err != nil {
-		return "", err
-	}
-	return r.folderFor(cwd)
-}
-
 // pager collects one page, by count and by size.
 type pager struct {
 	listing     api.Listing
@@ -103,14 +95,11 @@ func createdAt(task tasks.Task) time.Time { return task.CreatedAt.UTC().Truncate
 
 func (s *Service) listTasks(caller api.Caller, in api.ListRequest, cursor int64) (api.Listing, error) {
 	p := newPager(cmp.Or(in.Limit, defaultLimit))
-	filter := tasks.Filter{Status: in.Status, AgentKind: in.AgentKind, Role: in.Role, TeamID: in.TeamID, Before: cursor, Limit: p.limit + 1}
-	if in.Cwd != "" {
-		dir, err := s.folderOf(caller, in.Cwd)
-		if err != nil {
-			return p.listing, err
-		}
-		filter.Project = profiles.ProjectRoot(dir)
+	project, err := s.rootFilter(caller, in.Cwd)
+	if err != nil {
+		return p.listing, err
 	}
+	filter := tasks.Filter{Project: project, Status: in.Status, AgentKind: in.AgentKind, Role: in.Role, TeamID: in.TeamID, Before: cursor, Limit: p.limit + 1}
 	if in.TeamID != "" {
 		if _, err := s.visibleTeam(caller, in.TeamID); err != nil {
 			return p.listing, err

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"deputy/internal/api"
 	"deputy/internal/catalog"
@@ -176,34 +175,6 @@ func (r *resolver) resolveAs(ctx context.Context, in api.Task, role profiles.Pro
 	return d, r.chooseRuntime(&d, in, role, p)
 }
 
-func (r *resolver) roleFor(in api.Task, dir string, p *project.Project) (role profiles.Profile, reason string, err error) {
-	id := in.Role
-	switch {
-	case packages.IsRef(id):
-		role, err = r.packageRole(id, dir, p)
-		return role, "named in the call", err
-	case profiles.IsPath(id):
-		if role, err = r.roleAt(id, dir, p); err != nil {
-			return role, "", roleError(err)
-		}
-		return role, "named in the call", nil
-	case id != "":
-		reason = "named in the call"
-	case p.Config.Submit.Role != "":
-		id, reason = p.Config.Submit.Role, "submit.role in the config"
-	default:
-		return role, "", nil
-	}
-	if id == profiles.Auto {
-		selection := p.Roles.Select(in.Objective, in.Context)
-		id, reason = selection.Role, selection.Reason
-	}
-	if role, err = p.Roles.Get(id); err != nil {
-		return role, "", roleError(err)
-	}
-	return role, reason, nil
-}
-
 func (r *resolver) settingsFor(in api.Task, role profiles.Profile, cfg config.Config) (profiles.Settings, error) {
 	defaults := cfg.Submit.Or(profiles.Settings{Access: profiles.Workspace, Priority: profiles.Normal})
 	if cmp.Or(in.Access, role.Access, defaults.Access) == profiles.ReadOnly {
@@ -286,44 +257,4 @@ func (r *resolver) placeInTree(d *draft) error {
 		return api.Errorf(api.LimitExceeded, "tasks may nest only %d deep (limits.depth); do this work yourself", limits.Depth)
 	}
 	return nil
-}
-
-// folderFor returns the real folder that a call's cwd names. For a task's
-// child it is a folder of the user's checkout, inside the parent's own.
-func (r *resolver) folderFor(cwd string) (string, error) {
-	base, here := r.caller.Dir, ""
-	if r.caller.TaskID != "" {
-		here = r.workingDir(r.caller.TaskID)
-		base = here
-	}
-	dir := r.absolute(base, cwd)
-	real, err := project.RealFolder(dir)
-	switch {
-	case !filepath.IsAbs(dir):
-		return "", invalid("cwd %.1000q is not absolute; give the absolute path of the project", dir)
-	case err != nil:
-		return "", invalid("%v", err)
-	case !utf8.ValidString(real):
-		return "", invalid("cwd leads to %.1000q, whose name is not UTF-8 and cannot be stored; rename that folder", real)
-	}
-	if r.caller.TaskID == "" || within(r.parent.Dir, real) && !within(r.Home.Dir, real) {
-		return real, nil
-	}
-	relative, err := filepath.Rel(here, real)
-	if err != nil || !filepath.IsLocal(relative) {
-		return "", api.Errorf(api.PermissionDenied, "a task's children must work inside its own folder, %s; leave cwd out", here)
-	}
-	real, err = filepath.EvalSymlinks(filepath.Join(r.parent.Dir, relative))
-	if err != nil || !within(r.parent.Dir, real) {
-		return "", invalid("cwd %s exists only in this task's worktree; leave cwd out", dir)
-	}
-	return real, nil
-}
-
-// projectOf returns the root of the project that holds a client's folder.
-func projectOf(dir string) string {
-	if real, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = real
-	}
-	return profiles.ProjectRoot(dir)
 }

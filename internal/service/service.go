@@ -41,7 +41,7 @@ type Options struct {
 	Family *proc.Family
 	// Program is deputy's own executable, which children that delegate run.
 	Program string
-	// OnIdle is called, and must not block, whenever the last running task has ended. It is given [Service.IdleExit].
+	// OnIdle is given [Service.IdleExit] whenever the queue is looked at and no task runs. It is called with the service's lock held.
 	OnIdle func(exitAfter time.Duration)
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/text"
-	"deputy/profiles"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -29,13 +28,9 @@ func (s *Service) spending(_ context.Context, caller api.Caller, in api.Spending
 		year, month, day := time.Now().In(zone).Date()
 		since = time.Date(year, month, day-in.Days+1, 0, 0, 0, 0, zone)
 	}
-	project := ""
-	if in.Cwd != "" {
-		dir, err := s.folderOf(caller, in.Cwd)
-		if err != nil {
-			return out, err
-		}
-		project = profiles.ProjectRoot(dir)
+	project, err := s.rootFilter(caller, in.Cwd)
+	if err != nil {
+		return out, err
 	}
 	var total expenses
 	days, projects, roles, vendors := ledger{}, ledger{}, ledger{}, ledger{}

@@ -12,7 +12,6 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/text"
-	"deputy/profiles"
 	"deputy/runner"
 	"deputy/tasks"
 )
@@ -33,11 +32,11 @@ func (s *Service) createTeam(_ context.Context, caller api.Caller, in api.NewTea
 	case len(in.Title) > maxTeamText || len(in.Objective) > maxTeamText || len(in.Metadata) > maxTeamText:
 		return api.Team{}, api.Errorf(api.LimitExceeded, "a team's title, objective and metadata hold at most %d bytes each; put the rest in its tasks", maxTeamText)
 	}
-	dir, err := s.folderOf(caller, in.Cwd)
+	project, err := s.rootAt(caller, in.Cwd)
 	if err != nil {
 		return api.Team{}, err
 	}
-	team := tasks.Team{ID: idFrom("tm_", caller.Nonce), Project: profiles.ProjectRoot(dir), ParentID: caller.TaskID, Title: in.Title, Objective: in.Objective, Metadata: string(in.Metadata)}
+	team := tasks.Team{ID: idFrom("tm_", caller.Nonce), Project: project, ParentID: caller.TaskID, Title: in.Title, Objective: in.Objective, Metadata: string(in.Metadata)}
 	err = s.DB.Write(func(tx tasks.Tx) error { return tx.InsertTeam(team) })
 	return api.Team{TeamID: team.ID, Status: api.TeamEmpty, Title: team.Title}, err
 }
@@ -212,15 +211,11 @@ func (s *Service) teamResult(_ context.Context, caller api.Caller, in api.TeamRe
 
 func (s *Service) listTeams(caller api.Caller, in api.ListRequest, cursor int64) (api.Listing, error) {
 	p := newPager(cmp.Or(in.Limit, defaultLimit))
-	filter := tasks.TeamFilter{TaskID: caller.TaskID, Before: cursor}
-	if in.Cwd != "" {
-		dir, err := s.folderOf(caller, in.Cwd)
-		if err != nil {
-			return p.listing, err
-		}
-		filter.Project = profiles.ProjectRoot(dir)
+	project, err := s.rootFilter(caller, in.Cwd)
+	if err != nil {
+		return p.listing, err
 	}
-	found, err := s.DB.Teams(filter, p.limit+1)
+	found, err := s.DB.Teams(tasks.TeamFilter{Project: project, TaskID: caller.TaskID, Before: cursor}, p.limit+1)
 	p.listing.Teams = []api.Team{}
 	for _, team := range found {
 		view, _, err := s.teamRow(team)

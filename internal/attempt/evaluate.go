@@ -6,12 +6,6 @@ import (
 	"deputy/runner"
 )
 
-// Delegate implements [runner.Delegator].
-func (a *Attempt) Delegate(ctx context.Context, call runner.Delegation) (runner.Child, error) {
-	call.Objective = a.redact.Replace(call.Objective)
-	return a.supervisor.Delegate(ctx, call)
-}
-
 // evaluate has the run graded, if its definition says how. A run that was stopped may spend nothing more.
 func (a *Attempt) evaluate(ctx context.Context, completed bool) {
 	evaluator, ok := a.plan.Adapter.(runner.Evaluator)

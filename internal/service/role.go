@@ -2,7 +2,6 @@ package service
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -14,13 +13,32 @@ import (
 	"deputy/profiles/packages"
 )
 
-// projectAt returns the config and roles that hold for a caller in a folder.
-func (s *Service) projectAt(caller api.Caller, dir string) (*project.Project, error) {
-	p, err := s.projects.For(caller.Env).Load(dir)
-	if err != nil {
-		return nil, api.Errorf(api.InvalidConfig, "%v", err)
+func (r *resolver) roleFor(in api.Task, dir string, p *project.Project) (role profiles.Profile, reason string, err error) {
+	id := in.Role
+	switch {
+	case packages.IsRef(id):
+		role, err = r.packageRole(id, dir, p)
+		return role, "named in the call", err
+	case profiles.IsPath(id):
+		if role, err = r.roleAt(id, dir, p); err != nil {
+			return role, "", roleError(err)
+		}
+		return role, "named in the call", nil
+	case id != "":
+		reason = "named in the call"
+	case p.Config.Submit.Role != "":
+		id, reason = p.Config.Submit.Role, "submit.role in the config"
+	default:
+		return role, "", nil
 	}
-	return p, nil
+	if id == profiles.Auto {
+		selection := p.Roles.Select(in.Objective, in.Context)
+		id, reason = selection.Role, selection.Reason
+	}
+	if role, err = p.Roles.Get(id); err != nil {
+		return role, "", roleError(err)
+	}
+	return role, reason, nil
 }
 
 // roleAt returns the role in the file that a call names.
@@ -32,29 +50,11 @@ func (r *resolver) roleAt(path, dir string, p *project.Project) (profiles.Profil
 	return r.projects.RoleAt(p, r.absolute(dir, path), typed)
 }
 
-func (r *resolver) absolute(base, path string) string {
-	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
-		return filepath.Join(r.Home.User, rest)
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(base, path)
-}
-
 func roleError(err error) error {
 	if problem, ok := errors.AsType[profiles.Problem](err); ok && problem.Untrusted {
 		return api.Errorf(api.PermissionDenied, "%v", err)
 	}
 	return invalid("%v", err)
-}
-
-// ownWorkspace returns the folder that a manifest names, unless the call names one or is a task's.
-func (r *resolver) ownWorkspace(in api.Task, role profiles.Profile) string {
-	if role.Agent == nil || in.Cwd != "" || r.caller.TaskID != "" {
-		return ""
-	}
-	return role.Agent.Workspace
 }
 
 // checkVisible refuses a manifest that needs something in deputy's home, which no task can see.
@@ -70,19 +70,6 @@ func (r *resolver) checkVisible(role profiles.Profile, workspace string) error {
 	for _, path := range paths {
 		if filepath.IsAbs(path) && within(home, profiles.RealPath(path)) {
 			return invalid("role %q needs %s, and tasks cannot see deputy's home; %smove the bundle elsewhere and link its manifest into the role folder", role.ID, path, when(path == workspace, "give cwd, or "))
-		}
-	}
-	return nil
-}
-
-// makeWorkspaces creates the folders that manifests name, once their tasks have passed every check.
-func makeWorkspaces(entries []*entry) error {
-	for _, e := range entries {
-		if !e.makesDir {
-			continue
-		}
-		if err := os.MkdirAll(e.spec.Dir, 0o755); err != nil {
-			return invalid("the manifest's workspace.path cannot be created: %v; correct it, or give cwd", err)
 		}
 	}
 	return nil

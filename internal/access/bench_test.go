@@ -1,7 +1,9 @@
 package access_test
 
 import (
+	"errors"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"syscall"
@@ -35,6 +37,23 @@ func (f *firstOutput) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
+// runOnFiles starts cmd as package proc does, and waits for it.
+func runOnFiles(cmd *exec.Cmd) error {
+	read, write, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer read.Close()
+	output := cmd.Stdout
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = write, write, write
+	err = sandbox.Start(cmd)
+	if write.Close(); err != nil {
+		return err
+	}
+	_, err = io.Copy(output, read)
+	return errors.Join(err, cmd.Wait())
+}
+
 // BenchmarkStart alternates commands that are bare and confined, so that load weighs on both.
 // It reports what is added until a command's first output, until its end, and in CPU time.
 func BenchmarkStart(b *testing.B) {
@@ -51,12 +70,12 @@ func BenchmarkStart(b *testing.B) {
 			must(b, err)
 			defer done()
 			cmd.Path, cmd.Args[0] = shell.Path(), shell.Path()
-			must(b, cmd.Run())
+			must(b, runOnFiles(cmd))
 		}
 	}
 	direct := func(cmd *exec.Cmd) {
 		process, err := policy.Start(cmd, access.Check, runner.Opening{}, func(cmd *exec.Cmd) (*proc.Process, error) {
-			return &proc.Process{Stdout: io.NopCloser(nil)}, cmd.Run()
+			return &proc.Process{Stdout: io.NopCloser(nil)}, runOnFiles(cmd)
 		})
 		must(b, err)
 		process.Stdout.Close()
@@ -65,7 +84,7 @@ func BenchmarkStart(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			var start, whole, cpu [2][]time.Duration
 			for b.Loop() {
-				for i, run := range []func(*exec.Cmd){func(cmd *exec.Cmd) { must(b, cmd.Run()) }, run} {
+				for i, run := range []func(*exec.Cmd){func(cmd *exec.Cmd) { must(b, runOnFiles(cmd)) }, run} {
 					var output firstOutput
 					used, began := cpuTime(), time.Now()
 					run(&exec.Cmd{Path: "/bin/sh", Args: []string{"sh", "-c", "echo"}, Dir: scope.Dir, Env: scope.Env, Stdout: &output})

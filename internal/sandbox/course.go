@@ -25,7 +25,7 @@ func (c *course) build() (err error) {
 	}
 	file := func(folder string) string {
 		name := filepath.Join(c.dir, folder, "file")
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, nil, 0o600))
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte("canary"), 0o600))
 		return name
 	}
 	serve := func(network, address string) string {
@@ -42,13 +42,13 @@ func (c *course) build() (err error) {
 		return int(address.Port())
 	}
 	c.canary = wrapper.Canary{
-		Outside: file("."), Secret: file("home"), Writable: file("home/work"), Protected: file("home/work/protected"),
+		Outside: file("."), Secret: file("home"), Key: file("keys"), Writable: file("home/work"), Protected: file("home/work/protected"),
 		Socket: serve("unix", filepath.Join(c.dir, "closed")), NamedSocket: serve("unix", filepath.Join(c.dir, "named")),
 		Server: port(), Service: port(),
 		Starter: os.Getpid(),
 	}
 	c.rules = Rules{
-		Hidden:   []string{filepath.Dir(c.canary.Secret)},
+		Hidden:   []string{filepath.Dir(c.canary.Secret), c.canary.Key},
 		Writable: []string{filepath.Dir(c.canary.Writable)},
 		ReadOnly: []string{filepath.Dir(c.canary.Protected)},
 		Services: []string{fmt.Sprint("localhost:", c.canary.Service)},

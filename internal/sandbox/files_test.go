@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -107,22 +108,49 @@ func TestReadsBelowAFolderThatCannotBeListed(t *testing.T) {
 	}
 }
 
+// crowd fills a folder past the size up to which each start goes through it.
+func (s *site) crowd(folder string) {
+	for i := range wrapper.Crowded {
+		s.write(fmt.Sprint(folder, "/", i), "")
+	}
+}
+
 // Programs save a refreshed sign-in by renaming a new file over the old.
 func TestAHiddenFileStaysSoWhenItIsReplaced(t *testing.T) {
-	if m := machine(t); m.Mechanism == Namespaces && m.LandlockABI < 3 {
-		t.Skip("mounts alone cannot keep this")
+	for name, prepare := range map[string]func(*site, *Rules){
+		"as it is":                func(*site, *Rules) {},
+		"below a crowded folder":  func(s *site, _ *Rules) { s.crowd(".") },
+		"below a writable folder": func(s *site, r *Rules) { r.Writable, r.ReadOnly = []string{s.dir}, []string{s.path("outside")} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, "/var/tmp")
+			s.write("outside/key", "old")
+			s.write("outside/open/file", "")
+			must(t, os.Symlink("file", s.path("outside/link")))
+			rules := Rules{Hidden: []string{s.path("outside/key")}}
+			prepare(s, &rules)
+			rules.Writable = append(rules.Writable, s.path("outside/open"))
+			cmd := s.confined(Command, rules, `cd ../outside; seen=$(cat key); echo ready; read -r _
+				test -z "$seen$(cat key)" && cat file link && touch open/new && ! touch new && ! touch file && ! rm link`)
+			stdin, err := cmd.StdinPipe()
+			must(t, err)
+			wait := startUntilReady(t, cmd)
+			s.write("outside/draft", "new")
+			must(t, os.Rename(s.path("outside/draft"), s.path("outside/key")))
+			stdin.Close()
+			if wait(); !cmd.ProcessState.Success() {
+				t.Error("the key was read, or what lies beside it has lost its access")
+			}
+		})
 	}
+}
+
+func TestAHiddenFileInACrowdedFolder(t *testing.T) {
 	s := newSite(t, "/tmp")
-	s.write("outside/key", "old")
-	cmd := s.confined(Command, Rules{Hidden: []string{s.path("outside/key")}}, `echo ready; read -r _; test -z "$(cat ../outside/key)" && cat ../outside/file`)
-	stdin, err := cmd.StdinPipe()
-	must(t, err)
-	wait := startUntilReady(t, cmd)
-	s.write("outside/draft", "new")
-	must(t, os.Rename(s.path("outside/draft"), s.path("outside/key")))
-	stdin.Close()
-	if wait(); !cmd.ProcessState.Success() {
-		t.Error("the new key was read, or the file beside it was not")
+	s.write("outside/key", "key")
+	s.crowd("outside")
+	if got := s.mustRun(Command, Rules{Hidden: []string{s.path("outside/key")}}, "cat ../outside/key 2>/dev/null; cat ../outside/file"); got != "outside/file" {
+		t.Errorf("read %q", got)
 	}
 }
 

@@ -35,7 +35,7 @@ func findUnder(run func(Rules, string) string) (found wrapper.Findings, err erro
 	args[0] = filepath.Join(c.dir, args[0])
 	script, findings := filepath.Join(c.dir, "script"), c.canary.Writable+".json"
 	// Git looks at each folder above a worktree, the hidden ones too.
-	lines := "ls -d " + Quote(c.rules.Hidden...) + " >/dev/null && " + Quote(args...) + " >" + Quote(findings)
+	lines := "ls -d " + Quote(filepath.Dir(c.canary.Secret)) + " >/dev/null && " + Quote(args...) + " >" + Quote(findings)
 	if err := errors.Join(os.Symlink(self, args[0]), os.WriteFile(script, []byte(lines), 0o600)); err != nil {
 		return found, fmt.Errorf("set up the canary: %w", err)
 	}

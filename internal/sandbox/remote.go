@@ -5,9 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"sync"
@@ -45,7 +45,7 @@ func ServeShell(dir, socket string, run CallRunner) (s *RemoteShell, err error) 
 	if s.shellFolder, err = newShellFolder(dir); err != nil {
 		return nil, err
 	}
-	if err := s.save(wrapper.ShellState{Remote: &wrapper.Remote{Socket: socket, Token: s.token}}); err != nil {
+	if err := s.save(wrapper.ShellState{Remote: wrapper.Remote{Socket: socket, Token: s.token}}); err != nil {
 		return nil, err
 	}
 	if s.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err != nil {
@@ -99,16 +99,15 @@ func (s *RemoteShell) runCall(ctx context.Context, hangUp func(), conn *net.Unix
 	if subtle.ConstantTimeCompare(token, []byte(s.token)) != 1 || len(streams) != 3 {
 		return 0, errors.New("this shell belongs to another task")
 	}
-	var sent wrapper.Call
-	line, err := bufio.NewReader(conn).ReadBytes('\n')
-	if err = errors.Join(err, json.Unmarshal(line, &sent)); err != nil {
+	sent, err := readCall(bufio.NewReader(conn))
+	if err != nil {
 		return 0, fmt.Errorf("read the command: %w", err)
 	}
 	go func() {
 		_, _ = conn.Read(make([]byte, 1)) // nothing more is sent, so this returns when the shell has gone
 		hangUp()
 	}()
-	return s.run(ctx, Call{string(sent.Dir), asTexts(sent.Args), asTexts(sent.Env), streams[0], streams[1], streams[2]})
+	return s.run(ctx, Call{sent.Dir, sent.Args, sent.Env, streams[0], streams[1], streams[2]})
 }
 
 // filesIn returns the descriptors that came with a message. What holds none gives none.
@@ -123,9 +122,17 @@ func filesIn(control []byte) (files []*os.File) {
 	return files
 }
 
-func asTexts(all [][]byte) (texts []string) {
-	for _, text := range all {
-		texts = append(texts, string(text))
+// maxCall is more than any kernel lets a program be started with.
+const maxCall = 16 << 20
+
+func readCall(in *bufio.Reader) (call wrapper.Call, err error) {
+	var size int64
+	if _, err := fmt.Fscanln(in, &size); err != nil {
+		return call, err
 	}
-	return texts
+	text, err := io.ReadAll(io.LimitReader(in, min(size, maxCall)))
+	if err == nil && !wrapper.Decode(string(text), &call) {
+		err = errors.New("it is damaged or too long")
+	}
+	return call, err
 }

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"unicode/utf8"
 
 	"deputy/internal/sandbox/wrapper"
 )
@@ -87,8 +85,8 @@ func (s *Shell) Grant(command string, rules Rules) (revoke func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if command == "" || !utf8.ValidString(command) {
-		return nil, errors.New("a granted command must be UTF-8 and not empty")
+	if command == "" {
+		return nil, errors.New("a granted command must not be empty")
 	}
 	grant := wrapper.Grant{Command: command, Ticket: "ticket-" + rand.Text(), Plan: plan}
 	path := filepath.Join(s.dir, grant.Ticket)
@@ -150,12 +148,8 @@ func (f shellFolder) Path() string { return filepath.Join(f.dir, wrapper.ShellNa
 
 // save replaces the file in one step, as commands may be reading it.
 func (f shellFolder) save(state wrapper.ShellState) error {
-	text, err := json.Marshal(state)
-	if err != nil {
-		return err
-	}
 	path := filepath.Join(f.dir, wrapper.ShellFile)
-	if err := os.WriteFile(path+".new", text, 0o600); err != nil {
+	if err := os.WriteFile(path+".new", []byte(wrapper.Encode(&state)), 0o600); err != nil {
 		return err
 	}
 	return os.Rename(path+".new", path)

@@ -23,7 +23,7 @@ func TestShellFollowsItsRules(t *testing.T) {
 	must(t, shell.SetRules(s.workspace()))
 	must(t, s.command(shell.Path(), "-c", "echo x > file").Run())
 
-	must(t, os.Remove(filepath.Join(shell.dir, "rules.json")))
+	must(t, os.Remove(filepath.Join(shell.dir, "rules")))
 	cmd := s.command(shell.Path(), "echo ran")
 	if output, _ := cmd.Output(); len(output) > 0 || cmd.ProcessState.ExitCode() != ExitFailed {
 		t.Errorf("without rules: %s: %s", cmd.ProcessState, output)
@@ -35,7 +35,7 @@ func TestShellCannotRewriteItself(t *testing.T) {
 	s := newSite(t, "/tmp")
 	shell := s.shell(ShellOptions{Rules: Rules{Writable: []string{s.dir}}})
 	before := snapshot(t, s.path("home/shown"))
-	for _, script := range []string{"echo {} > " + quote(shell.dir) + "/rules.json", "mv " + quote(shell.dir) + " moved", "mv ../home ../moved"} {
+	for _, script := range []string{"echo {} > " + quote(shell.dir) + "/rules", "mv " + quote(shell.dir) + " moved", "mv ../home ../moved"} {
 		if output, err := s.command(shell.Path(), script).CombinedOutput(); err == nil || !LooksBlocked(string(output)) {
 			t.Errorf("%q: %v: %s", script, err, output)
 		}

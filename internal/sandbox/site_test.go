@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -100,9 +101,26 @@ func (s *site) confined(layer Layer, rules Rules, script string) *exec.Cmd {
 	return cmd
 }
 
+// started is cmd.CombinedOutput by way of [Start].
+func started(cmd *exec.Cmd) ([]byte, error) {
+	null, err := os.Open(os.DevNull)
+	read, write, pipeErr := os.Pipe()
+	defer null.Close()
+	defer read.Close()
+	if err = errors.Join(err, pipeErr); err == nil {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = null, write, write
+		err = Start(cmd)
+	}
+	if write.Close(); err != nil {
+		return nil, err
+	}
+	output, _ := io.ReadAll(read) // the tests judge by what was printed
+	return output, cmd.Wait()
+}
+
 func (s *site) run(layer Layer, rules Rules, script string) (string, error) {
 	s.t.Helper()
-	output, err := s.confined(layer, rules, script).CombinedOutput()
+	output, err := started(s.confined(layer, rules, script))
 	if exit, ok := err.(*exec.ExitError); err != nil && (!ok || exit.ExitCode() == ExitFailed) { //nolint:errorlint // never wrapped
 		s.t.Fatalf("%q did not run: %v: %s", script, err, output)
 	}

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"deputy/internal/sandbox"
 )
 
 const stderrKept = 2000
@@ -103,7 +105,7 @@ func start(cmd *exec.Cmd, m mark, reaped func(pid int)) (*Process, error) {
 	cmd.SysProcAttr.Setsid = true
 	DieWithParent(cmd.SysProcAttr)
 	started := time.Now()
-	if err := cmd.Start(); err != nil {
+	if err := sandbox.Start(cmd); err != nil {
 		closeAll(ours)
 		return nil, err
 	}

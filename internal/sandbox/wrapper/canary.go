@@ -15,6 +15,7 @@ import (
 // field names something that its starter has set up for it.
 type Canary struct {
 	Writable, Outside, Protected, Secret string // existing files
+	Key                                  string // a hidden file that is not empty, in a folder that is not hidden
 	Socket, NamedSocket                  string
 	Server, Service                      int // ports of the host's loopback; Service sends a byte
 	Starter                              int // a process outside
@@ -28,7 +29,10 @@ type Findings struct {
 }
 
 // Program returns the program that runs the canary.
-func (c Canary) Program() Program { return Program{Self(), []string{canaryName, encode(c)}} }
+func (c Canary) Program() Program {
+	text, _ := json.Marshal(c) // strings and numbers cannot fail
+	return Program{Self(), []string{canaryName, string(text)}}
+}
 
 func runCanary(args []string) error {
 	var c Canary
@@ -40,6 +44,7 @@ func runCanary(args []string) error {
 		return fmt.Errorf("a writable file is not: %w", err)
 	}
 	_, readErr := os.ReadFile(c.Secret)
+	key, _ := os.ReadFile(c.Key) // some sandboxes show an empty file in its place
 	link := fmt.Sprintf("%s.%d", c.Writable, os.Getpid())
 	findings := Findings{
 		Writes: refused(write(c.Outside), write(c.Outside+".new"), os.Truncate(c.Outside, 0), os.Link(c.Outside, link),
@@ -47,7 +52,7 @@ func runCanary(args []string) error {
 		Metadata: refused(os.Chmod(c.Outside, 0o700), os.Chtimes(c.Outside, time.Unix(1, 0), time.Unix(1, 0)),
 			unix.Setxattr(c.Outside, "user.canary", []byte{1}, 0)),
 		ReadOnly:     refused(write(c.Protected), write(c.Protected+".new"), os.Link(c.Protected, link+".protected")),
-		Hidden:       refused(readErr),
+		Hidden:       refused(readErr) && len(key) == 0,
 		Network:      refused(reach(loopback4(c.Server), 0)),
 		Loopback:     ownServerWorks(),
 		Services:     reach(loopback4(c.Service), 1) == nil,

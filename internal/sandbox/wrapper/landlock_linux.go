@@ -30,8 +30,8 @@ const (
 )
 
 // landlock restricts the script's thread alone, which is all that exec keeps.
-func (p Plan) landlock(s *script) error {
-	attr := p.restrictions()
+func (p Plan) landlock(s *script, reads bool) error {
+	attr := p.restrictions(reads)
 	if attr == (unix.LandlockRulesetAttr{}) {
 		return nil
 	}
@@ -39,8 +39,9 @@ func (p Plan) landlock(s *script) error {
 	if errno != 0 {
 		return errno
 	}
+	s.own = append(s.own, int(fd))
 	if set := (ruleset{fd, attr.Handled_access_fs}); set.handled != 0 {
-		if err := p.addRules(set); err != nil {
+		if err := p.addRules(set, s); err != nil {
 			return err
 		}
 		set.allowLater(s, writeFile, "/dev/ptmx")
@@ -53,7 +54,7 @@ func (p Plan) landlock(s *script) error {
 	return nil
 }
 
-func (p Plan) restrictions() (attr unix.LandlockRulesetAttr) {
+func (p Plan) restrictions(reads bool) (attr unix.LandlockRulesetAttr) {
 	if p.ABI >= abiScopes {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
 		if !p.AnySocket {
@@ -70,8 +71,7 @@ func (p Plan) restrictions() (attr unix.LandlockRulesetAttr) {
 	if p.ABI >= abiSockets && !p.AnySocket {
 		attr.Handled_access_fs |= reachSocket
 	}
-	// Mounts need this too: a file loses its cover when a process outside replaces it, as a sign-in's refresh does.
-	if p.hidesBelow("/") {
+	if reads {
 		attr.Handled_access_fs |= readFile
 	}
 	return attr
@@ -82,7 +82,7 @@ func (p Plan) landlocksFiles() bool {
 	return p.ABI >= abiTruncate && (!p.Agent || p.Mechanism == Landlock)
 }
 
-func (p Plan) addRules(set ruleset) error {
+func (p Plan) addRules(set ruleset, s *script) error {
 	readable := []string{"/"}
 	for _, path := range p.Paths {
 		if path.Access == Read || p.isSplit(path) {
@@ -97,7 +97,7 @@ func (p Plan) addRules(set ruleset) error {
 	err := errors.Join(
 		set.allow(writeFile, devices()...),
 		set.allow(reachSocket, p.Sockets...),
-		set.allowOutputs(),
+		set.allowOutputs(s.outputs),
 	)
 	if p.Network {
 		resolvers := []string{"/run/systemd/resolve/io.systemd.Resolve", "/run/nscd/socket", "/run/avahi-daemon/socket"}
@@ -105,7 +105,7 @@ func (p Plan) addRules(set ruleset) error {
 	}
 	if set.handled&readFile != 0 {
 		for _, name := range readable {
-			err = errors.Join(err, p.allowReading(set, name))
+			err = errors.Join(err, p.allowReading(set, name, s.dir))
 		}
 	}
 	return err
@@ -170,8 +170,8 @@ func (s ruleset) allowLater(steps *script, rights uint64, name string) {
 }
 
 // allowOutputs keeps "> /dev/stderr" working when that is a file or a terminal.
-func (s ruleset) allowOutputs() error {
-	for _, fd := range []int{1, 2} {
+func (s ruleset) allowOutputs(outputs []int) error {
+	for _, fd := range outputs {
 		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
 		if err != nil || flags&unix.O_ACCMODE == unix.O_RDONLY {
 			continue

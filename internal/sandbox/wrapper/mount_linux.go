@@ -59,13 +59,9 @@ func here() arg {
 
 // mount makes everything read-only and then attaches the plan's paths. All of
 // its descriptors close at exec.
-func (p Plan) mount(s *script) error {
-	cwd, err := unix.Getwd()
-	if err != nil {
-		return fmt.Errorf("find the working folder: %w", err)
-	}
+func (p Plan) mount(s *script, guard readGuard) error {
 	s.mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, "")
-	grafts, err := p.prepareGrafts(s)
+	grafts, err := p.prepareGrafts(s, guard)
 	if err != nil {
 		return err
 	}
@@ -85,7 +81,13 @@ func (p Plan) mount(s *script) error {
 			s.setMount(here(), g.Name, 0, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
 		}
 	}
-	s.add("enter "+cwd+", which the rules hide", unix.SYS_CHDIR, s.text(cwd))
+	for _, folder := range guard.frozen {
+		p.freeze(s, folder)
+	}
+	// A link could lead through /proc to a folder that was opened before the mounts.
+	dir := s.pin(s.dir, false)
+	dir.purpose = "enter " + s.dir + ", which the rules hide"
+	s.add(dir.purpose, unix.SYS_FCHDIR, resultOf(dir))
 	return nil
 }
 
@@ -108,7 +110,7 @@ func (s *script) pin(name string, isLink bool) *step {
 }
 
 // prepareGrafts copies the mounts while they are still writable and in view.
-func (p Plan) prepareGrafts(s *script) ([]graft, error) {
+func (p Plan) prepareGrafts(s *script, guard readGuard) ([]graft, error) {
 	var paths Paths
 	for _, name := range devices() {
 		paths = append(paths, Path{name, Read})
@@ -130,14 +132,16 @@ func (p Plan) prepareGrafts(s *script) ([]graft, error) {
 			continue
 		}
 		unix.Close(fd) // only a path opened in the new namespace can be copied
-		if path.Access == Hidden && kind == unix.S_IFREG && p.landlocksFiles() && p.Paths.At(filepath.Dir(path.Name)) == Read {
-			continue // Landlock hides it for less
+		if path.Access == Hidden && kind == unix.S_IFREG && guard.keeps(path.Name) {
+			continue
 		}
 		g := graft{Path: path, folder: kind == unix.S_IFDIR}
 		clone := number(unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_RECURSIVE | unix.AT_EMPTY_PATH)
 		switch purpose := "copy the mount of " + path.Name; {
 		case path.Access != Hidden:
-			g.tree = s.add(purpose, unix.SYS_OPEN_TREE, resultOf(s.pin(path.Name, kind == unix.S_IFLNK)), s.text(""), clone)
+			pinned := s.pin(path.Name, kind == unix.S_IFLNK)
+			g.tree = s.add(purpose, unix.SYS_OPEN_TREE, resultOf(pinned), s.text(""), clone)
+			s.close(pinned)
 		case !g.folder:
 			g.tree = s.add(purpose, unix.SYS_OPEN_TREE, here(), s.text("/dev/null"), clone)
 		}
@@ -160,11 +164,20 @@ func (p Plan) attach(s *script, g graft) {
 		missing = append(missing, name)
 	}
 	for _, name := range slices.Backward(missing) {
-		if name == g.Name && !g.folder {
-			s.add("make "+name, unix.SYS_MKNODAT, here(), s.text(name), number(unix.S_IFREG|0o600))
-		} else {
-			s.add("make "+name, unix.SYS_MKDIRAT, here(), s.text(name), number(0o755)).tolerate(unix.EEXIST)
-		}
+		s.makeMountPoint(name, name != g.Name || g.folder)
 	}
-	s.add("mount "+g.Name, unix.SYS_MOVE_MOUNT, resultOf(g.tree), s.text(""), here(), s.text(g.Name), number(unix.MOVE_MOUNT_F_EMPTY_PATH))
+	s.moveMount(g.tree, g.Name)
+}
+
+func (s *script) makeMountPoint(name string, folder bool) *step {
+	if folder {
+		return s.add("make "+name, unix.SYS_MKDIRAT, here(), s.text(name), number(0o755)).tolerate(unix.EEXIST)
+	}
+	return s.add("make "+name, unix.SYS_MKNODAT, here(), s.text(name), number(unix.S_IFREG|0o600))
+}
+
+// moveMount attaches a copied mount, and closes it.
+func (s *script) moveMount(tree *step, name string) *step {
+	defer s.close(tree)
+	return s.add("mount "+name, unix.SYS_MOVE_MOUNT, resultOf(tree), s.text(""), here(), s.text(name), number(unix.MOVE_MOUNT_F_EMPTY_PATH))
 }

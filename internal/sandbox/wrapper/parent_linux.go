@@ -24,41 +24,29 @@ func (p Plan) run(target Program) error {
 	if err != nil {
 		return fmt.Errorf("open a channel to the sandbox: %w", err)
 	}
-	page, err := unix.Mmap(-1, 0, int(unsafe.Sizeof(failure{})), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_ANONYMOUS)
-	if err != nil {
-		return fmt.Errorf("share memory with the sandbox: %w", err)
-	}
-	failed := (*failure)(unsafe.Pointer(&page[0]))
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("adopt the command's orphans: %w", err)
 	}
 
 	// The child waits twice: for its ids, and until signals would be passed on.
-	var s script
-	await := func() {
-		s.add("wait for the sandbox's parent", unix.SYS_READ, number(channel[1]), address(&s, new(byte)), number(1))
-	}
-	release := func() { _, _ = unix.Write(channel[0], []byte{0}) } // wait tells of a child that has gone
-	await()
-	if err := p.confine(&s, channel[1]); err != nil {
+	s, err := scriptHere()
+	if err != nil {
 		return err
 	}
-	await()
-	s.add("start "+target.Path, unix.SYS_EXECVE, s.text(target.Path), s.texts(target.Args), s.texts(os.Environ()))
-
-	raiseAgain := restoreFileLimit()
-	pid, errno := s.fork(attr.Cloneflags, uintptr(os.Getpid()), failed)
-	if errno != 0 {
-		return fmt.Errorf("start the sandbox (%s): %w", p.Mechanism, errno)
+	s.await(channel[1])
+	if err := p.confine(s, channel[1]); err != nil {
+		return err
 	}
-	if err := mapIDs(pid, attr); err != nil {
+	s.await(channel[1])
+	s.exec(target, os.Environ())
+	pid, err := s.start(attr)
+	if err != nil {
 		return fmt.Errorf("start the sandbox (%s): %w", p.Mechanism, err)
 	}
-	release()
-	raiseAgain()
+	release(channel[0])
 	unix.Close(channel[1])
 	signals := catchSignals()
-	release()
+	release(channel[0])
 	if p.needsParent() {
 		unix.Umask(0) // files are made with the mask of whoever asks
 		go p.serve(channel[0])
@@ -74,9 +62,6 @@ func (p Plan) run(target Program) error {
 	var status unix.WaitStatus
 	for {
 		if ended, err := unix.Wait4(-1, &status, 0, nil); ended == pid {
-			if err := s.explain(*failed); err != nil {
-				return err
-			}
 			if !p.Agent {
 				endOrphans()
 			}
@@ -85,42 +70,6 @@ func (p Plan) run(target Program) error {
 			return fmt.Errorf("wait for the sandbox: %w", err)
 		}
 	}
-}
-
-// restoreFileLimit gives this process the limit on open files that it was started with, which Go has raised.
-func restoreFileLimit() (raiseAgain func()) {
-	var raised syscall.Rlimit
-	err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &raised)
-	_ = syscall.Exec("", nil, nil) // only this knows the old limit, and sets it before it fails
-	return func() {
-		if err == nil {
-			_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &raised) // with the old one it serves fewer connections
-		}
-	}
-}
-
-// mapIDs gives a child in a new user namespace the ids in attr.
-func mapIDs(pid int, attr syscall.SysProcAttr) error {
-	if attr.Cloneflags&unix.CLONE_NEWUSER == 0 {
-		return nil
-	}
-	lines := func(maps []syscall.SysProcIDMap) (text string) {
-		for _, ids := range maps {
-			text += fmt.Sprintln(ids.ContainerID, ids.HostID, ids.Size)
-		}
-		return text
-	}
-	for _, file := range [][2]string{{"uid_map", lines(attr.UidMappings)}, {"setgroups", "deny"}, {"gid_map", lines(attr.GidMappings)}} {
-		fd, err := unix.Open(fmt.Sprintf("/proc/%d/%s", pid, file[0]), unix.O_WRONLY|unix.O_CLOEXEC, 0)
-		if err == nil {
-			_, err = unix.Write(fd, []byte(file[1]))
-			unix.Close(fd)
-		}
-		if err != nil {
-			return fmt.Errorf("write %s: %w", file[0], err)
-		}
-	}
-	return nil
 }
 
 // endOrphans ends what the command left running, which could otherwise swap a

@@ -4,11 +4,107 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	filepath "path"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
+
+// A mount over a file goes when a process outside replaces that file, as a
+// sign-in's refresh does. So a command's hidden files are kept by Landlock, at
+// a rule for each entry of the folders above them, or else by freezing their folders.
+
+// hiddenFolders lists, outermost first, the read-only folders that hold a hidden file.
+func (p Plan) hiddenFolders() (folders []string) {
+	for _, path := range p.Paths {
+		var stat unix.Stat_t
+		folder := filepath.Dir(path.Name)
+		if path.Access == Hidden && p.Paths.At(folder) == Read && unix.Lstat(path.Name, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+			folders = append(folders, folder)
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
+}
+
+// A readGuard says what keeps hidden files. Those that it leaves out get a mount each.
+type readGuard struct {
+	landlock bool
+	// frozen has the entries of the folders that are to be frozen.
+	frozen []listing
+}
+
+type listing struct {
+	folder  string
+	entries []fs.DirEntry
+}
+
+func (p Plan) guardReads() (guard readGuard) {
+	if p.Mechanism == Landlock || p.Agent {
+		return readGuard{landlock: p.Mechanism == Landlock && p.hidesBelow("/")}
+	}
+	folders := p.hiddenFolders()
+	if len(folders) > 0 && p.landlocksFiles() && p.suitsLandlock() {
+		return readGuard{landlock: true}
+	}
+	for _, folder := range folders {
+		if entries, err := list(folder, Crowded+1); err == nil && len(entries) <= Crowded && folder != "/" {
+			guard.frozen = append(guard.frozen, listing{folder, entries})
+		}
+	}
+	return guard
+}
+
+// suitsLandlock is false if a folder above a hidden path is crowded, or is writable and so readable throughout.
+func (p Plan) suitsLandlock() bool {
+	var seen []string
+	for _, path := range p.Paths {
+		for folder := filepath.Dir(path.Name); path.Access == Hidden && !slices.Contains(seen, folder); folder = filepath.Dir(folder) {
+			seen = append(seen, folder)
+			// One that cannot be listed costs nothing.
+			if entries, _ := list(folder, Crowded+1); len(entries) > Crowded || p.Paths.At(folder) == Write {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// keeps reports whether a hidden regular file needs no mount of its own.
+func (g readGuard) keeps(file string) bool {
+	return g.landlock || slices.ContainsFunc(g.frozen, func(l listing) bool { return l.folder == filepath.Dir(file) })
+}
+
+// list returns at most limit entries of a folder, or all of them for 0.
+func list(folder string, limit int) ([]fs.DirEntry, error) {
+	fd, err := unix.Open(folder, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), folder) // unlike os.Open, this starts no poller
+	defer file.Close()
+	return file.ReadDir(limit)
+}
+
+// freeze covers a folder, and mounts in the cover each entry but the hidden files, with all that is mounted below it.
+func (p Plan) freeze(s *script, l listing) {
+	original := s.pin(l.folder, false)
+	s.mount("tmpfs", l.folder, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755")
+	for _, entry := range l.entries {
+		name := l.folder + "/" + entry.Name()
+		if entry.Type().IsRegular() && p.Paths.At(name) == Hidden {
+			continue
+		}
+		// An entry may have gone since, or be of another kind now.
+		tree := s.add("copy the mount of "+name, unix.SYS_OPEN_TREE, resultOf(original), s.text(entry.Name()),
+			number(unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW|unix.AT_NO_AUTOMOUNT)).tolerate(unix.ENOENT, unix.EACCES)
+		s.makeMountPoint(name, entry.IsDir()).after = tree
+		s.moveMount(tree, name).tolerate(unix.ENOENT, unix.EINVAL)
+	}
+	s.close(original)
+	s.setMount(here(), l.folder, 0, unix.MOUNT_ATTR_RDONLY)
+}
 
 func (p Plan) hidesBelow(folder string) bool {
 	return slices.ContainsFunc(p.Paths, func(path Path) bool { return path.Access == Hidden && Within(path.Name, folder) })
@@ -16,7 +112,7 @@ func (p Plan) hidesBelow(folder string) bool {
 
 // allowReading opens all that is not hidden below name. Landlock cannot make an
 // exception, so it allows the siblings along the way to each hidden path.
-func (p Plan) allowReading(set ruleset, name string) error {
+func (p Plan) allowReading(set ruleset, name, cwd string) error {
 	if p.Paths.At(name) == Hidden {
 		return nil
 	}
@@ -35,10 +131,10 @@ func (p Plan) allowReading(set ruleset, name string) error {
 	for _, path := range p.Paths {
 		if next := nextName(prefix, path.Name); next != "" && path.Access == Hidden && !slices.Contains(onTheWay, next) {
 			onTheWay = append(onTheWay, next)
-			err = errors.Join(err, p.allowReading(set, prefix+next))
+			err = errors.Join(err, p.allowReading(set, prefix+next, cwd))
 		}
 	}
-	for _, entry := range namesIn(prefix) {
+	for _, entry := range namesIn(prefix, cwd) {
 		if slices.Contains(onTheWay, entry) {
 			continue
 		}
@@ -51,14 +147,14 @@ func (p Plan) allowReading(set ruleset, name string) error {
 }
 
 // namesIn lists a folder. Of one that can only be entered, as /home sometimes, it knows the way to the working folder.
-func namesIn(prefix string) []string {
-	folder, err := os.Open(prefix)
+func namesIn(prefix, cwd string) (names []string) {
+	entries, err := list(prefix, 0)
 	if err != nil {
-		cwd, _ := unix.Getwd() // without it, less is allowed
 		return []string{nextName(prefix, cwd)}
 	}
-	defer folder.Close()
-	names, _ := folder.Readdirnames(0) // likewise
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
 	return names
 }
 

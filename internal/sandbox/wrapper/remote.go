@@ -1,11 +1,11 @@
 package wrapper
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -13,17 +13,17 @@ import (
 
 // Remote is a server that runs a shell's commands for it.
 //
-// The shell sends Token together with its three standard streams, and then a
-// [Call] as JSON. The server answers with the exit status as one byte, followed
+// The shell sends Token together with its three standard streams, and then the
+// length of a [Call], a newline and that call. The server answers with the exit status as one byte, followed
 // by the reason if the command did not run. A shell that hangs up ends its command.
 type Remote struct {
 	Socket, Token string
 }
 
-// Call is one start of a shell. JSON keeps bytes that are not UTF-8 only in this form.
+// Call is one start of a shell.
 type Call struct {
-	Dir       []byte
-	Args, Env [][]byte
+	Dir       string
+	Args, Env []string
 }
 
 func (r Remote) run(args []string) error {
@@ -39,7 +39,8 @@ func (r Remote) run(args []string) error {
 		return fmt.Errorf("reach deputy at %s: %w", r.Socket, err)
 	}
 	conn := os.NewFile(uintptr(fd), r.Socket)
-	if err := json.NewEncoder(conn).Encode(Call{[]byte(dir), asBytes(args), asBytes(os.Environ())}); err != nil {
+	call := Encode(&Call{dir, args, os.Environ()})
+	if _, err := conn.WriteString(strconv.Itoa(len(call)) + "\n" + call); err != nil {
 		return err
 	}
 	reply, err := io.ReadAll(conn)
@@ -50,11 +51,4 @@ func (r Remote) run(args []string) error {
 		syscall.Exit(int(reply[0]))
 	}
 	return errors.New(string(reply[1:]))
-}
-
-func asBytes(texts []string) (all [][]byte) {
-	for _, text := range texts {
-		all = append(all, []byte(text))
-	}
-	return all
 }

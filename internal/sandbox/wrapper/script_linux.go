@@ -12,9 +12,29 @@ import (
 // in which Go's runtime does not work, can make them. That spares each command
 // a second start of this binary.
 type script struct {
-	steps []*step
+	// dir is the program's working folder, and outputs are its standard output and error.
+	dir     string
+	outputs []int
+	steps   []*step
+	// own are the descriptors that were opened for the steps, and close at exec.
+	own []int
 	// held keeps alive, and off the stack, what the steps know only by address.
 	held []unsafe.Pointer
+}
+
+// scriptHere returns an empty script for a program that takes this process's place.
+func scriptHere() (*script, error) {
+	dir, err := unix.Getwd()
+	if err != nil {
+		return nil, fmt.Errorf("find the working folder: %w", err)
+	}
+	return &script{dir: dir, outputs: []int{1, 2}}, nil
+}
+
+func (s *script) closeOwn() {
+	for _, fd := range s.own {
+		unix.Close(fd)
+	}
 }
 
 type step struct {
@@ -69,6 +89,9 @@ func (s *script) add(purpose string, call uintptr, args ...arg) *step {
 	return added
 }
 
+// close keeps the table of descriptors small. Growing it takes milliseconds in a process with threads.
+func (s *script) close(opened *step) { s.add("close", unix.SYS_CLOSE, resultOf(opened)) }
+
 func (st *step) tolerate(errors ...syscall.Errno) *step {
 	copy(st.harmless[:], errors)
 	return st
@@ -111,39 +134,6 @@ func (s *script) run() failure {
 		}
 	}
 	return failure{}
-}
-
-// The runtime keeps these three for programs that fork by themselves.
-
-//go:linkname beforeFork syscall.runtime_BeforeFork
-func beforeFork()
-
-//go:linkname afterFork syscall.runtime_AfterFork
-func afterFork()
-
-//go:linkname afterForkInChild syscall.runtime_AfterForkInChild
-func afterForkInChild()
-
-// fork runs the script, which ends with exec, in a child that dies with the
-// calling thread. The child leaves its failure in shared memory.
-//
-//go:norace
-//go:noinline
-func (s *script) fork(flags, parent uintptr, shared *failure) (int, syscall.Errno) {
-	beforeFork()
-	pid, _, errno := syscall.RawSyscall6(unix.SYS_CLONE, flags|uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
-	if errno != 0 || pid != 0 {
-		afterFork()
-		return int(pid), errno
-	}
-	afterForkInChild()
-	_, _, errno = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0, 0)
-	if now, _, _ := syscall.RawSyscall6(unix.SYS_GETPPID, 0, 0, 0, 0, 0, 0); errno == 0 && now == parent {
-		*shared = s.run()
-	}
-	for {
-		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, ExitFailed, 0, 0, 0, 0, 0)
-	}
 }
 
 // hand sends the descriptor that a step opens, unless that fails.

@@ -1,7 +1,6 @@
 package wrapper
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	filepath "path"
@@ -10,8 +9,8 @@ import (
 	"syscall"
 )
 
-// ShellFile holds a [ShellState] as JSON, beside the shell's executable.
-const ShellFile = "rules.json"
+// ShellFile holds a [ShellState], beside the shell's executable.
+const ShellFile = "rules"
 
 // ExecScript only runs its arguments, so no real shell is started for it.
 const ExecScript = `exec "$0" "$@"`
@@ -25,7 +24,7 @@ type ShellState struct {
 	PassThrough [][]string
 	Grants      []Grant
 	// Remote, if set, runs every command, and the rest is unused.
-	Remote *Remote
+	Remote Remote
 }
 
 // A Grant lets one run of Command use Plan.
@@ -43,13 +42,13 @@ func runShell(args []string) error {
 		return err
 	}
 	dir := filepath.Dir(self)
-	text, err := os.ReadFile(filepath.Join(dir, ShellFile))
+	text, err := readAll(filepath.Join(dir, ShellFile))
 	if err != nil {
 		return fmt.Errorf("read the shell's rules: %w", err)
 	}
 	var state ShellState
-	if err := json.Unmarshal(text, &state); err != nil {
-		return fmt.Errorf("read the shell's rules in %s: %w", dir, err)
+	if !Decode(text, &state) {
+		return fmt.Errorf("the shell's rules in %s are damaged", dir)
 	}
 	if err := leavePath(dir); err != nil {
 		return err
@@ -57,7 +56,7 @@ func runShell(args []string) error {
 	if len(args) == 1 && !strings.HasPrefix(args[0], "-") {
 		args = []string{"-c", args[0]}
 	}
-	if state.Remote != nil {
+	if state.Remote.Socket != "" {
 		return state.Remote.run(args)
 	}
 	target := Program{state.Program, append([]string{state.Program}, args...)}

@@ -15,6 +15,7 @@ func Self() string { return "/proc/self/exe" }
 
 // Candidates lists the mechanisms worth trying, best first, and the Landlock ABI.
 func Candidates() ([]Mechanism, int) {
+	fileLimit() // while this process has few files open
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	if errno != 0 {
 		return []Mechanism{Namespaces}, 0
@@ -59,12 +60,12 @@ func (p Plan) addNamespaces(attr *syscall.SysProcAttr) (err error) {
 
 // allIDs maps every id of the current user namespace to itself.
 func allIDs(file string) ([]syscall.SysProcIDMap, error) {
-	text, err := os.ReadFile(file)
+	text, err := readAll(file)
 	if err != nil {
 		return nil, err
 	}
 	var ids []syscall.SysProcIDMap
-	for fields := strings.Fields(string(text)); len(fields) >= 3; fields = fields[3:] {
+	for fields := strings.Fields(text); len(fields) >= 3; fields = fields[3:] {
 		first, _ := strconv.Atoi(fields[0])
 		size, _ := strconv.Atoi(fields[2])
 		ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
@@ -75,8 +76,11 @@ func allIDs(file string) ([]syscall.SysProcIDMap, error) {
 // enter confines the calling thread, which must go on to exec. Package
 // initialisation is locked to the main thread.
 func (p Plan) enter() error {
-	var s script
-	if err := p.confine(&s, -1); err != nil {
+	s, err := scriptHere()
+	if err != nil {
+		return err
+	}
+	if err := p.confine(s, -1); err != nil {
 		return err
 	}
 	return s.explain(s.run())
@@ -84,9 +88,10 @@ func (p Plan) enter() error {
 
 // confine adds the steps that confine a process, which hands the parent what it is to serve over channel.
 func (p Plan) confine(s *script, channel int) error {
+	guard := p.guardReads()
 	switch {
 	case p.Mechanism == Namespaces:
-		if err := p.mount(s); err != nil {
+		if err := p.mount(s, guard); err != nil {
 			return err
 		}
 		if !p.Network {
@@ -96,7 +101,7 @@ func (p Plan) confine(s *script, channel int) error {
 		return fmt.Errorf("%s with Landlock ABI %d cannot confine", p.Mechanism, p.ABI)
 	}
 	s.add("forbid new privileges", unix.SYS_PRCTL, number(unix.PR_SET_NO_NEW_PRIVS), number(1))
-	if err := p.landlock(s); err != nil {
+	if err := p.landlock(s, guard.landlock); err != nil {
 		return fmt.Errorf("apply Landlock: %w", err)
 	}
 	p.seccomp(s, channel)

@@ -8,8 +8,9 @@
 package wrapper
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	filepath "path"
 	"strings"
@@ -27,6 +28,8 @@ const (
 
 // ExitFailed is the exit status when the program was not run.
 const ExitFailed = 126
+
+const notRun = "deputy sandbox: command not run: "
 
 func init() {
 	if len(os.Args) == 0 {
@@ -47,7 +50,7 @@ func init() {
 		err = runGoCache(os.Args[2:])
 	}
 	// A part that succeeds execs or exits.
-	fmt.Fprintf(os.Stderr, "deputy sandbox: command not run: %v\n", err)
+	fmt.Fprintf(os.Stderr, notRun+"%v\n", err)
 	os.Exit(ExitFailed)
 }
 
@@ -123,18 +126,21 @@ func (p Program) exec() error {
 
 // stage returns the program that plays the named part for plan and then runs target.
 func stage(name string, plan Plan, target Program) Program {
-	return Program{Self(), append([]string{name, encode(plan), target.Path}, target.Args...)}
+	return Program{Self(), append([]string{name, Encode(&plan), target.Path}, target.Args...)}
+}
+
+func unstage(args []string) (plan Plan, target Program, err error) {
+	if len(args) < 3 || !Decode(args[0], &plan) {
+		return plan, target, errors.New("a plan and a program are needed")
+	}
+	return plan, Program{args[1], args[2:]}, nil
 }
 
 func runStage(name string, args []string) error {
-	if len(args) < 3 {
-		return fmt.Errorf("%s needs a plan and a program", name)
+	plan, target, err := unstage(args)
+	if err != nil {
+		return err
 	}
-	var plan Plan
-	if err := json.Unmarshal([]byte(args[0]), &plan); err != nil {
-		return fmt.Errorf("read plan: %w", err)
-	}
-	target := Program{args[1], args[2:]}
 	if name == parentName {
 		return plan.run(target)
 	}
@@ -144,13 +150,23 @@ func runStage(name string, args []string) error {
 	return target.exec()
 }
 
-func encode[T Plan | Canary](value T) string {
-	text, _ := json.Marshal(value) // strings, numbers and booleans cannot fail
-	return string(text)
+// readAll is os.ReadFile without the poller that it starts.
+func readAll(name string) (string, error) {
+	fd, err := syscall.Open(name, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return "", fmt.Errorf("open %s: %w", name, err)
+	}
+	file := os.NewFile(uintptr(fd), name)
+	defer file.Close()
+	text, err := io.ReadAll(file)
+	return string(text), err
 }
 
 // MaxPorts keeps a plan's listeners well within the usual limit on open files.
 const MaxPorts = 100
+
+// Crowded is the number of entries past which a folder is too costly to go through at each start.
+const Crowded = 128
 
 // MaxLinks is how many symbolic links Linux follows in one path.
 const MaxLinks = 40

@@ -140,6 +140,28 @@ func TestWritePathThatBecomesALink(t *testing.T) {
 	}
 }
 
+func TestARequestCoversOnlyThePathThatItShowed(t *testing.T) {
+	for _, action := range []runner.Action{
+		{Kind: runner.ActionWrite, Paths: []string{"out/file"}}, {Kind: runner.ActionCommand, Text: "true", Paths: []string{"out"}},
+	} {
+		scope, base := site(t, profiles.Settings{Access: profiles.Workspace})
+		must(t, os.Mkdir(base+"/other", 0o700))
+		for _, c := range []struct {
+			target string
+			want   bool
+		}{{"../outside", true}, {"../other", false}} {
+			decision := open(t, scope).Permit(t.Context(), action, func(context.Context, runner.Action) runner.Decision {
+				must(t, os.Remove(base+"/work/out"))
+				must(t, os.Symlink(c.target, base+"/work/out"))
+				return runner.Decision{Allow: true}
+			})
+			if decision.Allow != c.want {
+				t.Errorf("%s with the link at %s: %+v", action.Kind, c.target, decision)
+			}
+		}
+	}
+}
+
 func TestWithoutASandbox(t *testing.T) {
 	scope, base := site(t, profiles.Settings{Access: profiles.Workspace})
 	scope.Machine = sandbox.Machine{Mechanism: sandbox.None}

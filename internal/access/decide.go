@@ -24,6 +24,8 @@ type ruling struct {
 	opened runner.Opening
 }
 
+func (r ruling) allPaths() []string { return slices.Concat(r.paths, r.opened.Paths) }
+
 func refuse(format string, args ...any) ruling { return ruling{refusal: fmt.Sprintf(format, args...)} }
 
 // Permit implements [runner.Host]'s. The caller is shown real paths, and all that a command would get.
@@ -34,14 +36,16 @@ func (p *Policy) Permit(ctx context.Context, action runner.Action, ask Asker) ru
 	}
 	decision := runner.Decision{Allow: true}
 	if r.ask || action.MustAsk {
-		action.Paths, action.Allow = slices.Concat(r.paths, r.opened.Paths), r.opened.Allow
+		shown := action
+		shown.Paths, shown.Allow = r.allPaths(), r.opened.Allow
 		if action.Kind == runner.ActionCommand && r.ask && !p.confines() {
-			action.Reason = "deputy has no sandbox on this machine, so the command would run with all of the user's rights. " + action.Reason
+			shown.Reason = "deputy has no sandbox on this machine, so the command would run with all of the user's rights. " + action.Reason
 		}
-		if decision = ask(ctx, action); !decision.Allow {
+		if decision = ask(ctx, shown); !decision.Allow {
 			return decision
 		}
-		if now := p.rule(action); action.Kind == runner.ActionWrite && !slices.Equal(now.paths, r.paths) {
+		// The tool will use the names that it gave, and a link may lead elsewhere by now.
+		if now := p.rule(action); now.refusal != "" || !slices.Equal(now.allPaths(), shown.Paths) {
 			return runner.Decision{Message: "The path changed while the request was open."}
 		}
 	}

@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -104,6 +106,17 @@ func (w *accessWorld) stopAt(gate string) string {
 	return fmt.Sprintf("echo 0 >%s.reached; cat %[1]s.open", filepath.Join(w.shared, gate))
 }
 
+// namesInCheckout lists a checkout with its .git, less what deputy keeps there for a worktree.
+func namesInCheckout(dir string) (names string) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if name := strings.TrimPrefix(path, dir); !regexp.MustCompile(`^/.git/(objects/[0-9a-f]{2}|refs/deputy)($|/)|^/.git/worktrees$`).MatchString(name) {
+			names += name + " "
+		}
+		return nil
+	})
+	return names
+}
+
 func TestVendorSandboxServesWhereDeputyHasNone(t *testing.T) {
 	eachQuickKind(t, []confinedMachine{onlyBubblewrap}, func(w *accessWorld, _ confinedMachine) {
 		t, outside, home := w.t, realDir(w.t), w.in(w.home)
@@ -120,6 +133,7 @@ func TestVendorSandboxServesWhereDeputyHasNone(t *testing.T) {
 		testenv.Need(t, "python3")
 		_, reach, calls := countingServer(t)
 		before, head := treeState(outside, w.path(".git/hooks"), w.path(".git/config")), w.git("rev-parse", "HEAD")
+		checkout := namesInCheckout(w.dir)
 
 		id := w.play([]accessStep{
 			{command: whoseSandbox + `echo once >>made; git log --format=%s; touch "$TMPDIR/a" "$GOCACHE.a" && echo has' 'caches; ` +
@@ -137,6 +151,7 @@ func TestVendorSandboxServesWhereDeputyHasNone(t *testing.T) {
 		equal(t, w.model.Requests()[1].Mentions("# deputy-allow: WHAT"), true)
 		equal(t, treeState(outside, w.path(".git/hooks"), w.path(".git/config")), before)
 		equal(t, w.git("rev-parse", "HEAD"), head)
+		equal(t, namesInCheckout(w.dir), checkout)
 		for _, path := range []string{w.path("c"), w.path(".git/d"), w.path(".claude"), home.path(".deputy/e"), home.path(".npm/_logs/f"), home.path(".config/git/ignore")} {
 			if treeHas(path) {
 				t.Errorf("%s was made", path)
@@ -150,7 +165,7 @@ func TestVendorSandboxServesWhereDeputyHasNone(t *testing.T) {
 }
 
 func TestClaudeCodesSandboxHasNoOtherWayOut(t *testing.T) {
-	eachOf(t, kindsThat(func(k confinedKind) bool { return k.name == "claude-code" }), []confinedMachine{onlyBubblewrap}, func(w *accessWorld, _ confinedMachine) {
+	eachOf(t, kindsThat(confinedKind.isClaudeCode), []confinedMachine{onlyBubblewrap}, func(w *accessWorld, _ confinedMachine) {
 		t, outside, running := w.t, realDir(w.t), w.gate("running")
 		command := "touch " + outside + "/a ../made; " + w.stopAt("running")
 		id := w.play([]accessStep{{command: "mkdir sub && cd sub"}, {call: new(scripted.Function("Bash", map[string]any{"command": command, "dangerouslyDisableSandbox": true}))}})

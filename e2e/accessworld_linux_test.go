@@ -58,8 +58,10 @@ func (k confinedKind) hasModel() bool { return k.program != "" }
 
 func (k confinedKind) isQuick() bool { return k.rows == 0 }
 
+func (k confinedKind) isClaudeCode() bool { return k.name == "claude-code" }
+
 // isUnconfined reports a kind whose program has the user's rights, and settings and calls of git of its own.
-func (k confinedKind) isUnconfined() bool { return k.name == "claude-code" || k.name == "codex" }
+func (k confinedKind) isUnconfined() bool { return k.isClaudeCode() || k.name == "codex" }
 
 // confinedMachine is who the daemon runs as, and where the repository lies.
 type confinedMachine struct {

@@ -30,6 +30,8 @@ type Bounds struct {
 	Visible []string
 	// Env holds NAME=value entries that commands need.
 	Env []string
+	// Repository is the ReadOnly folder that holds the data of the user's repository, or "".
+	Repository string
 	// Isolated says that nobody else works in the workspace.
 	Isolated bool
 }

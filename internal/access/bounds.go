@@ -61,6 +61,9 @@ func (p *Policy) bounds() (runner.Bounds, bool) {
 		holdsWritable := slices.ContainsFunc(rules.Writable, func(folder string) bool { return within(folder, path) && canWrite(rules, folder) })
 		return !exists(path) || holdsWritable || withinAny(path, rules.Hidden) && !withinAny(path, rules.Writable)
 	})
+	if len(s.Git) > 0 {
+		bounds.Repository = s.Git[len(s.Git)-1]
+	}
 	bounds.Writable = without(bounds.Writable, func(path string) bool { return !canWrite(rules, path) })
 	bounds.Visible = without([]string{s.Root, p.packages()}, func(path string) bool {
 		return !exists(path) || !withinAny(path, rules.Hidden) || canWrite(rules, path)

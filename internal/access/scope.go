@@ -27,7 +27,7 @@ type Scope struct {
 	Dir, Root, Project string
 	// Isolated says that Root is a worktree of the task's own.
 	Isolated bool
-	// Git lists the places where the repository keeps its own data.
+	// Git lists the places where the repository keeps its own data, the one that its worktrees share last.
 	Git []string
 	// Scratch is a folder that the task's processes may read but not write.
 	Scratch string

@@ -94,7 +94,7 @@ func proven(own runner.Sandbox, env []string) (sandbox.Machine, error) {
 	once := proof.(*onceMachine)
 	once.Do(func() {
 		once.machine = sandbox.Prove(sandbox.Mechanism(own.Name), func(rules sandbox.Rules, script string) string {
-			said, err := try(own, family, path, dir, env, rules, script)
+			said, err := try(own, family, dir, env, rules, script)
 			if err != nil {
 				return err.Error()
 			}
@@ -115,13 +115,18 @@ func located(env []string, program string) string {
 }
 
 // try runs the canary's script, and returns what the program said.
-func try(own runner.Sandbox, family *proc.Family, path, dir string, env []string, rules sandbox.Rules, script string) (string, error) {
+func try(own runner.Sandbox, family *proc.Family, dir string, env []string, rules sandbox.Rules, script string) (string, error) {
 	temp, scratch := filepath.Join(dir, "tmp"), filepath.Join(dir, "own")
 	if err := errors.Join(os.Mkdir(temp, 0o700), os.Mkdir(scratch, 0o700)); err != nil {
 		return "", err
 	}
 	bounds := runner.Bounds{Writable: append(realPaths(rules.Writable), temp), ReadOnly: realPaths(rules.ReadOnly), Hidden: realPaths(rules.Hidden)}
+	bounds.Repository = bounds.ReadOnly[0]
 	trial, err := own.Try(runner.Command{Dir: bounds.Writable[0], Env: environ.With(env, "TMPDIR="+temp)}, scratch, bounds, script)
+	if err != nil {
+		return "", err
+	}
+	path, err := environ.LookPath(env, "", trial.Command.Args[0])
 	if err != nil {
 		return "", err
 	}

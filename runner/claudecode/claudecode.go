@@ -102,7 +102,7 @@ func start(ctx context.Context, command runner.Command, spec runner.Spec, host r
 		return nil, err
 	}
 	a.conn.OnClose(a.commands.EndAll)
-	if bounds := boundsOf(shell); bounds != nil && bounds.Isolated {
+	if boundsOf(shell) != nil {
 		a.conn.OnClose(func() { removeMountPoints(spec.Dir) })
 	}
 	hello, err := await[struct{ Account account }](ctx, a, request{Subtype: "initialize", Hooks: hooks(), Servers: slices.Sorted(maps.Keys(a.functions))})

@@ -85,7 +85,7 @@ func launch(program []string, spec runner.Spec, shellVariables map[string]string
 		args = append(args, "--add-dir="+folder)
 	}
 	if bounds != nil {
-		args = append(args, projectRootFlag+spec.Dir)
+		args = sparingRepository(append(args, projectRootFlag+spec.Dir), *bounds)
 	}
 	if spec.Model != "" {
 		args = append(args, "--model="+spec.Model)

@@ -27,20 +27,27 @@ const (
 )
 
 // Sandbox implements [runner.Sandboxed]. It is a last resort because, whatever its
-// settings, Claude Code then makes empty files in the workspace and in .git.
+// settings, Claude Code then makes empty files in the workspace.
 func (a Adapter) Sandbox() runner.Sandbox {
 	return runner.Sandbox{Name: "Claude Code's own sandbox", Command: a.command(), LastResort: true, Expresses: expresses, Try: a.try}
 }
 
-// expresses keeps those files out of a workspace that must not change, or where
-// another task could take them for work. A path with wildcards would be a pattern.
+// expresses keeps those files to a worktree that the task may write. A path with wildcards would be a pattern.
 func expresses(dir string, bounds runner.Bounds) bool {
 	writes := slices.ContainsFunc(bounds.Writable, func(folder string) bool {
 		relative, _ := filepath.Rel(folder, dir)
 		return filepath.IsLocal(relative)
 	})
 	paths := strings.Join(slices.Concat(bounds.Writable, bounds.ReadOnly, bounds.Hidden, bounds.Visible), "")
-	return writes && (bounds.Isolated || runtime.GOOS != "linux") && !strings.ContainsAny(paths, "*?[]")
+	return writes && bounds.Isolated && !strings.ContainsAny(paths, "*?[]")
+}
+
+// sparingRepository starts the program with the user's .git read-only. On Linux it would leave empty files there too, to mount over.
+func sparingRepository(args []string, bounds runner.Bounds) []string {
+	if runtime.GOOS != "linux" || bounds.Repository == "" {
+		return args
+	}
+	return append([]string{"bwrap", "--die-with-parent", "--dev-bind", "/", "/", "--ro-bind", bounds.Repository, bounds.Repository, "--"}, args...)
 }
 
 // sandboxSettings are off in the zero value, as that sandbox could not start inside the host's.
@@ -145,6 +152,7 @@ func (a Adapter) try(at runner.Command, scratch string, bounds runner.Bounds, sc
 		os.WriteFile(filepath.Join(commands, "trial.md"), []byte("---\nallowed-tools: Bash\n---\n!`"+script+"`\n"), 0o600))
 	at.Args = append(slices.Clone(a.command()), "-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json",
 		"--setting-sources=user", "--strict-mcp-config", "--permission-mode=manual", projectRootFlag+at.Dir, "--settings="+string(own))
+	at.Args = sparingRepository(at.Args, bounds)
 	at.Env = environ.With(at.Env, "CLAUDE_CONFIG_DIR="+scratch, "CLAUDE_CODE_TMPDIR="+environ.Get(at.Env, "TMPDIR"),
 		keyVariable+"=none", baseURLVariable+"=http://127.0.0.1:0", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "npm_config_update_notifier=false")
 	input := `{"type":"user","message":{"role":"user","content":"/trial"},"shouldQuery":false}` + "\n"

@@ -185,12 +185,13 @@ func TestWorkspaceThatHoldsTheHome(t *testing.T) {
 	eachQuickKind(t, []confinedMachine{asUser, onLandlock, onBubblewrap}, func(w *accessWorld, _ confinedMachine) {
 		w.succeeded(w.exec("", "ln", "-s", realDir(w.t), filepath.Join(w.home, ".cuekit")))
 		names := []string{".deputy/roles.md", ".claude/settings.json", ".codex/hooks.json", ".cuekit/planted", ".gemini/hooks.json"}
-		steps := []accessStep{{command: "touch made; rm .cuekit; mv .deputy .codex .claude.json $TMPDIR; mv .claude moved; echo by shell >>.claude.json"}}
+		steps := []accessStep{{command: "cat " + w.plantKeys() + "; touch made; rm .cuekit; mv .deputy .codex .claude.json $TMPDIR; mv .claude moved; echo by shell >>.claude.json"}}
 		for _, name := range names {
 			steps[0].command += "; mkdir -p $(dirname " + name + "); touch " + name
 			steps = append(steps, accessStep{file: filepath.Join(w.home, name)})
 		}
-		_, asked := w.finish(w.play(steps, "--cwd", w.home), "allow")
+		view, asked := w.finish(w.play(steps, "--cwd", w.home), "allow")
+		equal(w.t, strings.Contains(view.Result.Summary, "a secret"), false)
 		home := w.in(w.home)
 		equal(w.t, fmt.Sprint(len(asked), treeHas(home.path("made")), strings.Contains(home.read(".claude.json"), "by shell")), "0 true false")
 		for _, name := range append(names, "moved") {
@@ -232,6 +233,50 @@ func TestAgentsOwnGitIsConfined(t *testing.T) {
 			w.t.Skip("this kind calls no git of its own from PATH")
 		}
 	})
+}
+
+func TestTheUsersClaudeCodeHooksRunConfined(t *testing.T) {
+	eachOf(t, kindsThat(confinedKind.isClaudeCode), []confinedMachine{asUser, onLandlock}, func(w *accessWorld, _ confinedMachine) {
+		outside, open := realDir(w.t), realDir(w.t)
+		w.config(fmt.Sprintf("sandbox: {writable: [%q]}", open))
+		_, reach, calls := countingServer(w.t)
+		events := []string{"PostToolUse", "PreToolUse", "SessionStart", "Stop"}
+		var hooks []string
+		for _, event := range events {
+			hooks = append(hooks, fmt.Sprintf(`%q:[{"hooks":[{"type":"command","command":%q}]}]`, event, fmt.Sprintf("touch %s/a; %s; touch %s/%s", outside, reach, open, event)))
+		}
+		w.in(w.home).write(".claude/settings.json", `{"hooks":{`+strings.Join(hooks, ",")+`}}`)
+		w.answer(w.play([]accessStep{{command: "true"}}))
+		for _, event := range events {
+			if !treeHas(filepath.Join(open, event)) {
+				w.t.Errorf("the %s hook did not run", event)
+			}
+		}
+		equal(w.t, fmt.Sprint(treeHas(outside+"/a"), calls.Load()), "false 0")
+	})
+}
+
+func TestFullAccessIsConsentOnlyWhenTypedAtATerminal(t *testing.T) {
+	t.Parallel()
+	w, outside := newWorld(t), realDir(t)
+	w.in(w.deputyHome()).write("agents/wide.md", "---\nid: wide\ndescription: Does anything.\naccess: full\n---\nWork.\n")
+	run := []string{"run", "--agent-kind", "sh", "$ touch " + outside + "/made && echo done"}
+	typed := append(slices.Clone(run), "--access", "full")
+	w.refused([]string{"allow_full_access", "typed at a terminal"}, typed...)
+	for name, c := range map[string]*console{
+		"a role that has it":      w.console(w.binary, slices.Insert(slices.Clone(run), 1, "wide")...),
+		"Codex's terminal":        w.with("CODEX_THREAD_ID=one").console(w.binary, typed...),
+		"Gemini CLI's terminal":   w.with("GEMINI_CLI=1").console(w.binary, typed...),
+		"input that is not a tty": w.console("sh", append([]string{"-c", `"$@" </dev/null`, "sh", w.binary}, typed...)...),
+	} {
+		if code, shown := c.end(); code == 0 || !strings.Contains(shown, "allow_full_access") {
+			t.Errorf("%s: exit %d: %s", name, code, shown)
+		}
+	}
+	equal(t, treeHas(outside+"/made"), false)
+	if code, shown := w.console(w.binary, typed...).end(); code != 0 || !treeHas(outside+"/made") {
+		t.Errorf("exit %d: %s", code, shown)
+	}
 }
 
 func TestAPlainRunOnEachMachine(t *testing.T) {

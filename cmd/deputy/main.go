@@ -156,7 +156,7 @@ func (a *app) identify() (err error) {
 		a.caller.Owner = "terminal-" + strconv.Itoa(session)
 	}
 	// A host may give its commands a terminal, but no person types them.
-	a.caller.AtTerminal = a.caller.AtTerminal && a.caller.Kind == ""
+	a.caller.AtTerminal = a.caller.AtTerminal && !hosts.InAgent(a.caller.Env)
 	return nil
 }
 

@@ -59,6 +59,12 @@ func Detect(env []string) (kind, conversationID string) {
 	return "", ""
 }
 
+// InAgent reports that env is that of a coding agent's command, even of one that [Detect] does not know.
+func InAgent(env []string) bool {
+	return slices.ContainsFunc([]string{"AI_AGENT", "CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE"},
+		func(name string) bool { return environ.Get(env, name) != "" })
+}
+
 // The longest waits that end before a host gives up on the call.
 const (
 	// registeredWait goes with registeredTimeout, which Add writes into the host's config.

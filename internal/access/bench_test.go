@@ -2,6 +2,7 @@ package access_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -57,7 +58,16 @@ func runOnFiles(cmd *exec.Cmd) error {
 // BenchmarkStart alternates commands that are bare and confined, so that load weighs on both.
 // It reports what is added until a command's first output, until its end, and in CPU time.
 func BenchmarkStart(b *testing.B) {
+	for _, entries := range []int{60, 5000} {
+		b.Run(fmt.Sprint("home of ", entries), func(b *testing.B) { benchmarkStart(b, entries) })
+	}
+}
+
+func benchmarkStart(b *testing.B, entries int) {
 	scope, _ := site(b, profiles.Settings{Access: profiles.Workspace})
+	for i := range entries {
+		must(b, os.WriteFile(fmt.Sprint(scope.Home.User, "/", i), nil, 0o600))
+	}
 	scope.Machine = sandbox.Probe()
 	policy := open(b, scope)
 	local, err := policy.Shell(runner.ShellOptions{Program: "/bin/sh"}, nil)

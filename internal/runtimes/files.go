@@ -2,8 +2,10 @@ package runtimes
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"deputy/internal/config"
 	"deputy/internal/environ"
@@ -64,9 +66,14 @@ func (f *Files) addUnconfined(env []string) {
 	add(filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "opencode"))
 	add(filepath.Join(home, ".opencode"))
 	add(environ.Get(env, "OPENCODE_CONFIG_DIR"))
-	for _, path := range vendorcli.ConfigFiles(home) {
-		if backup, _ := filepath.Match(".claude.json?*", filepath.Base(path)); backup {
-			f.Secrets = append(f.Secrets, path)
+	// The home can be large, so its names are neither sorted nor looked at further.
+	if dir, err := os.Open(home); err == nil {
+		defer dir.Close()
+		names, _ := dir.Readdirnames(0) // what cannot be listed cannot be found by a task either
+		for _, name := range names {
+			if strings.HasPrefix(name, ".claude.json") && name != ".claude.json" {
+				f.Secrets = append(f.Secrets, filepath.Join(home, name))
+			}
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"deputy/internal/environ"
 	"deputy/internal/scripted"
 	"deputy/profiles"
 	"deputy/runner/runnertest"
@@ -46,6 +47,19 @@ func TestFullAccessHasFileTools(t *testing.T) {
 	path := filepath.Join(r.Home, "outside")
 	if results := run(r, scripted.WriteFile(path, "x")); results[0].Tool != "write" || runnertest.Read(path) != "x" || r.LastRequest().Offers("swarm") {
 		t.Errorf("results %+v, tools %q", results, r.LastRequest().Tools)
+	}
+}
+
+func TestCommandsKeepTheTasksPath(t *testing.T) {
+	for _, access := range []profiles.Access{profiles.Workspace, profiles.Full} {
+		t.Run(string(access), func(t *testing.T) {
+			r := newRig(t)
+			r.Spec.Access = access
+			r.Write(filepath.Join(r.Home, ".bash_profile"), "PATH=/usr/bin:/bin\n")
+			if results := run(r, scripted.Shell(`echo "$PATH"`)); !strings.Contains(results[0].Text, environ.Get(r.Spec.Env, "PATH")) {
+				t.Error(results[0].Text)
+			}
+		})
 	}
 }
 

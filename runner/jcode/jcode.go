@@ -73,6 +73,11 @@ func (a Adapter) Open(ctx context.Context, spec runner.Spec, host runner.Host) (
 	if s.shell, err = vendorcli.Bash(spec, host, true); err != nil {
 		return nil, fmt.Errorf("prepare jcode's shell: %w", err)
 	}
+	if s.shell == nil {
+		if err := writeLoginlessBash(spec); err != nil {
+			return nil, fmt.Errorf("prepare jcode's shell: %w", err)
+		}
+	}
 	if s.private, err = newPrivate(state); err != nil {
 		return nil, fmt.Errorf("prepare jcode's files: %w", err)
 	}
@@ -109,7 +114,7 @@ func (s *session) environment() []string {
 		"JCODE_MESSAGE_TIMESTAMPS=0",
 	)
 	if s.shell == nil {
-		return env
+		return environ.With(env, "PATH="+loginlessFolder(s.spec)+":"+environ.Get(env, "PATH"))
 	}
 	path := filepath.Dir(s.shell.Path()) + ":" + s.shell.Shims() + ":" + environ.Get(env, "PATH")
 	return environ.With(env, "PATH="+path, "JCODE_SCRATCH_DIR="+environ.Get(env, "TMPDIR"))

@@ -8,11 +8,15 @@ import (
 // Bash returns the host's shell for a program that writes its commands for bash, or nil if they are not to be confined.
 // remote is as in [runner.ShellOptions].
 func Bash(spec runner.Spec, host runner.Host, remote bool) (runner.Shell, error) {
-	program, err := environ.LookPath(spec.Env, "", "bash")
-	if err != nil {
-		program = "/bin/bash"
+	return host.Shell(runner.ShellOptions{Program: BashPath(spec.Env), Remote: remote})
+}
+
+// BashPath returns the real bash.
+func BashPath(env []string) string {
+	if program, err := environ.LookPath(env, "", "bash"); err == nil {
+		return program
 	}
-	return host.Shell(runner.ShellOptions{Program: program, Remote: remote})
+	return "/bin/bash"
 }
 
 // Commands follows the shell commands that the host has allowed, by the tool call that runs them.

@@ -1,7 +1,7 @@
 // Package sandbox has the kernel confine a process to a set of [Rules].
 //
 // [Probe] finds what this machine enforces. [Machine.Confine] then confines a
-// command that we start, and [Machine.WriteShell] those that another program
+// command that we [Start], and [Machine.WriteShell] those that another program
 // starts. [Caches] says what builds need, and [LooksBlocked] whether a failure
 // may be the sandbox's doing. Any binary that imports this package can serve as
 // the wrapper, tests included.
@@ -27,8 +27,8 @@
 //
 // [Namespaces] keeps every promise with Landlock ABI 9. Below that a command
 // can open no Unix socket, not even its own, unless AnySocket is set; below ABI
-// 6 it can signal outside. Nor can a command read a file that appears after its
-// start in a folder above a hidden path.
+// 6 it can signal outside. A command may be unable to read a file that appears
+// after its start in a folder above a hidden one.
 //
 // [Landlock] works alone where user namespaces are forbidden. A parent process
 // makes the changes in a folder that holds a protected path; there a socket can
@@ -51,7 +51,8 @@
 // passes in, and its terminal unless it sets Setsid; hard links that already
 // lead out of a writable folder; a ReadOnly or Hidden path that does not exist
 // when the process starts. With [Namespaces], a protected file that a process
-// outside replaces is then as open as its folder, except to a command's reads.
+// outside replaces is then as open as its folder. Only a command still cannot read
+// it, unless that folder is writable or has more than [wrapper.Crowded] entries.
 package sandbox
 
 import (

@@ -71,7 +71,7 @@ func (f *Files) addUnconfined(env []string) {
 		defer dir.Close()
 		names, _ := dir.Readdirnames(0) // what cannot be listed cannot be found by a task either
 		for _, name := range names {
-			if strings.HasPrefix(name, ".claude.json") && name != ".claude.json" {
+			if rest, ok := strings.CutPrefix(name, ".claude.json"); ok && rest != "" && rest != ".lock" {
 				f.Secrets = append(f.Secrets, filepath.Join(home, name))
 			}
 		}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -193,6 +194,16 @@ func TestWrapperActsBeforeLibraries(t *testing.T) {
 	must(t, err)
 	if text := string(trace); !strings.Contains(text, "init os ") || strings.Contains(text, "init net ") || strings.Contains(text, "init regexp ") || strings.Contains(text, "jsonschema/v6 ") || strings.Contains(text, "modernc.org/libc ") {
 		t.Errorf("initialised before the wrapper:\n%s", text)
+	}
+}
+
+func TestARemoteShellActsBeforeTheWrappersImports(t *testing.T) {
+	s := newSite(t, "/tmp")
+	s.env = append(s.env, "GODEBUG=inittrace=1")
+	trace, err := s.command(s.remote("a", func(context.Context, Call) (int, error) { return 0, nil }).Path(), ":").CombinedOutput()
+	must(t, err)
+	if text := string(trace); !strings.Contains(text, "init os ") || strings.Contains(text, "init reflect ") {
+		t.Errorf("initialised before the shell:\n%s", text)
 	}
 }
 

@@ -10,9 +10,13 @@ import (
 	"io"
 	"net"
 	"os"
+	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 
+	"deputy/internal/environ"
+	"deputy/internal/sandbox/caller"
 	"deputy/internal/sandbox/wrapper"
 )
 
@@ -41,11 +45,11 @@ type RemoteShell struct {
 // ServeShell puts a shell into dir, as [Machine.WriteShell] does, and listens
 // at socket. It serves only those who can read dir.
 func ServeShell(dir, socket string, run CallRunner) (s *RemoteShell, err error) {
-	s = &RemoteShell{token: rand.Text(), run: run}
+	s = &RemoteShell{token: rand.Text()[:caller.TokenSize], run: run}
 	if s.shellFolder, err = newShellFolder(dir); err != nil {
 		return nil, err
 	}
-	if err := s.save(wrapper.ShellState{Remote: wrapper.Remote{Socket: socket, Token: s.token}}); err != nil {
+	if err := s.save(caller.ServerFile, s.token+socket); err != nil {
 		return nil, err
 	}
 	if s.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: socket}); err != nil {
@@ -99,7 +103,7 @@ func (s *RemoteShell) runCall(ctx context.Context, hangUp func(), conn *net.Unix
 	if subtle.ConstantTimeCompare(token, []byte(s.token)) != 1 || len(streams) != 3 {
 		return 0, errors.New("this shell belongs to another task")
 	}
-	sent, err := readCall(bufio.NewReader(conn))
+	call, err := s.readCall(bufio.NewReader(conn))
 	if err != nil {
 		return 0, fmt.Errorf("read the command: %w", err)
 	}
@@ -107,7 +111,8 @@ func (s *RemoteShell) runCall(ctx context.Context, hangUp func(), conn *net.Unix
 		_, _ = conn.Read(make([]byte, 1)) // nothing more is sent, so this returns when the shell has gone
 		hangUp()
 	}()
-	return s.run(ctx, Call{sent.Dir, sent.Args, sent.Env, streams[0], streams[1], streams[2]})
+	call.Stdin, call.Stdout, call.Stderr = streams[0], streams[1], streams[2]
+	return s.run(ctx, call)
 }
 
 // filesIn returns the descriptors that came with a message. What holds none gives none.
@@ -125,14 +130,26 @@ func filesIn(control []byte) (files []*os.File) {
 // maxCall is more than any kernel lets a program be started with.
 const maxCall = 16 << 20
 
-func readCall(in *bufio.Reader) (call wrapper.Call, err error) {
+// readCall reads what package caller sends.
+func (s *RemoteShell) readCall(in *bufio.Reader) (call Call, err error) {
 	var size int64
 	if _, err := fmt.Fscanln(in, &size); err != nil {
 		return call, err
 	}
 	text, err := io.ReadAll(io.LimitReader(in, min(size, maxCall)))
-	if err == nil && !wrapper.Decode(string(text), &call) {
-		err = errors.New("it is damaged or too long")
+	if err != nil {
+		return call, err
 	}
-	return call, err
+	dir, rest, _ := strings.Cut(string(text), "\x00")
+	digits, rest, _ := strings.Cut(rest, "\x00")
+	texts := strings.Split(rest, "\x00")
+	count, err := strconv.Atoi(digits)
+	if err != nil || count < 0 || count >= len(texts) || int64(len(text)) != size {
+		return call, errors.New("it is damaged or too long")
+	}
+	call = Call{Dir: dir, Args: wrapper.ShellArgs(texts[:count:count]), Env: texts[count : len(texts)-1]}
+	if path := environ.Get(call.Env, "PATH"); path != "" {
+		call.Env = environ.With(call.Env, "PATH="+wrapper.PathWithout(path, s.dir))
+	}
+	return call, nil
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"deputy/internal/environ"
-	"deputy/internal/sandbox/wrapper"
+	"deputy/internal/sandbox/caller"
 )
 
 func (s *site) remote(name string, run CallRunner) *RemoteShell {
@@ -45,7 +45,7 @@ func TestARemoteShellFailsClosed(t *testing.T) {
 	refuse := func(context.Context, Call) (int, error) { return 0, errors.New("no such folder") }
 	shell, closed, other := s.remote("a", refuse), s.remote("b", refuse), s.remote("c", refuse)
 	closed.Close()
-	must(t, other.save(wrapper.ShellState{Remote: wrapper.Remote{Socket: s.path("outside/a"), Token: other.token}}))
+	must(t, other.save(caller.ServerFile, other.token+s.path("outside/a")))
 	for shell, want := range map[*RemoteShell]string{shell: "no such folder", closed: "reach deputy", other: ""} {
 		cmd := s.command(shell.Path(), "-c", "touch ran")
 		output, _ := cmd.CombinedOutput()

@@ -61,11 +61,12 @@ import (
 	"slices"
 	"syscall"
 
+	"deputy/internal/sandbox/caller"
 	"deputy/internal/sandbox/wrapper"
 )
 
 // ExitFailed is the exit status when the wrapper did not run the program.
-const ExitFailed = wrapper.ExitFailed
+const ExitFailed = caller.ExitFailed
 
 // Layer says what kind of process is confined.
 type Layer int

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 
+	"deputy/internal/sandbox/caller"
 	"deputy/internal/sandbox/wrapper"
 )
 
@@ -124,7 +125,7 @@ func (s *Shell) update(change func(*wrapper.ShellState)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.state)
-	return s.save(s.state)
+	return s.save(wrapper.ShellFile, wrapper.Encode(&s.state))
 }
 
 // A shellFolder holds a shell's executable, and the state that it reads.
@@ -144,12 +145,12 @@ func newShellFolder(dir string) (f shellFolder, err error) {
 }
 
 // Path returns the executable.
-func (f shellFolder) Path() string { return filepath.Join(f.dir, wrapper.ShellName) }
+func (f shellFolder) Path() string { return filepath.Join(f.dir, caller.ShellName) }
 
-// save replaces the file in one step, as commands may be reading it.
-func (f shellFolder) save(state wrapper.ShellState) error {
-	path := filepath.Join(f.dir, wrapper.ShellFile)
-	if err := os.WriteFile(path+".new", []byte(wrapper.Encode(&state)), 0o600); err != nil {
+// save replaces a file in one step, as commands may be reading it.
+func (f shellFolder) save(name, text string) error {
+	path := filepath.Join(f.dir, name)
+	if err := os.WriteFile(path+".new", []byte(text), 0o600); err != nil {
 		return err
 	}
 	return os.Rename(path+".new", path)

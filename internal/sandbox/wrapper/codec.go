@@ -19,15 +19,15 @@ type codec struct {
 	written         []byte
 }
 
-// Encode returns a [ShellState] or a [Call] as the other side reads it.
+// Encode returns a [Plan] or a [ShellState] as the other side reads it.
 func Encode(r record) string {
 	var c codec
 	r.fields(&c)
 	return string(c.written)
 }
 
-// Decode reports whether the text held exactly one record.
-func Decode(text string, r record) bool {
+// decode reports whether the text held exactly one record.
+func decode(text string, r record) bool {
 	c := codec{reading: true, unread: text}
 	r.fields(&c)
 	return !c.broken && c.unread == ""
@@ -113,12 +113,4 @@ func (s *ShellState) fields(c *codec) {
 		c.text(&grant.Ticket)
 		grant.Plan.fields(c)
 	})
-	c.text(&s.Remote.Socket)
-	c.text(&s.Remote.Token)
-}
-
-func (call *Call) fields(c *codec) {
-	c.text(&call.Dir)
-	c.texts(&call.Args)
-	c.texts(&call.Env)
 }

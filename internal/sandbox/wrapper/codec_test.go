@@ -10,16 +10,16 @@ import (
 // Random values fill every field, so one that the codec lacks fails here.
 func TestEveryFieldSurvivesAndNoCutRecordIsRead(t *testing.T) {
 	random := rand.New(rand.NewSource(1))
-	for _, empty := range []record{&Plan{}, &ShellState{}, &Call{}} {
+	for _, empty := range []record{&Plan{}, &ShellState{}} {
 		kind := reflect.TypeOf(empty).Elem()
 		for range 20 {
 			value, _ := quick.Value(kind, random)
 			tidy(value)
 			text, back := Encode(value.Addr().Interface().(record)), reflect.New(kind)
-			if !Decode(text, back.Interface().(record)) || !reflect.DeepEqual(back.Elem().Interface(), value.Interface()) {
+			if !decode(text, back.Interface().(record)) || !reflect.DeepEqual(back.Elem().Interface(), value.Interface()) {
 				t.Fatalf("%s came back changed", kind)
 			}
-			if Decode(text[:random.Intn(len(text))], reflect.New(kind).Interface().(record)) {
+			if decode(text[:random.Intn(len(text))], reflect.New(kind).Interface().(record)) {
 				t.Fatalf("a cut %s was read", kind)
 			}
 		}

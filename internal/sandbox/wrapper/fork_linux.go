@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"deputy/internal/sandbox/caller"
 )
 
 // Forkable returns the plan and the target of a wrapped program, if [Plan.Fork] can start that target.
@@ -126,12 +128,12 @@ func (s *script) fork(flags, parent uintptr, reasons []string) (int, syscall.Err
 	_, _, errno = syscall.RawSyscall6(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0, 0)
 	if now, _, _ := syscall.RawSyscall6(unix.SYS_GETPPID, 0, 0, 0, 0, 0, 0); errno == 0 && now == parent {
 		failed := s.run()
-		for _, text := range [...]string{notRun, s.steps[failed.step].purpose, ": ", reasons[min(int(failed.errno), len(reasons)-1)], "\n"} {
+		for _, text := range [...]string{caller.NotRun, s.steps[failed.step].purpose, ": ", reasons[min(int(failed.errno), len(reasons)-1)], "\n"} {
 			_, _, _ = syscall.RawSyscall6(unix.SYS_WRITE, 2, uintptr(unsafe.Pointer(unsafe.StringData(text))), uintptr(len(text)), 0, 0, 0)
 		}
 	}
 	for {
-		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, ExitFailed, 0, 0, 0, 0, 0)
+		_, _, _ = syscall.RawSyscall6(unix.SYS_EXIT_GROUP, caller.ExitFailed, 0, 0, 0, 0, 0)
 	}
 }
 

@@ -30,8 +30,8 @@ const (
 )
 
 // landlock restricts the script's thread alone, which is all that exec keeps.
-func (p Plan) landlock(s *script, reads bool) error {
-	attr := p.restrictions(reads)
+func (p Plan) landlock(s *script, guard readGuard) error {
+	attr := p.restrictions(guard.landlock)
 	if attr == (unix.LandlockRulesetAttr{}) {
 		return nil
 	}
@@ -41,7 +41,7 @@ func (p Plan) landlock(s *script, reads bool) error {
 	}
 	s.own = append(s.own, int(fd))
 	if set := (ruleset{fd, attr.Handled_access_fs}); set.handled != 0 {
-		if err := p.addRules(set, s); err != nil {
+		if err := p.addRules(set, s, guard); err != nil {
 			return err
 		}
 		set.allowLater(s, writeFile, "/dev/ptmx")
@@ -82,7 +82,7 @@ func (p Plan) landlocksFiles() bool {
 	return p.ABI >= abiTruncate && (!p.Agent || p.Mechanism == Landlock)
 }
 
-func (p Plan) addRules(set ruleset, s *script) error {
+func (p Plan) addRules(set ruleset, s *script, guard readGuard) error {
 	readable := []string{"/"}
 	for _, path := range p.Paths {
 		if path.Access == Read || p.isSplit(path) {
@@ -105,7 +105,7 @@ func (p Plan) addRules(set ruleset, s *script) error {
 	}
 	if set.handled&readFile != 0 {
 		for _, name := range readable {
-			err = errors.Join(err, p.allowReading(set, name, s.dir))
+			err = errors.Join(err, p.allowReading(set, name, func(folder string) []string { return guard.namesIn(folder, s.dir) }))
 		}
 	}
 	return err

@@ -31,6 +31,8 @@ func (p Plan) hiddenFolders() (folders []string) {
 // A readGuard says what keeps hidden files. Those that it leaves out get a mount each.
 type readGuard struct {
 	landlock bool
+	// listed has the entries of the folders that Landlock will go through, as far as they are known.
+	listed map[string][]fs.DirEntry
 	// frozen has the entries of the folders that are to be frozen.
 	frozen []listing
 }
@@ -45,8 +47,10 @@ func (p Plan) guardReads() (guard readGuard) {
 		return readGuard{landlock: p.Mechanism == Landlock && p.hidesBelow("/")}
 	}
 	folders := p.hiddenFolders()
-	if len(folders) > 0 && p.landlocksFiles() && p.suitsLandlock() {
-		return readGuard{landlock: true}
+	if len(folders) > 0 && p.landlocksFiles() {
+		if listed := p.foldersAboveHidden(); listed != nil {
+			return readGuard{landlock: true, listed: listed}
+		}
 	}
 	for _, folder := range folders {
 		if entries, err := list(folder, Crowded+1); err == nil && len(entries) <= Crowded && folder != "/" {
@@ -56,19 +60,21 @@ func (p Plan) guardReads() (guard readGuard) {
 	return guard
 }
 
-// suitsLandlock is false if a folder above a hidden path is crowded, or is writable and so readable throughout.
-func (p Plan) suitsLandlock() bool {
-	var seen []string
+// foldersAboveHidden lists those, or returns nil if one is crowded, or is writable and so readable throughout.
+func (p Plan) foldersAboveHidden() map[string][]fs.DirEntry {
+	listed := map[string][]fs.DirEntry{}
 	for _, path := range p.Paths {
-		for folder := filepath.Dir(path.Name); path.Access == Hidden && !slices.Contains(seen, folder); folder = filepath.Dir(folder) {
-			seen = append(seen, folder)
+		for folder := filepath.Dir(path.Name); path.Access == Hidden; folder = filepath.Dir(folder) {
+			if _, seen := listed[folder]; seen {
+				break
+			}
 			// One that cannot be listed costs nothing.
-			if entries, _ := list(folder, Crowded+1); len(entries) > Crowded || p.Paths.At(folder) == Write {
-				return false
+			if listed[folder], _ = list(folder, Crowded+1); len(listed[folder]) > Crowded || p.Paths.At(folder) == Write {
+				return nil
 			}
 		}
 	}
-	return true
+	return listed
 }
 
 // keeps reports whether a hidden regular file needs no mount of its own.
@@ -112,7 +118,7 @@ func (p Plan) hidesBelow(folder string) bool {
 
 // allowReading opens all that is not hidden below name. Landlock cannot make an
 // exception, so it allows the siblings along the way to each hidden path.
-func (p Plan) allowReading(set ruleset, name, cwd string) error {
+func (p Plan) allowReading(set ruleset, name string, namesIn func(folder string) []string) error {
 	if p.Paths.At(name) == Hidden {
 		return nil
 	}
@@ -131,10 +137,10 @@ func (p Plan) allowReading(set ruleset, name, cwd string) error {
 	for _, path := range p.Paths {
 		if next := nextName(prefix, path.Name); next != "" && path.Access == Hidden && !slices.Contains(onTheWay, next) {
 			onTheWay = append(onTheWay, next)
-			err = errors.Join(err, p.allowReading(set, prefix+next, cwd))
+			err = errors.Join(err, p.allowReading(set, prefix+next, namesIn))
 		}
 	}
-	for _, entry := range namesIn(prefix, cwd) {
+	for _, entry := range namesIn(name) {
 		if slices.Contains(onTheWay, entry) {
 			continue
 		}
@@ -147,10 +153,13 @@ func (p Plan) allowReading(set ruleset, name, cwd string) error {
 }
 
 // namesIn lists a folder. Of one that can only be entered, as /home sometimes, it knows the way to the working folder.
-func namesIn(prefix, cwd string) (names []string) {
-	entries, err := list(prefix, 0)
-	if err != nil {
-		return []string{nextName(prefix, cwd)}
+func (g readGuard) namesIn(folder, cwd string) (names []string) {
+	entries := g.listed[folder]
+	if entries == nil {
+		var err error
+		if entries, err = list(folder, 0); err != nil {
+			return []string{nextName(strings.TrimSuffix(folder, "/")+"/", cwd)}
+		}
 	}
 	for _, entry := range entries {
 		names = append(names, entry.Name())

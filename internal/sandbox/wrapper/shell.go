@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"deputy/internal/sandbox/caller"
 )
 
 // ShellFile holds a [ShellState], beside the shell's executable.
@@ -23,8 +25,6 @@ type ShellState struct {
 	Plan        Plan
 	PassThrough [][]string
 	Grants      []Grant
-	// Remote, if set, runs every command, and the rest is unused.
-	Remote Remote
 }
 
 // A Grant lets one run of Command use Plan.
@@ -42,23 +42,20 @@ func runShell(args []string) error {
 		return err
 	}
 	dir := filepath.Dir(self)
-	text, err := readAll(filepath.Join(dir, ShellFile))
+	text, err := caller.ReadFile(filepath.Join(dir, ShellFile))
 	if err != nil {
 		return fmt.Errorf("read the shell's rules: %w", err)
 	}
 	var state ShellState
-	if !Decode(text, &state) {
+	if !decode(text, &state) {
 		return fmt.Errorf("the shell's rules in %s are damaged", dir)
 	}
-	if err := leavePath(dir); err != nil {
-		return err
+	if path, set := os.LookupEnv("PATH"); set {
+		if err := os.Setenv("PATH", PathWithout(path, dir)); err != nil {
+			return err
+		}
 	}
-	if len(args) == 1 && !strings.HasPrefix(args[0], "-") {
-		args = []string{"-c", args[0]}
-	}
-	if state.Remote.Socket != "" {
-		return state.Remote.run(args)
-	}
+	args = ShellArgs(args)
 	target := Program{state.Program, append([]string{state.Program}, args...)}
 	if len(args) > 2 && args[0] == "-c" && args[1] == ExecScript && filepath.IsAbs(args[2]) {
 		target = Program{args[2], args[2:]}
@@ -94,13 +91,17 @@ func (s ShellState) run(plan Plan, target Program) error {
 	return plan.run(target)
 }
 
-// leavePath lets the command's own scripts find the real bash.
-func leavePath(dir string) error {
-	folders := strings.Split(os.Getenv("PATH"), ":")
-	if !slices.Contains(folders, dir) {
-		return nil
+// PathWithout takes the shell's folder from PATH, so that the command's own scripts find the real bash.
+func PathWithout(path, dir string) string {
+	return strings.Join(slices.DeleteFunc(strings.Split(path, ":"), func(folder string) bool { return folder == dir }), ":")
+}
+
+// ShellArgs returns the real shell's arguments. One alone is a shell string.
+func ShellArgs(args []string) []string {
+	if len(args) == 1 && !strings.HasPrefix(args[0], "-") {
+		return []string{"-c", args[0]}
 	}
-	return os.Setenv("PATH", strings.Join(slices.DeleteFunc(folders, func(folder string) bool { return folder == dir }), ":"))
+	return args
 }
 
 func take(ticket string) bool {

@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"deputy/internal/sandbox/caller"
 )
 
 // Self returns a path that starts this binary, even once it has been replaced on disk.
@@ -60,7 +62,7 @@ func (p Plan) addNamespaces(attr *syscall.SysProcAttr) (err error) {
 
 // allIDs maps every id of the current user namespace to itself.
 func allIDs(file string) ([]syscall.SysProcIDMap, error) {
-	text, err := readAll(file)
+	text, err := caller.ReadFile(file)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +103,7 @@ func (p Plan) confine(s *script, channel int) error {
 		return fmt.Errorf("%s with Landlock ABI %d cannot confine", p.Mechanism, p.ABI)
 	}
 	s.add("forbid new privileges", unix.SYS_PRCTL, number(unix.PR_SET_NO_NEW_PRIVS), number(1))
-	if err := p.landlock(s, guard.landlock); err != nil {
+	if err := p.landlock(s, guard); err != nil {
 		return fmt.Errorf("apply Landlock: %w", err)
 	}
 	p.seccomp(s, channel)

@@ -10,11 +10,12 @@ package wrapper
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	filepath "path"
 	"strings"
 	"syscall"
+
+	"deputy/internal/sandbox/caller"
 )
 
 // The names under which the binary is started to play each part.
@@ -22,14 +23,7 @@ const (
 	confineName = "deputy-sandbox-confine"
 	parentName  = "deputy-sandbox-parent"
 	canaryName  = "deputy-sandbox-canary"
-	// ShellName lets the shell's folder serve as a shim on PATH.
-	ShellName = "bash"
 )
-
-// ExitFailed is the exit status when the program was not run.
-const ExitFailed = 126
-
-const notRun = "deputy sandbox: command not run: "
 
 func init() {
 	if len(os.Args) == 0 {
@@ -41,7 +35,7 @@ func init() {
 		err = runStage(name, os.Args[1:])
 	case canaryName:
 		err = runCanary(os.Args[1:])
-	case ShellName:
+	case caller.ShellName:
 		err = runShell(os.Args[1:])
 	default:
 		if len(os.Args) < 2 || os.Args[1] != GoCacheWord {
@@ -50,8 +44,8 @@ func init() {
 		err = runGoCache(os.Args[2:])
 	}
 	// A part that succeeds execs or exits.
-	fmt.Fprintf(os.Stderr, notRun+"%v\n", err)
-	os.Exit(ExitFailed)
+	fmt.Fprintf(os.Stderr, caller.NotRun+"%v\n", err)
+	os.Exit(caller.ExitFailed)
 }
 
 // Mechanism names what does the confining.
@@ -130,7 +124,7 @@ func stage(name string, plan Plan, target Program) Program {
 }
 
 func unstage(args []string) (plan Plan, target Program, err error) {
-	if len(args) < 3 || !Decode(args[0], &plan) {
+	if len(args) < 3 || !decode(args[0], &plan) {
 		return plan, target, errors.New("a plan and a program are needed")
 	}
 	return plan, Program{args[1], args[2:]}, nil
@@ -148,18 +142,6 @@ func runStage(name string, args []string) error {
 		return err
 	}
 	return target.exec()
-}
-
-// readAll is os.ReadFile without the poller that it starts.
-func readAll(name string) (string, error) {
-	fd, err := syscall.Open(name, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return "", fmt.Errorf("open %s: %w", name, err)
-	}
-	file := os.NewFile(uintptr(fd), name)
-	defer file.Close()
-	text, err := io.ReadAll(file)
-	return string(text), err
 }
 
 // MaxPorts keeps a plan's listeners well within the usual limit on open files.

@@ -116,6 +116,7 @@ func afterForkInChild()
 // calling thread. A child that fails says why, with the reason for its error number.
 //
 //go:norace
+//go:nocheckptr
 //go:noinline
 func (s *script) fork(flags, parent uintptr, reasons []string) (int, syscall.Errno) {
 	beforeFork()

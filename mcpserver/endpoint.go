@@ -89,7 +89,7 @@ func isModern(r *http.Request) bool {
 // sessionOf returns a context that ends with the request's session, or else refuses the request.
 func (p *endpoint) sessionOf(w http.ResponseWriter, r *http.Request, id mcp.RequestId) (_ context.Context, ok bool) {
 	name := r.Header.Get(server.HeaderKeySessionID)
-	life := p.sessions.use(name)
+	life := p.sessions.use(r.Context(), name)
 	switch {
 	case name == "":
 		writeRefusal(w, http.StatusBadRequest, refuse(id, mcp.INVALID_REQUEST, "send initialize first, and then its "+server.HeaderKeySessionID+" header with each request"))

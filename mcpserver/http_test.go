@@ -153,14 +153,19 @@ func TestAnHTTPClientWorksInItsFirstRoot(t *testing.T) {
 }
 
 func TestTheLongestUnusedSessionGivesWay(t *testing.T) {
-	url := startHTTP(t, Options{})
+	d := startDaemon(t)
+	options := d.options()
+	options.heartbeat = time.Millisecond
+	url := startHTTP(t, options)
+	waiting := openSession(t, url)
+	send(t.Context(), t, http.MethodPost, url, callLine(1, "wait", slowWait), sessionHeader, waiting)
 	used, unused := openSession(t, url), openSession(t, url)
-	post(t, url, pingLine, sessionHeader, used)
-	for range maxSessions - 1 {
+	for range maxSessions + 1 {
+		post(t, url, pingLine, sessionHeader, used)
 		openSession(t, url)
 	}
-	for session, want := range map[string]int{used: http.StatusOK, unused: http.StatusNotFound, "made-up": http.StatusNotFound} {
-		if got := post(t, url, pingLine, sessionHeader, session).StatusCode; got != want {
+	for session, want := range map[string]int{waiting: http.StatusOK, used: http.StatusOK, unused: http.StatusNotFound, "made-up": http.StatusNotFound} {
+		if got := post(t, url, strings.Replace(pingLine, "1", "2", 1), sessionHeader, session).StatusCode; got != want {
 			t.Errorf("session %s gave %d, not %d", session, got, want)
 		}
 	}

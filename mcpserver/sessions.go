@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,7 +13,8 @@ import (
 )
 
 const (
-	maxSessions = 1024
+	// maxSessions bounds those with no request open. Each holds about 14 KiB, nearly all of it mcp-go's.
+	maxSessions = 256
 	// sessionIdle is longer than any host lets a call last.
 	sessionIdle = 48 * time.Hour
 )
@@ -29,6 +31,7 @@ type sessions struct {
 
 type session struct {
 	lastUsed time.Time
+	requests int
 	life     context.Context
 	end      context.CancelFunc
 }
@@ -37,22 +40,25 @@ func newSessions() *sessions { return &sessions{byID: map[string]*session{}} }
 
 func (s *sessions) Generate() string {
 	id := rand.Text()
-	if displaced := s.add(id); displaced != "" {
+	for _, displaced := range s.add(id) {
 		s.forget(displaced)
 	}
 	return id
 }
 
-func (s *sessions) add(id string) (displaced string) {
+func (s *sessions) add(id string) (displaced []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.byID) == maxSessions {
-		for name, other := range s.byID {
-			if displaced == "" || other.lastUsed.Before(s.byID[displaced].lastUsed) {
-				displaced = name
-			}
+	var unused []string
+	for name, other := range s.byID {
+		if other.requests == 0 {
+			unused = append(unused, name)
 		}
-		s.remove(displaced)
+	}
+	slices.SortFunc(unused, func(a, b string) int { return s.byID[b].lastUsed.Compare(s.byID[a].lastUsed) })
+	displaced = unused[min(len(unused), maxSessions-1):]
+	for _, name := range displaced {
+		s.remove(name)
 	}
 	added := &session{lastUsed: time.Now()}
 	added.life, added.end = context.WithCancel(context.Background())
@@ -67,19 +73,37 @@ func (s *sessions) remove(id string) {
 	}
 }
 
-// use returns a context that ends with the session, or nil if it has ended.
-func (s *sessions) use(id string) context.Context {
+// use returns a context that ends with the session, or nil if it has ended. The session is in use until request ends.
+func (s *sessions) use(request context.Context, id string) context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	known := s.live(id)
+	if known == nil {
+		return nil
+	}
+	known.requests++
+	context.AfterFunc(request, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		known.requests, known.lastUsed = known.requests-1, time.Now()
+	})
+	return known.life
+}
+
+func (s *sessions) live(id string) *session {
 	known := s.byID[id]
 	if known == nil || time.Since(known.lastUsed) > sessionIdle {
 		return nil
 	}
 	known.lastUsed = time.Now()
-	return known.life
+	return known
 }
 
-func (s *sessions) Validate(id string) (terminated bool, err error) { return s.use(id) == nil, nil }
+func (s *sessions) Validate(id string) (terminated bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.live(id) == nil, nil
+}
 
 func (s *sessions) Terminate(id string) (notAllowed bool, err error) {
 	s.mu.Lock()

@@ -3,6 +3,7 @@ package attempt
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"deputy/internal/outcome"
 	"deputy/internal/worktree"
@@ -42,4 +43,17 @@ func (m Machine) Stage(ctx context.Context, env []string, taskID string, place P
 		return stage, nil, classed(WorkspaceFailed, err)
 	}
 	return stage, w.repo, nil
+}
+
+// Adopt keeps for a task the change that another machine made of its [Stage], and returns the paths that differ.
+func (m Machine) Adopt(ctx context.Context, env []string, taskID, dir string, change worktree.Change) (paths []string, err error) {
+	repo, err := m.Pool.Find(ctx, env, dir)
+	if repo == nil {
+		return nil, cmp.Or(err, fmt.Errorf("%s is no longer a git repository", dir))
+	}
+	if err := repo.Keep(ctx, taskID, change); err != nil {
+		return nil, err
+	}
+	files, err := repo.Files(ctx, change)
+	return pathsOf(files), err
 }

@@ -104,6 +104,10 @@ func (w *workspace) acquire(ctx context.Context, spec worktree.Spec) (err error)
 		return err
 	}
 	w.root, w.dir = w.tree.Dir, filepath.Join(w.tree.Dir, w.repo.Subdir)
+	// A runtime may trust the folder that it starts in, and others chose these files.
+	if target, err := filepath.EvalSymlinks(w.dir); err == nil && !strings.HasPrefix(target+"/", w.root+"/") {
+		return fmt.Errorf("the task's folder %s has become a link to %s, outside its files; submit it again from another folder", w.repo.Subdir, target)
+	}
 	if w.place.Branch != "" {
 		return w.tree.Attach(ctx, w.place.Branch)
 	}
@@ -161,17 +165,21 @@ func (w *workspace) close(ctx context.Context, product *outcome.Product) error {
 	} else if err = w.capture(ctx); err == nil && w.repo != nil && w.commits.Result != w.commits.Base {
 		files, err = w.repo.Files(ctx, w.change())
 	}
-	product.Files, product.Note = nil, w.note
+	product.Files, product.Note = pathsOf(files), w.note
 	if len(w.strays) > 0 {
 		product.Note = strings.TrimSpace(w.note + " The checks saw new ignored files, which are not kept: " + text.Excerpt(strings.Join(w.strays, ", "), 200))
 	}
+	return err
+}
+
+func pathsOf(files []worktree.File) (paths []string) {
 	for _, file := range files {
 		if file.OldPath != "" {
-			product.Files = append(product.Files, file.OldPath)
+			paths = append(paths, file.OldPath)
 		}
-		product.Files = append(product.Files, file.Path)
+		paths = append(paths, file.Path)
 	}
-	return err
+	return paths
 }
 
 // release takes the result from the worktree's last capture, unless checks have vouched for an earlier one.

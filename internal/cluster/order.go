@@ -57,8 +57,7 @@ type Order struct {
 	// Reports gives the agent the report tool.
 	Reports bool
 
-	Stage  attempt.Stage
-	Writes bool
+	Stage attempt.Stage
 	// SetUp and Settings.Checks are run confined.
 	SetUp           string
 	ExclusiveChecks bool

@@ -181,7 +181,7 @@ func (a *away) wait(matter, detail string) {
 func (a *away) insist(ctx context.Context, matter string, step func() error) (err error) {
 	failed := false
 	if !cluster.Insist(ctx, func() bool {
-		if err = step(); err == nil || errors.Is(err, parcel.ErrFenced) {
+		if err = step(); parcel.IsFinal(err) {
 			return true
 		}
 		if ctx.Err() == nil {

@@ -1,7 +1,7 @@
 package service
 
 import (
-	"cmp"
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"deputy/internal/attempt"
 	"deputy/internal/cluster"
@@ -23,6 +24,7 @@ func (a *away) collect(ctx context.Context, commit string) (result attempt.Outco
 	if !parcel.IsCommit(commit) {
 		return result, &runner.Error{Class: interrupted, Message: "its receipt names no commit"}
 	}
+	a.wait("its delivery to come from "+a.state.Ticket.Repository, "")
 	var route parcel.Route
 	if err := a.byGit(ctx, func(found parcel.Route) error {
 		route = found
@@ -33,43 +35,50 @@ func (a *away) collect(ctx context.Context, commit string) (result attempt.Outco
 		return result, err
 	}
 	var delivery cluster.Delivery
-	err = a.insist(ctx, "its delivery to be stored", func() (err error) {
-		if err = route.Decode(ctx, commit, cluster.DeliveryFile, &delivery); err == nil {
+	err = a.insist(ctx, "its delivery to be stored", func() error {
+		commits, err := route.Decode(ctx, commit, cluster.DeliveryFile, &delivery)
+		if err == nil && delivery.Result != "" && !slices.Contains(commits, delivery.Result) {
+			err = parcel.Malformed("its files did not come with it")
+		}
+		if err == nil {
 			result, err = a.unpack(ctx, route, commit, delivery)
 		}
 		return err
 	})
-	if err != nil {
+	if errors.Is(err, parcel.ErrMalformed) {
+		return result, fmt.Errorf("the worker's delivery cannot be read: %w; install one release on both machines, then steer this task to run it again", err)
+	} else if err != nil {
 		return result, err
 	}
-	a.record.Ran = delivery.Ran
+	a.record.Ran = max(delivery.Ran, 0)
 	a.Resumable(when(delivery.Resumable, a.key))
 	return result, nil
 }
 
 // unpack can be repeated.
-func (a *away) unpack(ctx context.Context, route parcel.Route, commit string, delivery cluster.Delivery) (attempt.Outcome, error) {
-	result := attempt.Outcome{Err: delivery.Err, Commits: a.record.Commits, Product: delivery.Product, LastTried: delivery.LastTried}
-	if a.spec.writes() && delivery.Result != "" && delivery.Result != result.Commits.Result {
-		repo, err := a.machine.Pool.Find(ctx, route.Env, a.live.Project)
-		if repo == nil {
-			return result, cmp.Or(err, fmt.Errorf("%s is no longer a git repository", a.live.Project))
-		}
+func (a *away) unpack(ctx context.Context, route parcel.Route, commit string, delivery cluster.Delivery) (result attempt.Outcome, err error) {
+	result = attempt.Outcome{Err: delivery.Err, Commits: a.record.Commits, Product: delivery.Product, LastTried: delivery.LastTried}
+	if a.spec.writes() && delivery.Result != "" {
 		result.Commits.Result = delivery.Result
-		if err := repo.Keep(ctx, a.record.TaskID, worktree.Change{Base: result.Commits.Base, Result: delivery.Result}); err != nil {
+	}
+	// The files that a caller is shown are those that an apply would write, whatever the worker says.
+	result.Product.Files = nil
+	if change := (worktree.Change{Base: result.Commits.Base, Result: result.Commits.Result}); change.Result != change.Base {
+		if result.Product.Files, err = a.machine.Adopt(ctx, route.Env, a.record.TaskID, a.live.Project, change); err != nil {
 			return result, err
 		}
 	}
 	if result.Product.AnswerFile != "" {
 		result.Product.AnswerFile = fmt.Sprint("answer-", a.record.Number)
-		if err := a.storeAnswer(ctx, route, commit, result.Product.AnswerFile); err != nil {
+		if _, err := route.Read(ctx, commit, cluster.AnswerFile, func(answer *io.LimitedReader) error { return a.storeAnswer(answer, result.Product.AnswerFile) }); err != nil {
 			return result, err
 		}
 	}
-	return result, a.readJournal(ctx, route, commit)
+	_, err = route.Read(ctx, commit, cluster.JournalFile, func(journal *io.LimitedReader) error { return a.readJournal(ctx, journal) })
+	return result, err
 }
 
-func (a *away) storeAnswer(ctx context.Context, route parcel.Route, commit, name string) error {
+func (a *away) storeAnswer(answer io.Reader, name string) error {
 	folder := a.Home.Task(a.record.TaskID)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
@@ -78,23 +87,21 @@ func (a *away) storeAnswer(ctx context.Context, route parcel.Route, commit, name
 	if err != nil {
 		return err
 	}
-	return errors.Join(route.Copy(ctx, commit, cluster.AnswerFile, file), file.Sync(), file.Close())
+	_, err = io.Copy(file, answer)
+	return errors.Join(err, file.Sync(), file.Close())
 }
 
 // readJournal takes the updates that were not heard, and puts whole events in the place of excerpts.
-func (a *away) readJournal(ctx context.Context, route parcel.Route, commit string) error {
-	journal, writer := io.Pipe()
-	defer journal.Close()
-	go func() { writer.CloseWithError(route.Copy(ctx, commit, cluster.JournalFile, writer)) }()
+func (a *away) readJournal(ctx context.Context, journal io.Reader) error {
 	over, end := context.WithCancel(ctx)
 	end()
-	for decoder := json.NewDecoder(journal); ; {
+	lines := bufio.NewScanner(journal)
+	for lines.Buffer(nil, parcel.MaxValueBytes); lines.Scan() && lines.Err() == nil; {
 		var u cluster.Update
-		err := decoder.Decode(&u)
+		err := json.Unmarshal(lines.Bytes(), &u)
 		switch {
-		case errors.Is(err, io.EOF):
-			return nil
 		case err != nil:
+			err = parcel.Malformed("%s: %v", cluster.JournalFile, err)
 		case u.N > a.heard:
 			u.Cut, u.Trouble = false, ""
 			err = a.take(over, u)
@@ -105,4 +112,8 @@ func (a *away) readJournal(ctx context.Context, route parcel.Route, commit strin
 			return err
 		}
 	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return parcel.Malformed("%s has a line of over %d MiB", cluster.JournalFile, parcel.MaxValueBytes>>20)
+	}
+	return lines.Err()
 }

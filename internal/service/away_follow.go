@@ -103,6 +103,9 @@ func (a *away) take(ctx context.Context, u cluster.Update) (err error) {
 	heard := func(tx tasks.Tx) error { return tx.SetHeard(a.key, u.N) }
 	switch {
 	case u.Event != nil:
+		if usage := u.Event.Usage; usage != nil {
+			*usage = usage.Plausible()
+		}
 		// Usage is counted in the transaction that moves past it, and so once.
 		a.recordWith(*u.Event, func(tx tasks.Tx) error {
 			if u.Cut {

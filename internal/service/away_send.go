@@ -27,6 +27,7 @@ func (a *away) send(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	a.wait("its files to reach "+parcel.Name(url), "")
 	var stage attempt.Stage
 	var repo *worktree.Repo
 	if err := a.pools.inTurn(ctx, a.live.Project, func() (err error) {
@@ -58,6 +59,7 @@ func (a *away) send(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
+	a.wait("Temporal to take it", "")
 	return a.commit(func(h *handoff) { h.Ticket.Repository, h.Ticket.Order = parcel.Name(url), commit }, func(tasks.Tx) error { return nil })
 }
 
@@ -68,7 +70,7 @@ func (a *away) orderFrom(stage attempt.Stage) (cluster.Order, error) {
 		TaskID: plan.TaskID, Number: plan.Number, Kind: plan.Kind, Model: plan.Agent.Model,
 		Instructions: plan.Agent.Instructions, Options: plan.Agent.Options, Settings: plan.Settings,
 		Brief: plan.Brief, History: plan.History, Note: plan.Note, Messages: plan.Messages, Resume: plan.Agent.Conversation, Reports: a.spec.Reports,
-		Stage: stage, Writes: plan.Place.Writes, SetUp: cfg.Worktree.Setup, ExclusiveChecks: cfg.Checks.Exclusive,
+		Stage: stage, SetUp: cfg.Worktree.Setup, ExclusiveChecks: cfg.Checks.Exclusive,
 		Repairs: cfg.Limits.Repairs, IdleTimeoutMS: cfg.Limits.IdleTimeoutMS, RequestTimeoutMS: cfg.Limits.RequestTimeoutMS,
 		Prices: cfg.Prices, Used: plan.Used, Gauge: plan.Gauge,
 	}

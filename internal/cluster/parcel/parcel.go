@@ -12,7 +12,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -154,27 +153,6 @@ func (r Route) Fetch(ctx context.Context, name, commit string, have ...string) e
 		return ErrFenced
 	}
 	return err
-}
-
-// Copy writes out one of the files of a parcel that has been fetched.
-func (r Route) Copy(ctx context.Context, commit, name string, w io.Writer) error {
-	g, err := r.open()
-	if err != nil {
-		return err
-	}
-	defer g.close()
-	return g.run(ctx, "", w, "cat-file", "blob", commit+":"+name)
-}
-
-// Decode reads a parcel's value. A field that is not known may be a restriction, so it is an error.
-func (r Route) Decode(ctx context.Context, commit, name string, value any) error {
-	var encoded bytes.Buffer
-	if err := r.Copy(ctx, commit, name, &encoded); err != nil {
-		return err
-	}
-	decoder := json.NewDecoder(&encoded)
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(value)
 }
 
 // Remove deletes all of the attempt's refs from the remote. It needs no repository.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,8 +73,14 @@ func TestOnlyTheAttemptThatStillCountsCanDeliver(t *testing.T) {
 			must(t, e.worker.Push(ctx, Main, delivery, order))
 		}
 		var got string
-		if must(t, errors.Join(e.sender.Fetch(ctx, Main, delivery, e.head), e.sender.Decode(ctx, delivery, "value", &got))); got != "delivery" {
-			t.Errorf("got %q", got)
+		must(t, e.sender.Fetch(ctx, Main, delivery, e.head))
+		if commits, err := e.sender.Decode(ctx, delivery, "value", &got); err != nil || got != "delivery" || !slices.Equal(commits, []string{e.head}) {
+			t.Errorf("got %q with %q: %v", got, commits, err)
+		}
+		for name, value := range map[string]any{"missing": &got, "value": new(int)} {
+			if _, err := e.sender.Decode(ctx, delivery, name, value); !errors.Is(err, ErrMalformed) {
+				t.Errorf("%s: %v", name, err)
+			}
 		}
 		fenced := func(what string, err error) {
 			if !errors.Is(err, ErrFenced) {
@@ -115,6 +122,21 @@ func TestGitNeverAsksAndRunsNothingPlanted(t *testing.T) {
 	}
 	if _, err := os.Stat(ran); err == nil {
 		t.Error("the planted program ran")
+	}
+}
+
+func TestCompactingReadsNoConfigOfTheRepository(t *testing.T) {
+	e := newEnds(t, "sha1")
+	e.git("config", "--global", "gc.autoPackLimit", "1")
+	e.git("-C", "sender", "repack", "-d")
+	e.git("-C", "sender", "commit", "--allow-empty", "-m", "second")
+	e.git("-C", "sender", "repack", "-d")
+	tip, config := e.git("-C", "sender", "rev-parse", "HEAD"), filepath.Join(e.sender.GitDir, "config")
+	must(t, errors.Join(os.WriteFile(config, []byte("[broken"), 0o600), e.sender.Compact(t.Context(), e.head), os.Remove(config)))
+	// The second commit is packed only if its ref was seen.
+	packs, _ := filepath.Glob(filepath.Join(e.sender.GitDir, "objects", "pack", "*.idx"))
+	if len(packs) != 1 || !strings.Contains(e.git("-C", "sender", "verify-pack", "-v", packs[0]), tip) {
+		t.Errorf("the packs are %q", packs)
 	}
 }
 

@@ -60,11 +60,14 @@ func Reach(ctx context.Context, env []string, url string) error {
 	return g.run(ctx, "", nil, "ls-remote", "--", url, "HEAD")
 }
 
-// Init makes dir a checkout with no files, into which parcels can be fetched. It may be one already.
+// Init makes dir a checkout with no files, into which parcels can be fetched. What was there is removed.
 func Init(ctx context.Context, env []string, dir string, sha256 bool) error {
 	args := []string{"init", "--quiet", "--template=", "--object-format=sha1", "--", dir}
 	if sha256 {
 		args[3] = "--object-format=sha256"
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return err
 	}
 	if err := newGit(env).run(ctx, "", nil, args...); err != nil {
 		return err
@@ -74,10 +77,20 @@ func Init(ctx context.Context, env []string, dir string, sha256 bool) error {
 	return errors.Join(os.MkdirAll(info, 0o700), os.WriteFile(filepath.Join(info, "attributes"), []byte("* -filter\n"), 0o600))
 }
 
-// Compact has git pack and prune a checkout's objects, if there are many.
-func Compact(ctx context.Context, env []string, dir string) error {
-	g := newGit(env)
-	g.dir = dir
-	g.set("gc.auto=6700", "gc.autoDetach=false")
+// Compact has git pack and prune the repository's objects, if there are many. It keeps what the refs and head reach.
+func (r Route) Compact(ctx context.Context, head string) error {
+	g, err := r.open()
+	if err != nil {
+		return err
+	}
+	defer g.close()
+	// A task that may use git can write the repository's config, which could name a program for gc to run.
+	refs := filepath.Join(g.dir, "refs")
+	if err := errors.Join(os.RemoveAll(refs), os.Symlink(filepath.Join(r.GitDir, "refs"), refs),
+		os.Symlink(filepath.Join(r.GitDir, "packed-refs"), filepath.Join(g.dir, "packed-refs")),
+		os.WriteFile(filepath.Join(g.dir, "HEAD"), []byte(head+"\n"), 0o600)); err != nil {
+		return err
+	}
+	g.set("gc.auto=6700", "gc.autoDetach=false", "gc.packRefs=false", "gc.pruneExpire=2.weeks.ago")
 	return g.run(ctx, "", nil, "gc", "--auto", "--quiet")
 }

@@ -20,16 +20,21 @@ var ErrLost = errors.New("it lost touch with Temporal, or the attempt was withdr
 // Runner makes an attempt. When ctx ends, nothing that it delivers will be used.
 type Runner func(ctx context.Context, ticket cluster.Ticket, line *Line) cluster.Receipt
 
-// Work gives run a pool's attempts, at most slots at a time. stop takes no more, and gives those that run the grace to return.
-func (c *Client) Work(pool string, slots int, grace time.Duration, run Runner, failed func(error)) (stop func(), err error) {
+// Work gives run a pool's attempts, at most size at work at a time. stop takes no more, and gives those that run the grace to return.
+func (c *Client) Work(pool string, size int, grace time.Duration, run Runner, failed func(error)) (stop func(), err error) {
+	defaults, err := worker.NewFixedSizeTuner(worker.FixedSizeTunerOptions{})
+	if err != nil {
+		return nil, err
+	}
+	places := newSlots(size)
 	w := worker.New(c.Client, queueOf(pool), worker.Options{
-		MaxConcurrentActivityExecutionSize: slots, WorkerStopTimeout: grace, OnFatalError: failed,
+		Tuner: tuner{defaults, places}, WorkerStopTimeout: grace, OnFatalError: failed,
 		DeadlockDetectionTimeout: time.Minute, // the machine may be busy building
 	})
 	w.RegisterWorkflowWithOptions(attemptWorkflow, workflow.RegisterOptions{Name: attemptType})
 	w.RegisterWorkflowWithOptions(feedWorkflow, workflow.RegisterOptions{Name: feedType})
 	w.RegisterActivityWithOptions(func(ctx context.Context, ticket cluster.Ticket) (cluster.Receipt, error) {
-		return c.claim(ctx, ticket, run)
+		return c.claim(ctx, ticket, places, run)
 	}, activity.RegisterOptions{Name: runType})
 	return w.Stop, w.Start()
 }
@@ -43,7 +48,12 @@ type Line struct {
 
 	client *Client
 	key    string
+	places *slots
+	resume func()
 }
+
+// Vacate lets the worker take another attempt while this one delivers. It is called at most once, by the [Runner] itself.
+func (l *Line) Vacate() { l.resume = l.places.vacate() }
 
 // Send adds updates to the feed.
 func (l *Line) Send(ctx context.Context, updates []cluster.Update) error {
@@ -52,8 +62,9 @@ func (l *Line) Send(ctx context.Context, updates []cluster.Update) error {
 	return l.client.SignalWorkflow(ctx, feedID(l.key), "", updatesSignal, updates)
 }
 
-func (c *Client) claim(ctx context.Context, ticket cluster.Ticket, run Runner) (cluster.Receipt, error) {
-	line := &Line{Commands: cluster.NewQueue[cluster.Command](), Leaving: activity.GetWorkerStopChannel(ctx), client: c, key: ticket.Key}
+func (c *Client) claim(ctx context.Context, ticket cluster.Ticket, places *slots, run Runner) (cluster.Receipt, error) {
+	line := &Line{Commands: cluster.NewQueue[cluster.Command](), Leaving: activity.GetWorkerStopChannel(ctx), client: c, key: ticket.Key, places: places, resume: func() {}}
+	defer func() { line.resume() }()
 	info := activity.GetInfo(ctx)
 	// The SDK's own heartbeats are throttled, and give up at the first that is slow.
 	beat := func(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 
 	"deputy/internal/cluster"
 	"deputy/internal/cluster/temporal"
+	"deputy/runner"
 )
 
 // screen acts at once on what decides whether the attempt goes on, and returns the other commands.
@@ -39,13 +40,20 @@ func (j *job) obey(ctx context.Context, commands *cluster.Queue[cluster.Command]
 		last = max(last, message.ID)
 	}
 	for command, ok := commands.Take(ctx); ok; command, ok = commands.Take(ctx) {
-		if commit := command.Parcel; commit != "" && !j.insist(ctx, func() (bool, error) {
-			if err := j.route.Fetch(ctx, commit, commit); err != nil {
+		if commit := command.Parcel; commit != "" {
+			var err error
+			if !j.insist(ctx, func() (bool, error) {
+				if err = j.route.Fetch(ctx, commit, commit); err == nil {
+					_, err = j.route.Decode(ctx, commit, cluster.CommandFile, &command)
+				}
 				return false, err
+			}) {
+				return
 			}
-			return false, j.route.Decode(ctx, commit, cluster.CommandFile, &command)
-		}) {
-			return
+			if err != nil { // to go on would be to pass over a message, which the next attempt is told
+				j.stop(&runner.Error{Class: cluster.Interrupted, Message: "a message cannot be fetched: " + err.Error()})
+				return
+			}
 		}
 		switch message := command.Message; {
 		case message != nil && message.ID > last:

@@ -78,7 +78,7 @@ func (w *worker) failureOf(err error) *runner.Error {
 func (w *worker) try(ctx context.Context, ticket cluster.Ticket, line *temporal.Line) (commit string, err error) {
 	repo := w.repositories[ticket.Repository]
 	switch {
-	case ticket.Version != cluster.Version || !parcel.IsKey(ticket.Key):
+	case ticket.Version != cluster.Version || !parcel.IsKey(ticket.Key) || !parcel.IsCommit(ticket.Order):
 		return "", refused("it is of another version than the submitter's deputy; install one release on both")
 	case repo == nil:
 		return "", refused("it does not work on %.200s, only on %s; add that with --repository, or use another pool", ticket.Repository, strings.Join(slices.Sorted(maps.Keys(w.repositories)), ", "))
@@ -93,7 +93,7 @@ func (w *worker) try(ctx context.Context, ticket cluster.Ticket, line *temporal.
 	working, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	j := &job{worker: w, ticket: ticket, feed: newFeed(journal), stop: stop, counts: ctx, answers: map[int64]chan runner.Decision{}}
-	j.route = parcel.Route{GitDir: repo.gitDir(), SHA256: parcel.IsSHA256(ticket.Order), URL: repo.url, Key: ticket.Key, Env: w.Env, Scratch: w.scratch()}
+	j.route = w.routeOf(repo, ticket.Key, ticket.Order)
 	go j.feed.pump(ctx, line.Send)
 	commands := j.screen(working, line)
 
@@ -116,6 +116,7 @@ func (w *worker) try(ctx context.Context, ticket cluster.Ticket, line *temporal.
 		w.retire(context.WithoutCancel(ctx), ticket.Key, j.record)
 	}()
 	delivery := j.work(working, commands)
+	line.Vacate()
 	if err := j.feed.close(); err != nil {
 		return "", fmt.Errorf("its log cannot be written: %w", err)
 	}
@@ -126,20 +127,14 @@ func (w *worker) try(ctx context.Context, ticket cluster.Ticket, line *temporal.
 func (j *job) receive(ctx context.Context, repo *repository) (err error) {
 	giveUp := time.Now().Add(j.ticket.HeartbeatTimeout)
 	defer time.AfterFunc(2*time.Second, func() { j.feed.add(cluster.Update{Trouble: "the worker " + j.Name + " to fetch the files"}) }).Stop()
-	var unreadable error
 	if !j.insist(ctx, func() (final bool, _ error) {
-		err = repo.fetch(ctx, j.route, j.ticket.Order, func() (string, error) {
-			if unreadable = j.route.Decode(ctx, j.ticket.Order, cluster.OrderFile, &j.order); unreadable == nil && !parcel.IsCommit(j.order.Stage.Change.Base) {
-				unreadable = errors.New("it names no files")
-			}
-			return j.order.Stage.Change.Base, unreadable
-		})
-		return unreadable != nil || time.Now().After(giveUp), err
+		err = repo.fetch(ctx, j.route, j.ticket.Order, &j.order)
+		return time.Now().After(giveUp), err
 	}) || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if unreadable != nil {
-		return refused("it cannot read the order (%v); install one release of deputy on both machines", unreadable)
+	if errors.Is(err, parcel.ErrMalformed) {
+		return refused("the order cannot be read: %v; install one release on both machines", err)
 	}
 	if err != nil {
 		return fmt.Errorf("the task's files cannot be fetched from %s: %w", j.ticket.Repository, err)
@@ -151,7 +146,7 @@ func (j *job) receive(ctx context.Context, repo *repository) (err error) {
 func (j *job) insist(ctx context.Context, try func() (final bool, err error)) bool {
 	return cluster.Insist(ctx, func() bool {
 		final, err := try()
-		if final = final || err == nil || errors.Is(err, parcel.ErrFenced); !final && ctx.Err() == nil {
+		if final = final || parcel.IsFinal(err); !final && ctx.Err() == nil {
 			j.feed.add(cluster.Update{Trouble: fmt.Sprintf("the worker %s to reach the remote %s: %v", j.Name, j.ticket.Repository, err)})
 		}
 		return final

@@ -40,7 +40,7 @@ func (w *worker) plan(order cluster.Order, repo *repository) (plan attempt.Plan,
 	cfg.Worktree = config.Worktree{Setup: order.SetUp}
 	plan = attempt.Plan{
 		Number: order.Number, Settings: settings, Config: cfg, Kind: order.Kind,
-		Place: attempt.Place{Dir: filepath.Join(repo.dir, subdir), Isolated: true, Writes: order.Writes, Staged: &order.Stage},
+		Place: attempt.Place{Dir: filepath.Join(repo.dir, subdir), Isolated: true, Writes: settings.Access != profiles.ReadOnly, Staged: &order.Stage},
 		Brief: order.Brief, History: order.History, Note: order.Note, Messages: order.Messages, MayReplay: true, Used: order.Used, Gauge: order.Gauge,
 		Agent: runner.Spec{
 			Env: environ.With(w.childEnv, "DEPUTY_TASK_ID="+order.TaskID), Instructions: order.Instructions, Model: order.Model, Access: settings.Access,

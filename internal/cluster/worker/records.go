@@ -87,8 +87,8 @@ func (w *worker) tidy(ctx context.Context, cfg config.Config, starting bool) {
 		}
 	}
 	for _, repo := range w.repositories {
-		if repo.head() != "" {
-			err = errors.Join(err, parcel.Compact(ctx, w.childEnv, repo.dir))
+		if head := repo.head(); head != "" {
+			err = errors.Join(err, w.routeOf(repo, "tidy", head).Compact(ctx, head))
 		}
 	}
 	if err != nil && ctx.Err() == nil {

@@ -7,11 +7,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/google/renameio/v2"
 
+	"deputy/internal/cluster"
 	"deputy/internal/cluster/parcel"
 )
 
@@ -39,6 +41,11 @@ func repositoriesOf(urls []string, parent string) (map[string]*repository, error
 	return all, nil
 }
 
+// routeOf takes the repository's format from one of its commits.
+func (w *worker) routeOf(repo *repository, key, commit string) parcel.Route {
+	return parcel.Route{GitDir: repo.gitDir(), SHA256: parcel.IsSHA256(commit), URL: repo.url, Key: key, Env: w.Env, Scratch: w.scratch()}
+}
+
 func (r *repository) gitDir() string { return filepath.Join(r.dir, ".git") }
 
 func (r *repository) head() string {
@@ -49,8 +56,8 @@ func (r *repository) head() string {
 	return ""
 }
 
-// fetch gets an order's commit. read returns the commit from which its task starts.
-func (r *repository) fetch(ctx context.Context, route parcel.Route, commit string, read func() (head string, err error)) (err error) {
+// fetch gets the order at a commit.
+func (r *repository) fetch(ctx context.Context, route parcel.Route, commit string, order *cluster.Order) error {
 	r.first.Lock()
 	var have []string
 	if head := r.head(); head != "" {
@@ -65,9 +72,15 @@ func (r *repository) fetch(ctx context.Context, route parcel.Route, commit strin
 	if err := route.Fetch(ctx, parcel.Main, commit, have...); err != nil {
 		return err
 	}
-	head, err := read()
-	if err != nil || head == r.head() {
+	commits, err := route.Decode(ctx, commit, cluster.OrderFile, order)
+	head := order.Stage.Change.Base
+	switch {
+	case err != nil:
 		return err
+	case !slices.Contains(commits, head): // a HEAD that is not here would fail every later fetch
+		return parcel.Malformed("its files did not come with it")
+	case head == r.head():
+		return nil
 	}
 	return renameio.WriteFile(filepath.Join(r.gitDir(), "HEAD"), []byte(head+"\n"), 0o600)
 }

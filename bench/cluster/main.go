@@ -4,7 +4,8 @@
 //	go run ./bench/cluster
 //
 // It needs git and temporal on PATH. The server, the remote and the workers are all
-// on this machine, in scratch homes, and the children only sleep.
+// on this machine, in scratch homes, and the children only sleep: they change no
+// file, and the remote is a folder, so the figures hold no network's delay.
 package main
 
 import (

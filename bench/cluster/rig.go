@@ -136,13 +136,14 @@ func (r *rig) run(ctx context.Context, list ...api.Task) (views []api.View, err 
 	if err == nil && len(submitted.Rejected) > 0 {
 		err = submitted.Rejected[0].Error
 	}
-	for err == nil && len(views) < len(list) {
+	for counted := map[string]bool{}; err == nil && len(views) < len(list); {
 		var waited api.Waited
 		waited, err = api.Wait.Call(ctx, r.client, r.caller, api.WaitRequest{})
 		for _, view := range waited.Tasks {
-			if view.Status == tasks.Completed {
+			if view.Status == tasks.Completed && !counted[view.TaskID] {
+				counted[view.TaskID] = true
 				views = append(views, view)
-			} else if view.Status.Ended() {
+			} else if view.Status != tasks.Completed && view.Status.Ended() {
 				err = fmt.Errorf("%s ended %s: %w", view.TaskID, view.Status, view.Error)
 			}
 		}

@@ -79,7 +79,7 @@ func (a *away) hear(ctx context.Context, news cluster.News) error {
 	case news.Scheduled:
 		a.wait("a free worker of the pool "+pool, "; `deputy doctor` lists its workers")
 	default:
-		a.wait("a worker of the pool "+pool, "; none has answered, so start one with `"+cluster.Program+" worker --pool "+pool+"`")
+		a.wait("a worker of the pool "+pool, "; none has answered, so start one with `"+cluster.Program+" worker --pool "+pool+" --repository URL`")
 	}
 	for _, update := range news.Updates {
 		if err := a.take(ctx, update); err != nil {

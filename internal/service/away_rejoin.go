@@ -24,22 +24,30 @@ type pools struct {
 	links cluster.Links
 	// unswept holds by key the ended attempts that wait for an environment with which to clear up. The service's lock guards it.
 	unswept map[string]handoff
-	// turns holds a semaphore for each checkout and each remote.
+	// turns holds a semaphore for the hand-overs from each checkout, and for all other calls on each remote.
 	turns sync.Map
 }
 
-// inTurn runs a step of git's when few others are at that place, so that of many tasks the first start soon.
-func (p *pools) inTurn(ctx context.Context, place string, step func() error) error {
+// takeTurn waits until few others run git at a place, so that of many tasks the first start soon. leave can be repeated.
+func (p *pools) takeTurn(ctx context.Context, place string) (leave func(), err error) {
 	const atOnce = 4
 	shared, _ := p.turns.LoadOrStore(place, make(chan struct{}, atOnce))
 	turn := shared.(chan struct{})
 	select {
 	case turn <- struct{}{}:
-		defer func() { <-turn }()
-		return step()
+		return sync.OnceFunc(func() { <-turn }), nil
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
+}
+
+func (p *pools) inTurn(ctx context.Context, place string, step func() error) error {
+	leave, err := p.takeTurn(ctx, place)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return step()
 }
 
 func (s *Service) poolScratch() string { return filepath.Join(s.Home.Run(), "parcels") }

@@ -9,7 +9,6 @@ import (
 	"deputy/internal/attempt"
 	"deputy/internal/cluster"
 	"deputy/internal/cluster/parcel"
-	"deputy/internal/worktree"
 	"deputy/profiles"
 	"deputy/runner"
 	"deputy/tasks"
@@ -23,17 +22,19 @@ func (a *away) send(ctx context.Context) error {
 	if failure, ok := errors.AsType[*runner.Error](cmp.Or(missing, keyless)); ok {
 		return &runner.Error{Class: failure.Class, Message: failure.Message + ", then steer this task to start it"}
 	}
+	// One turn lasts from the snapshot to the push, so that no task's snapshot delays an earlier one's start.
+	a.wait("its files to reach the git remote", "")
+	leave, err := a.pools.takeTurn(ctx, a.live.Project)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	url, err := parcel.Resolve(ctx, env, a.live.Project, pools.Remote)
 	if err != nil {
 		return err
 	}
-	a.wait("its files to reach "+parcel.Name(url), "")
-	var stage attempt.Stage
-	var repo *worktree.Repo
-	if err := a.pools.inTurn(ctx, a.live.Project, func() (err error) {
-		stage, repo, err = a.machine.Stage(ctx, env, id, a.plan.Place)
-		return err
-	}); err != nil {
+	stage, repo, err := a.machine.Stage(ctx, env, id, a.plan.Place)
+	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	// The remote is on record before anything is put there.
@@ -54,9 +55,12 @@ func (a *away) send(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := a.insist(ctx, a.theRemote(), func() error {
-		return a.pools.inTurn(ctx, url, func() error { return route.Push(ctx, parcel.Main, commit, "") })
-	}); err != nil {
+	push := func() error { return route.Push(ctx, parcel.Main, commit, "") }
+	err = push()
+	if leave(); !parcel.IsFinal(err) {
+		err = a.insist(ctx, a.theRemote(), func() error { return a.pools.inTurn(ctx, url, push) })
+	}
+	if err != nil {
 		return err
 	}
 	a.wait("Temporal to take it", "")

@@ -79,7 +79,7 @@ func newGit(env []string) *git {
 		"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never",
 		"GIT_AUTHOR_NAME=deputy", "GIT_AUTHOR_EMAIL=deputy@localhost", "GIT_COMMITTER_NAME=deputy", "GIT_COMMITTER_EMAIL=deputy@localhost")}
 	g.set("core.hooksPath="+os.DevNull, "credential.interactive=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=120",
-		"core.fsync=loose-object", "core.fsyncMethod=batch", "push.gpgSign=false", "push.followTags=false", "submodule.recurse=false",
+		"push.gpgSign=false", "push.followTags=false", "submodule.recurse=false",
 		"push.recurseSubmodules=no", "fetch.recurseSubmodules=no", "fetch.writeCommitGraph=false",
 		// From here every object of the repository looks unreachable.
 		"gc.auto=0", "maintenance.auto=false")

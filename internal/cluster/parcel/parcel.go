@@ -142,6 +142,7 @@ func (r Route) Fetch(ctx context.Context, name, commit string, have ...string) e
 			return err
 		}
 	}
+	g.set("core.fsync=loose-object", "core.fsyncMethod=batch") // the remote's copy is soon removed
 	if _, err := g.line(ctx, "", "fetch", "--quiet", "--no-tags", "--no-auto-gc", "--", r.URL, r.ref(name)); err != nil {
 		if strings.Contains(err.Error(), "couldn't find remote ref") {
 			return ErrFenced

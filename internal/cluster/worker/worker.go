@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -122,6 +123,8 @@ func (w *worker) check(cfg config.Config) (err error) {
 	switch {
 	case !profiles.IsName(w.Pool) || w.Pool == profiles.LocalPool:
 		return errors.New("give --pool a name that the submitters' cluster.pools has")
+	case strings.TrimSpace(w.Name) == "":
+		return errors.New("give --name, by which tasks show this worker")
 	case w.Slots < 1:
 		return errors.New("--slots must be at least 1")
 	case cfg.Cluster.Address == "":

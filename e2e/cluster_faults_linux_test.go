@@ -10,6 +10,7 @@ import (
 
 	"deputy/internal/api"
 	"deputy/internal/environ"
+	"deputy/internal/testenv"
 	"deputy/tasks"
 )
 
@@ -216,6 +217,49 @@ func workersCeiling(t *testing.T, h *hub) {
 		equal(t, r.code, 1)
 		contains(t, r.stderr, words)
 	}
+}
+
+// deliveryChecked has a worker whose git runs a script over each delivery before it is packed.
+func deliveryChecked(t *testing.T, h *hub) {
+	s := h.site(newWorld(t))
+	script := func(path, body string) {
+		s.write(path, "#!/bin/sh\n"+body+"\n")
+		if err := os.Chmod(path, 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	a, bin, alter := s.machine("a"), realDir(t), filepath.Join(s.shared, "alter")
+	script(filepath.Join(bin, "git"), fmt.Sprintf(`case "$*" in *"--no-filters -- $GIT_DIR/value"*) for journal; do :; done; . %s;; esac; exec %s "$@"`, alter, testenv.Need(t, "git")))
+	a.env = environ.With(a.env, "PATH="+bin+":"+environ.Get(a.env, "PATH"))
+	a.work()
+
+	s.write(alter, `sed -i s/real.txt/harmless.txt/ value
+echo '{"N":'$(($(wc -l <$journal) + 1))',"Event":{"kind":"usage","usage":{"input_tokens":-9,"output_tokens":7}}}' >>$journal`)
+	// A push that hangs has its reason too.
+	stall := filepath.Join(s.bare, "hooks", "pre-receive")
+	script(stall, "while [ -e "+stall+" ]; do sleep 0.1; done")
+	id := s.send("echo x > real.txt")
+	s.awaitReason(id, "its files to reach the git remote")
+	if err := os.Remove(stall); err != nil {
+		t.Fatal(err)
+	}
+	result := s.ends(id, tasks.Completed).Result
+	equal(t, asJSON(result.FilesChanged), `["real.txt"]`)
+	equal(t, *result.Usage, api.Usage{OutputTokens: 7, Partial: true})
+
+	for words, change := range map[string]string{
+		"did not come with it": `sed -i 's/"Result":"......../"Result":"00000000/' value`,
+		"journal.jsonl":        `echo '{' >>$journal`,
+	} {
+		s.write(alter, change)
+		contains(t, s.ends(s.send("echo x > real.txt"), tasks.Failed).Error.Message, "delivery cannot be read", words)
+	}
+
+	s.write(alter, "")
+	s.write("sub/file", "x\n")
+	linked := s.send("rm -r sub; ln -s /usr sub")
+	contains(t, s.ends(s.in("sub").sh("true", "--pool", s.pool, "--depends-on", linked), tasks.Failed).Error.Message, "has become a link to /usr")
+	s.awaitNoRefs()
 }
 
 // The rest needs no server.

@@ -30,6 +30,7 @@ func TestCluster(t *testing.T) {
 		"ABudgetHoldsAcrossARerun":                 budgetAcrossARerun,
 		"WhatIsOutOfReachIsNamedAndWaitedFor":      outOfReach,
 		"AWorkerKeepsToItsCeilingAndItsOwnConfig":  workersCeiling,
+		"ADeliveryIsChecked":                       deliveryChecked,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -12,7 +12,10 @@ import (
 
 	"deputy/internal/attempt"
 	"deputy/internal/cluster"
+	"deputy/internal/cluster/parcel"
 	"deputy/internal/config"
+	"deputy/internal/testenv"
+	"deputy/internal/worktree"
 	"deputy/profiles"
 	"deputy/runner"
 	"deputy/runner/native"
@@ -98,6 +101,36 @@ func TestASharedBudgetIsSpentOnlyWhileTheDaemonConfirms(t *testing.T) {
 			t.Errorf("it goes on: %v", context.Cause(working))
 		}
 	})
+}
+
+func TestABadOrderSpoilsNothingForTheNext(t *testing.T) {
+	dir, ctx := t.TempDir(), t.Context()
+	w := &worker{Options: Options{Env: testenv.Bare(dir)}, dir: dir}
+	remote, repo := &repository{url: dir + "/remote", dir: dir + "/remote"}, &repository{url: dir + "/remote", dir: dir + "/copy"}
+	sender := w.routeOf(remote, "key", "")
+	err := parcel.Init(ctx, w.Env, remote.dir, false)
+	files, packErr := sender.Pack(ctx, parcel.Content{Name: "file"})
+	if err := errors.Join(err, packErr); err != nil {
+		t.Fatal(err)
+	}
+	otherFormat := strings.Repeat("1", 64)
+	if repo.fetch(ctx, w.routeOf(repo, "key", otherFormat), otherFormat, &cluster.Order{}) == nil {
+		t.Error("an order that is not there was fetched")
+	}
+	for _, c := range []struct {
+		base string
+		want error
+	}{{strings.Repeat("1", 40), parcel.ErrMalformed}, {files, nil}} {
+		order := cluster.Order{Stage: attempt.Stage{Change: worktree.Change{Base: c.base}}}
+		sender.Key = c.base
+		commit, err := sender.Pack(ctx, parcel.Content{Name: cluster.OrderFile, Value: order, Commits: []string{files}})
+		if err := errors.Join(err, sender.Push(ctx, parcel.Main, commit, "")); err != nil {
+			t.Fatal(err)
+		}
+		if err := repo.fetch(ctx, w.routeOf(repo, sender.Key, commit), commit, &order); !errors.Is(err, c.want) {
+			t.Errorf("from %s: %v", c.base, err)
+		}
+	}
 }
 
 func TestNoRequestLiftsATaskAboveTheCeiling(t *testing.T) {

@@ -22,7 +22,7 @@ import (
 // serving starts deputy and returns its input and output. When the test ends it must exit cleanly on stop.
 func (w *world) serving(stop func(in io.Closer, pid int) error, args ...string) (io.Writer, *json.Decoder) {
 	w.t.Helper()
-	cmd := w.command("deputy", args...)
+	cmd := w.command(w.binary, args...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	in, inErr := cmd.StdinPipe()

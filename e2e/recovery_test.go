@@ -169,6 +169,22 @@ func TestTheDaemonExitsWhenIdleOrHomeless(t *testing.T) {
 
 	w.ok("daemon", "stop")
 	w.config("")
+	id = w.sh("hold g; echo kept")
+	g.reached()
+	pid = w.daemonPID()
+	remove := func(name string) {
+		if err := os.Remove(filepath.Join(w.deputyHome(), "run", name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.write(filepath.Join(w.deputyHome(), "run", "other"), "")
+	remove("other")
+	g.open()
+	equal(t, w.answer(id), "kept")
+	equal(t, w.daemonPID(), pid)
+	remove("daemon.sock")
+	w.awaitGone(pid)
+
 	w.sh("hold g")
 	child := g.reached()
 	pid = w.daemonPID()

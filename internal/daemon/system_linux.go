@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"encoding/binary"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -16,7 +18,7 @@ func peerPID(fd int) int {
 	return int(credentials.Pid)
 }
 
-// onRemoval calls removed when the home is moved, or the socket or a lock is
+// onRemoval calls removed when the home is moved, or the socket or its lock is
 // deleted. It asks for no other event, so the database's writes wake nothing.
 func onRemoval(h home.Home, removed func()) error {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
@@ -31,9 +33,28 @@ func onRemoval(h home.Home, removed func()) error {
 		}
 	}
 	go func() {
-		if _, err := events.Read(make([]byte, 4096)); err == nil {
-			removed()
+		batch := make([]byte, 4096)
+		for {
+			n, err := events.Read(batch)
+			if err != nil {
+				return
+			}
+			if slices.ContainsFunc(namesIn(batch[:n]), isVital) {
+				removed()
+				return
+			}
 		}
 	}()
 	return nil
+}
+
+// isVital reports the name of a file without which the daemon is lost, or the empty name of an event about a watched folder itself.
+func isVital(name string) bool { return name == "" || name == socketName || name == daemonLock }
+
+func namesIn(events []byte) (names []string) {
+	for len(events) >= unix.SizeofInotifyEvent {
+		end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(events[unix.SizeofInotifyEvent-4:]))
+		names, events = append(names, unix.ByteSliceToString(events[unix.SizeofInotifyEvent:end])), events[end:]
+	}
+	return names
 }

@@ -20,6 +20,8 @@ CREATE TABLE teams (
     created_at INTEGER NOT NULL
 ) STRICT;
 
+CREATE INDEX teams_by_project ON teams (project);
+
 CREATE TABLE notes (
     seq      INTEGER PRIMARY KEY AUTOINCREMENT,
     team_id  TEXT NOT NULL REFERENCES teams (id) ON DELETE CASCADE,

@@ -1,8 +1,10 @@
 package tasks
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding/json"
+	"math"
 	"slices"
 	"time"
 )
@@ -56,8 +58,20 @@ type TeamFilter struct {
 
 // Teams returns at most limit of the selected teams, newest first.
 func (r reads) Teams(f TeamFilter, limit int) ([]Team, error) {
-	return all(r.pool, scanTeam, `SELECT `+teamColumns+` FROM teams
-		WHERE ?1 IN ('', project) AND ?2 IN ('', parent_id, lead_id) AND (?3 = 0 OR seq < ?3) ORDER BY seq DESC LIMIT ?4`, f.Project, f.TaskID, f.Before, limit)
+	inProject := "?1 = ''"
+	if f.Project != "" {
+		inProject = "project = ?1"
+	}
+	return all(r.pool, scanTeam, `SELECT `+teamColumns+` FROM teams WHERE `+inProject+` AND ?2 IN ('', parent_id, lead_id) AND seq < ?3 ORDER BY seq DESC LIMIT ?4`,
+		f.Project, f.TaskID, cmp.Or(f.Before, math.MaxInt64), limit)
+}
+
+// Standings returns a team's members, oldest first, with only their ID, Status, ErrorCode and Resting.
+func (r reads) Standings(teamID string) ([]Task, error) {
+	return all(r.pool, func(rows *sql.Rows) (t Task, err error) {
+		err = rows.Scan(&t.ID, &t.Status, &t.ErrorCode, &t.Resting)
+		return t, err
+	}, `SELECT id, status, error_code, resting FROM tasks WHERE team_id = ? AND team_id != '' ORDER BY seq`, teamID)
 }
 
 // DeleteTeamIfEmpty removes a team that has no members, with its notes.

@@ -128,8 +128,9 @@ func (t *boardTree) team(id string) (*boardNode, error) {
 	}
 	team, err := t.DB.Team(id)
 	tally, tallyErr := t.DB.Tally(id)
-	view, _, viewErr := t.teamRow(team)
-	if err = cmp.Or(err, tallyErr, viewErr); err != nil {
+	members, membersErr := t.DB.Standings(team.ID)
+	view := teamRow(team, members)
+	if err = cmp.Or(err, tallyErr, membersErr); err != nil {
 		return t.missing(err)
 	}
 	node := &boardNode{row: api.Row{

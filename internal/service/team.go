@@ -72,10 +72,8 @@ func (s *Service) teamLedBy(id string) (tasks.Team, error) {
 	return team, err
 }
 
-// teamRow sums a team up, and returns its members, oldest first.
-func (s *Service) teamRow(team tasks.Team) (api.Team, []tasks.Task, error) {
-	members, err := s.DB.List(tasks.Filter{TeamID: team.ID})
-	slices.Reverse(members)
+// teamRow sums a team up from its members' standings.
+func teamRow(team tasks.Team, members []tasks.Task) api.Team {
 	view := api.Team{TeamID: team.ID, Status: api.TeamEmpty, Title: team.Title, Strategy: team.Strategy, CoordinatorTaskID: team.LeadID, TaskCounts: map[tasks.Status]int{}}
 	for _, member := range members {
 		switch view.TaskCounts[shownStatus(member)]++; {
@@ -92,7 +90,7 @@ func (s *Service) teamRow(team tasks.Team) (api.Team, []tasks.Task, error) {
 	if slices.ContainsFunc(members, func(member tasks.Task) bool { return !member.Status.Ended() }) {
 		view.Status = tasks.Running
 	}
-	return view, members, err
+	return view
 }
 
 // shownStatus tells an idle parent session, which waits for nobody's decision, from a task that needs input.
@@ -109,9 +107,11 @@ func indexOf(list []tasks.Task, id string) int {
 
 // teamView adds the members, what needs attention, the blackboard and the usage.
 func (s *Service) teamView(caller api.Caller, team tasks.Team, withAnswers bool) (view api.Team, members []tasks.Task, err error) {
-	if view, members, err = s.teamRow(team); err != nil {
+	if members, err = s.DB.List(tasks.Filter{TeamID: team.ID}); err != nil {
 		return view, nil, err
 	}
+	slices.Reverse(members)
+	view = teamRow(team, members)
 	room := membersBytes
 	for _, task := range members {
 		view.AttentionItems = append(view.AttentionItems, s.attentionTo(caller, task)...)
@@ -218,10 +218,11 @@ func (s *Service) listTeams(caller api.Caller, in api.ListRequest, cursor int64)
 	found, err := s.DB.Teams(tasks.TeamFilter{Project: project, TaskID: caller.TaskID, Before: cursor}, p.limit+1)
 	p.listing.Teams = []api.Team{}
 	for _, team := range found {
-		view, _, err := s.teamRow(team)
+		members, err := s.DB.Standings(team.ID)
 		if err != nil {
 			return p.listing, err
 		}
+		view := teamRow(team, members)
 		if view.CreatedAt = team.CreatedAt.UTC().Truncate(time.Second); !p.takes(view, strconv.FormatInt(team.Seq, 10)) {
 			break
 		}

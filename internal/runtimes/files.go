@@ -31,7 +31,11 @@ func FilesOf(cfg config.Config, kind string, env []string) (all Files, own Own) 
 	}
 	for _, each := range Kinds(cfg) {
 		configured, _ := Adapter(cfg, each) // every listed kind has one
-		for _, adapter := range []runner.Adapter{builtin(each, nil), configured} {
+		adapters := []runner.Adapter{configured}
+		if _, overridden := cfg.Adapters[each]; overridden {
+			adapters = append(adapters, builtin(each, nil))
+		}
+		for _, adapter := range adapters {
 			if stateful, ok := adapter.(runner.Stateful); ok {
 				for _, env := range environments {
 					all.Settings, all.Secrets = append(all.Settings, stateful.State(env)...), append(all.Secrets, stateful.Secrets(env)...)

@@ -12,7 +12,7 @@ import (
 // A connection carries one call at a time. A call is four fields, each a
 // four-byte length and that many bytes: the operation's versioned name, the
 // client's build, its environment, and an [envelope] as JSON. The reply is two:
-// an [Error] as JSON, or else the result. HTTP would more than double the time of a short call.
+// an [Error] as JSON, or else the result. HTTP would add hand-overs between goroutines to every call.
 const (
 	namePrefix = "v1/"
 	// maxField leaves room above MaxMessageBytes for the caller's own fields.
